@@ -1,0 +1,44 @@
+# The end-to-end tests build what they run, which go test's cache cannot see: hence -count=1.
+TESTFLAGS ?= -race -count=1 -timeout=30m
+FUZZTIME  ?= 10s
+
+# For example: make bench SUITES=dump BENCHFLAGS='-scale 0.01 -runs 3'
+SUITES     ?=
+BENCHFLAGS ?=
+
+.PHONY: build demo test lint fuzz bench install
+
+# Without cgo the binary is static, so it can be copied to any host or container.
+build:
+	CGO_ENABLED=0 go build -o bin/vtdiag ./cmd/vtdiag
+
+install:
+	CGO_ENABLED=0 go install ./cmd/vtdiag
+
+demo: build
+	bin/vtdiag demo
+
+test:
+	go test $(TESTFLAGS) ./...
+	go test -C bench $(TESTFLAGS) ./...
+
+lint: bin/golangci-lint
+	bin/golangci-lint run ./...
+	cd bench && ../bin/golangci-lint run ./...
+
+# go test fuzzes one function of one package at a time.
+fuzz:
+	@set -e; packages=$$(go list ./...); \
+	for package in $$packages; do \
+		listing=$$(go test -list '^Fuzz' $$package); \
+		for name in $$(echo "$$listing" | grep '^Fuzz'); do \
+			echo "$$package $$name"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+bench:
+	@go run -C bench . $(BENCHFLAGS) $(SUITES)
+
+bin/golangci-lint: tools/go.mod tools/go.sum
+	go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
