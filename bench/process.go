@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// process is an operation that runs a whole process, from its start to its
+// exit, with its output going to the null device.
+func (h *harness) process(ctx context.Context, program string, args ...string) operation {
+	return func() (sample, error) {
+		cmd := command(ctx, h.program("meter"), append([]string{program}, args...)...)
+		report, err := cmd.Output()
+		if err != nil {
+			return sample{}, fmt.Errorf("%s: %w", cmd, err)
+		}
+		var s sample
+		_, err = fmt.Sscan(string(report), &s.wall, &s.peakMB)
+		return s, err
+	}
+}
+
+// readOutput runs a program and streams its output to read. It is for checking
+// results, which would slow a timed run down.
+func readOutput(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
+	cmd := command(ctx, program, args...)
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	readErr := read(stdout)
+	// The program cannot exit while it has output that nobody takes.
+	drainErr := discard(stdout)
+	if err := errors.Join(readErr, drainErr, cmd.Wait()); err != nil {
+		return fmt.Errorf("%s: %w", cmd, err)
+	}
+	return nil
+}
+
+func discard(r io.Reader) error {
+	_, err := io.Copy(io.Discard, r)
+	return err
+}
