@@ -1,0 +1,177 @@
+package testtarget
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// patience bounds every wait. It only turns a hang into a failure, so it is
+// long enough for a cold build on a busy machine.
+const patience = 3 * time.Minute
+
+// A Process is a target that has set up its scenario.
+type Process struct {
+	PID   int
+	Ready []string // the details that followed "ready"
+
+	cmd    *exec.Cmd
+	stdin  io.Writer
+	stdout *os.File
+	lines  *bufio.Scanner
+	stderr string // a file's path
+}
+
+// Start runs a scenario and returns once it is ready. The process and its
+// children are killed when the test ends.
+func Start(t testing.TB, binary string, args ...string) *Process {
+	t.Helper()
+	return start(t, exec.Command(binary, args...))
+}
+
+// StartUnder is like [Start] for a launcher, such as "go run" or "unshare -f",
+// whose only child is the target.
+func StartUnder(t testing.TB, launcher *exec.Cmd) *Process {
+	t.Helper()
+	p := start(t, launcher)
+	// Not every kernel has /proc/PID/task/TID/children.
+	procs, err := procfs.AllProcs()
+	check(t, err)
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == p.PID {
+			p.PID = proc.PID
+			return p
+		}
+	}
+	t.Fatalf("%v has no child", launcher)
+	return nil
+}
+
+func start(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	check(t, err)
+	defer stderr.Close()
+	stdin, err := cmd.StdinPipe()
+	check(t, err)
+	stdout, stdoutWriter, err := os.Pipe()
+	check(t, err)
+
+	cmd.Stdout, cmd.Stderr = stdoutWriter, stderr
+	// A higher traceback level would show the frames that dumps hide.
+	cmd.Env = append(cmd.Environ(), "GOTRACEBACK=single")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	check(t, cmd.Start())
+	p := &Process{
+		PID: cmd.Process.Pid, cmd: cmd,
+		stdin: stdin, stdout: stdout, lines: bufio.NewScanner(stdout), stderr: stderr.Name(),
+	}
+	t.Cleanup(p.kill)
+	check(t, stdoutWriter.Close())
+
+	line := p.readLine(t)
+	details, ok := strings.CutPrefix(line, "ready")
+	if !ok {
+		t.Fatalf("%v printed %q, want ready", cmd, line)
+	}
+	p.Ready = strings.Fields(details)
+	return p
+}
+
+func (p *Process) kill() {
+	// Once the leader is reaped, the group's id may be someone else's.
+	if p.cmd.ProcessState == nil {
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+		_ = p.cmd.Wait()
+	}
+	_ = p.stdout.Close()
+}
+
+// Detail returns the value of a KEY=VALUE in Ready.
+func (p *Process) Detail(t testing.TB, key string) string {
+	t.Helper()
+	for _, detail := range p.Ready {
+		if value, ok := strings.CutPrefix(detail, key+"="); ok {
+			return value
+		}
+	}
+	t.Fatalf("no %s among the details %q", key, p.Ready)
+	return ""
+}
+
+// Settle waits until the kernel has at most busy of the target's threads
+// running. A test that counts mounted tasks needs it: a line from the target
+// can arrive while the task that wrote it still has its carrier.
+func (p *Process) Settle(t testing.TB, busy int) {
+	t.Helper()
+	Await(t, "the target's threads to block", func() bool {
+		states := p.ThreadStates(t)
+		return strings.Count(states, "R")+strings.Count(states, "D") <= busy
+	})
+}
+
+// ThreadStates returns the kernel's letter for each thread, such as "SSRS".
+func (p *Process) ThreadStates(t testing.TB) string {
+	t.Helper()
+	threads, err := procfs.AllThreads(p.PID)
+	check(t, err)
+	var states strings.Builder
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil { // else the thread has just ended
+			states.WriteString(stat.State)
+		}
+	}
+	return states.String()
+}
+
+// Wait waits for a scenario that ends by itself.
+func (p *Process) Wait(t testing.TB) (status int, stderr string) {
+	t.Helper()
+	timeout := time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() })
+	err := p.cmd.Wait()
+	if !timeout.Stop() || p.cmd.ProcessState == nil {
+		t.Fatalf("%v did not end: %v", p.cmd, err)
+	}
+	return p.cmd.ProcessState.ExitCode(), p.readStderr(t)
+}
+
+func (p *Process) readLine(t testing.TB) string {
+	t.Helper()
+	check(t, p.stdout.SetReadDeadline(time.Now().Add(patience)))
+	if !p.lines.Scan() {
+		t.Fatalf("%v stopped printing (read error: %v); stderr:\n%s", p.cmd, p.lines.Err(), p.readStderr(t))
+	}
+	return p.lines.Text()
+}
+
+func (p *Process) readStderr(t testing.TB) string {
+	t.Helper()
+	text, err := os.ReadFile(p.stderr)
+	check(t, err)
+	return string(text)
+}
+
+// Await polls for a condition that offers nothing to block on.
+func Await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

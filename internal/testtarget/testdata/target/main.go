@@ -1,0 +1,98 @@
+// Command target is a process whose right diagnosis is known.
+//
+//	target SCENARIO [ARG...]
+//
+// It prints "ready" and the scenario's details once it is set up, and exits
+// when stdin closes. The line "stack" on stdin makes it print runtime.Stack of
+// all goroutines and then the line "end".
+//
+// It must build with Go 1.20, in which a loop's closures share its variable.
+package main
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// A scenario sets itself up, calls ready, and returns.
+var scenarios = map[string]func(){
+	"blockers":  blockers,
+	"callback":  callback,
+	"children":  children,
+	"churn":     churn,
+	"compute":   compute,
+	"exhaust":   exhaust,
+	"fifo-leak": fifoLeak,
+	"foreign":   foreign,
+	"hostile":   hostile,
+	"idle":      func() { ready() },
+	"limit":     limit,
+	"mixed":     mixed,
+	"periodic":  periodic,
+	"pinned":    pinned,
+	"raw":       raw,
+	"residue":   residue,
+	"semaphore": semaphore,
+	"short":     short,
+	"split":     split,
+	"stacks":    stacks,
+	"wedged":    wedged,
+
+	// The scenarios above start these as their children.
+	"announce-wedged": announceWedged,
+	"hold-locks":      holdLocks,
+}
+
+func main() {
+	flag.Parse()
+	scenario, ok := scenarios[flag.Arg(0)]
+	if !ok {
+		fmt.Fprintln(os.Stderr, "usage: target SCENARIO [ARG...]")
+		os.Exit(2)
+	}
+	scenario()
+	serveStdin()
+}
+
+// serveStdin waits in the network poller, because a blocking read would add a
+// pin to every scenario.
+func serveStdin() {
+	check(syscall.SetNonblock(syscall.Stdin, true))
+	lines := bufio.NewScanner(os.NewFile(uintptr(syscall.Stdin), "stdin"))
+	for lines.Scan() {
+		if lines.Text() == "stack" {
+			fmt.Printf("%send\n", allStacks())
+		}
+	}
+}
+
+func ready(details ...string) {
+	fmt.Println(strings.Join(append([]string{"ready"}, details...), " "))
+}
+
+// arg returns the scenario's nth argument, counting from 1.
+func arg(n int) string {
+	if n >= flag.NArg() {
+		check(fmt.Errorf("%s needs argument %d", flag.Arg(0), n))
+	}
+	return flag.Arg(n)
+}
+
+func intArg(n int) int { return must(strconv.Atoi(arg(n))) }
+
+func check(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "target:", err)
+		os.Exit(1)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

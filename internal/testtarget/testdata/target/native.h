@@ -1,0 +1,5 @@
+void nap(long long nanoseconds);
+void spin(void);
+void call_back(void);
+int start_idle_thread(void);
+int start_calling_thread(void);

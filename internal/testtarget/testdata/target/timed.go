@@ -1,0 +1,83 @@
+package main
+
+import (
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+// The scenarios of this file have answers that show only over time.
+
+// pinners has a function for each of the reasons cgo, syscall and locked.
+var pinners = []func(time.Duration){sleepInC, sleepInKernel, sleepLocked}
+
+// short makes endless 1 ms calls of each kind, all below the pin threshold.
+func short() {
+	for _, pin := range pinners {
+		go func(pin func(time.Duration)) {
+			for {
+				pin(time.Millisecond)
+			}
+		}(pin)
+	}
+	ready()
+}
+
+// periodic gives a watcher a second to attach, makes 40 pins of 50 ms for each
+// reason, and exits.
+func periodic() {
+	ready()
+	go func() {
+		time.Sleep(time.Second)
+		var running sync.WaitGroup
+		running.Add(len(pinners))
+		for _, pin := range pinners {
+			go func(pin func(time.Duration)) {
+				defer running.Done()
+				for i := 0; i < 40; i++ {
+					pin(50 * time.Millisecond)
+				}
+			}(pin)
+		}
+		running.Wait()
+		os.Exit(0)
+	}()
+}
+
+// split has one task that spends 60% of its time in sleepInC, 30% in burn and
+// 10% in sleepInKernel, and another that stays in readEmptyPipe.
+func split() {
+	pinOnPipe(1)
+	go func() {
+		const tenth = 10 * time.Millisecond
+		for {
+			sleepInC(6 * tenth)
+			burn(3 * tenth)
+			sleepInKernel(tenth)
+		}
+	}()
+	ready()
+}
+
+// fifoLeak DIR gains ten pins a second in openFIFO, toward its own limit of
+// 2,000 threads. The detail is the FIFO's path.
+func fifoLeak() {
+	debug.SetMaxThreads(2000)
+	path := makeFIFO(arg(1), "leak.fifo")
+	go func() {
+		for tick := time.Tick(time.Second / 10); ; <-tick {
+			go openFIFO(path)
+		}
+	}()
+	await(1, "syscall", "openFIFO")
+	ready(path)
+}
+
+// exhaust crashes at its limit of 100 threads, nearly all in readEmptyPipe.
+func exhaust() {
+	debug.SetMaxThreads(100)
+	spawn(50, park)
+	ready()
+	spawn(200, readEmptyPipe)
+}
