@@ -42,17 +42,12 @@ func Start(t testing.TB, binary string, args ...string) *Process {
 func StartUnder(t testing.TB, launcher *exec.Cmd) *Process {
 	t.Helper()
 	p := start(t, launcher)
-	// Not every kernel has /proc/PID/task/TID/children.
-	procs, err := procfs.AllProcs()
-	check(t, err)
-	for _, proc := range procs {
-		if stat, err := proc.Stat(); err == nil && stat.PPID == p.PID {
-			p.PID = proc.PID
-			return p
-		}
+	children := p.Children(t)
+	if len(children) != 1 {
+		t.Fatalf("%v has the children %d, want one", launcher, children)
 	}
-	t.Fatalf("%v has no child", launcher)
-	return nil
+	p.PID = children[0]
+	return p
 }
 
 func start(t testing.TB, cmd *exec.Cmd) *Process {
@@ -105,6 +100,20 @@ func (p *Process) Detail(t testing.TB, key string) string {
 	}
 	t.Fatalf("no %s among the details %q", key, p.Ready)
 	return ""
+}
+
+// Children returns the pids of the target's children.
+func (p *Process) Children(t testing.TB) []int {
+	t.Helper()
+	procs, err := procfs.AllProcs() // not every kernel has /proc/PID/task/TID/children
+	check(t, err)
+	var children []int
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == p.PID {
+			children = append(children, proc.PID)
+		}
+	}
+	return children
 }
 
 // Settle waits until the kernel has at most busy of the target's threads

@@ -55,8 +55,16 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: target SCENARIO [ARG...]")
 		os.Exit(2)
 	}
+	allowReaders()
 	scenario()
 	serveStdin()
+}
+
+// allowReaders lets the user's other processes read this one under Yama, which
+// otherwise admits only ancestors. Without Yama the call fails, harmlessly.
+func allowReaders() {
+	const anyProcess = ^uintptr(0) // PR_SET_PTRACER_ANY
+	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PTRACER, anyProcess, 0)
 }
 
 // serveStdin waits in the network poller, because a blocking read would add a
