@@ -1,0 +1,119 @@
+// Package dump describes a process at one moment: which tasks hold its threads,
+// on what, and what to do about it. Package agent takes dumps.
+package dump
+
+import (
+	"iter"
+	"time"
+
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// Version numbers the JSON format. Adding a field does not change it.
+const Version = 1
+
+// A Dump is a snapshot of a process. The process runs on while it is read, so
+// each task is seen at its own instant, within milliseconds of the others.
+type Dump struct {
+	Version  int       `json:"version"`
+	Time     time.Time `json:"time,omitzero"`
+	Process  Process   `json:"process"`
+	Summary  Summary   `json:"summary"`
+	Findings []Finding `json:"findings"`
+	// Notes say what could not be learned, and why.
+	Notes []string `json:"notes,omitempty"`
+	// Tasks holds the mounted tasks.
+	Tasks []Task `json:"tasks,omitempty"`
+	// Unmounted holds the other tasks, if they were asked for. In JSON they
+	// follow the mounted ones in "tasks", each with an entry of its own.
+	Unmounted []Group `json:"-"`
+}
+
+// A Process identifies what was dumped.
+type Process struct {
+	PID            int     `json:"pid,omitempty"`
+	Runtime        Runtime `json:"runtime"`
+	RuntimeVersion string  `json:"runtime_version,omitempty"`
+	Executable     string  `json:"executable,omitempty"`
+}
+
+// A Runtime is the system that schedules a process's tasks.
+type Runtime string
+
+// Go is the Go runtime, whose tasks are goroutines.
+const Go Runtime = "go"
+
+// A Summary counts tasks and threads. What is unknown is zero, and absent in JSON.
+type Summary struct {
+	Mounted int `json:"mounted"`
+	Pinned  int `json:"pinned"`
+	Threads int `json:"threads,omitempty"`
+	// Tasks counts all tasks, listed or not.
+	Tasks int `json:"tasks,omitempty"`
+	// Carriers splits Threads by state.
+	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
+	// Parallelism is how many tasks can compute at once: GOMAXPROCS.
+	Parallelism int `json:"parallelism,omitempty"`
+	// Limit is the thread limit with the least room left.
+	Limit events.Limit `json:"limit,omitzero"`
+}
+
+// A Task is a goroutine or a virtual thread.
+type Task struct {
+	ID uint64 `json:"id,omitempty"`
+	// State is the runtime's own word, such as "running" or "chan receive".
+	State   string         `json:"state"`
+	Mounted bool           `json:"mounted"`
+	Carrier events.Carrier `json:"carrier,omitzero"`
+	// Pin is nil unless the task is pinned.
+	Pin    *Pin              `json:"pin,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Stack  events.Stack      `json:"stack,omitempty"`
+	// StackNote says why Stack is missing or incomplete.
+	StackNote string       `json:"stack_note,omitempty"`
+	CreatedBy events.Frame `json:"created_by,omitzero"`
+}
+
+// A Pin says why a task holds its carrier without using it.
+type Pin struct {
+	Reason events.Reason `json:"reason"`
+	// BlockedOn names what the task waits for, such as "openat /run/config.fifo".
+	BlockedOn string       `json:"blocked_on,omitempty"`
+	Site      events.Frame `json:"site,omitzero"`
+}
+
+// A Group stands for tasks that differ only in their ids, so that a million of
+// them take eight bytes each.
+type Group struct {
+	// Task is what the tasks have in common. Its ID is zero.
+	Task Task
+	IDs  []uint64
+}
+
+// All returns every listed task, the mounted ones first.
+func (d *Dump) All() iter.Seq[Task] {
+	return func(yield func(Task) bool) {
+		for _, task := range d.Tasks {
+			if !yield(task) {
+				return
+			}
+		}
+		for _, group := range d.Unmounted {
+			task := group.Task
+			for _, task.ID = range group.IDs {
+				if !yield(task) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// listed returns the number of tasks that All yields.
+func (d *Dump) listed() int {
+	n := len(d.Tasks)
+	for _, group := range d.Unmounted {
+		n += len(group.IDs)
+	}
+	return n
+}

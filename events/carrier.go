@@ -1,0 +1,67 @@
+package events
+
+// A Carrier is the OS thread that a mounted task holds.
+type Carrier struct {
+	// TID is the thread's id in the pid namespace of vtdiag, not of the target.
+	TID int `json:"tid"`
+}
+
+// A Reason says why a pinned task cannot leave its carrier.
+type Reason string
+
+// The reasons for a pin.
+const (
+	Syscall    Reason = "syscall"     // blocked in a system call
+	Cgo        Reason = "cgo"         // blocked in C
+	Locked     Reason = "locked"      // parked after LockOSThread, or in a callback from C
+	RawSyscall Reason = "raw-syscall" // blocked without telling the scheduler
+)
+
+// Remedy says what to do about pins with this reason.
+func (r Reason) Remedy() string {
+	switch r {
+	case Syscall:
+		return "Bound how many tasks make this call at once, and give it a timeout or a descriptor that Go can poll."
+	case Cgo:
+		return "Bound how many tasks call into C at once, and give the C call a timeout."
+	case Locked:
+		return "Unlock the thread before waiting, or hand the work to one locked task; do not wait in a callback from C."
+	case RawSyscall:
+		return "Use Syscall, not RawSyscall, for a call that can block."
+	}
+	return ""
+}
+
+// A CarrierState says what a thread is used for. The state of a thread whose
+// task is pinned is the pin's [Reason].
+type CarrierState string
+
+// The states of a thread that carries no pinned task.
+const (
+	Running CarrierState = "running" // its task computes, in any language
+	Idle    CarrierState = "idle"    // free for the next task
+	Runtime CarrierState = "runtime" // does the runtime's own work
+	Foreign CarrierState = "foreign" // started by C code
+)
+
+// A Limit is a ceiling on the number of threads.
+type Limit struct {
+	Max int `json:"max"`
+	// Used counts what Max applies to. For a cgroup that includes the threads
+	// of its other processes; for Go it leaves out those that C started.
+	Used   int         `json:"used"`
+	Source LimitSource `json:"source"`
+}
+
+// Left returns how many more threads the limit allows.
+func (l Limit) Left() int { return l.Max - l.Used }
+
+// A LimitSource says who enforces a [Limit].
+type LimitSource string
+
+// The sources of a limit.
+const (
+	GoLimit     LimitSource = "go"     // runtime/debug.SetMaxThreads
+	CgroupLimit LimitSource = "cgroup" // pids.max
+	UserLimit   LimitSource = "rlimit" // RLIMIT_NPROC
+)

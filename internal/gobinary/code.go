@@ -1,0 +1,63 @@
+package gobinary
+
+import "slices"
+
+// landmarks are the runtime functions whose code leads to types and globals.
+// Every Go program links them, and none is inlined away.
+var landmarks = []string{
+	"runtime.allgadd",
+	"runtime.checkmcount",
+	"runtime.deferreturn",
+	"runtime.gfput",
+	"runtime.goroutineheader",
+	"runtime.malg",
+	"runtime.mcommoninit",
+	"runtime.modulesinit",
+	"runtime.procresize",
+	"runtime.schedinit",
+}
+
+// waitReasonString is a function of its own only where inlining is off.
+const waitReasonString = "runtime.waitReason.String"
+
+// maxLandmarkSize bounds the code that is read of one function.
+const maxLandmarkSize = 64 << 10
+
+// runtimeCode holds the landmarks of one program.
+type runtimeCode struct {
+	funcs map[string]function
+}
+
+// runtimeCode finds the landmarks. The linker puts the runtime first, so the
+// search stops early however large the program is.
+func (m *module) runtimeCode() runtimeCode {
+	code := runtimeCode{funcs: map[string]function{}}
+	for i, missing := 0, len(landmarks); i < m.count && missing > 0; i++ {
+		f := m.function(i)
+		if f.end < f.entry || f.end == m.text {
+			break // corrupt
+		}
+		name := m.name(f.nameOffset)
+		if _, seen := code.funcs[name]; seen {
+			continue // an ABI wrapper has the name of its function
+		}
+		if slices.Contains(landmarks, name) {
+			code.funcs[name] = f
+			missing--
+		} else if name == waitReasonString {
+			code.funcs[name] = f
+		}
+	}
+	return code
+}
+
+// operands returns, in order of address, the data that a landmark refers to.
+func (c runtimeCode) operands(name string) []uint64 {
+	f, ok := c.funcs[name]
+	if !ok {
+		return nil
+	}
+	addrs := dataReferences(f.module.mem.read(f.entry, int(min(f.end-f.entry, maxLandmarkSize))), f.entry)
+	slices.Sort(addrs)
+	return slices.Compact(addrs)
+}

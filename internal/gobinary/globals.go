@@ -1,0 +1,146 @@
+package gobinary
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	// MaxProcessors bounds GOMAXPROCS.
+	MaxProcessors = 1 << 14
+	// MaxGoroutines bounds the runtime's list of goroutines.
+	MaxGoroutines = 1 << 27
+)
+
+// Globals holds the addresses of the runtime's variables.
+type Globals struct {
+	AllM uint64 // *m, the head of the list of threads
+	AllG uint64 // []*g
+	AllP uint64 // []*p
+
+	// These are int32 fields of runtime.sched.
+	MaxThreads uint64
+	SystemGs   uint64
+	FreeGs     []uint64 // to be added up
+}
+
+// findGlobals picks each global from the operands of a landmark. Only live data
+// tells them apart: their order in memory and in the code varies.
+func (b *Binary) findGlobals(code runtimeCode) error {
+	pick := func(landmark string, is func(addr uint64) bool) uint64 {
+		operands := code.operands(landmark)
+		if i := slices.IndexFunc(operands, is); i >= 0 {
+			return operands[i]
+		}
+		return 0
+	}
+	g := &b.Globals
+
+	// schedinit sets the limit, and touches nothing else that checkmcount reads.
+	set := code.operands("runtime.schedinit")
+	g.MaxThreads = pick("runtime.checkmcount", func(addr uint64) bool { return slices.Contains(set, addr) })
+	if g.MaxThreads == 0 {
+		return errors.New("no sched.maxmcount")
+	}
+	// The runtime has no descriptor of sched. In it maxmcount is followed by
+	// nmsys, nmfreed and ngsys.
+	g.SystemGs = g.MaxThreads + 16
+	// gfput touches no field of sched before gFree.lock, which two lists follow.
+	lock := pick("runtime.gfput", func(addr uint64) bool { return addr > g.SystemGs && addr < g.SystemGs+256 })
+	if lock == 0 {
+		return errors.New("no sched.gFree")
+	}
+	g.FreeGs = []uint64{lock + 3*wordSize}
+	if b.Layout.listsHaveSize {
+		g.FreeGs = []uint64{lock + 2*wordSize, lock + 4*wordSize}
+	}
+
+	for _, addr := range slices.Concat(code.operands("runtime.goroutineheader"), code.operands(waitReasonString)) {
+		switch table := b.stringTable(addr); {
+		case len(table) > 2 && table[0] == "idle" && table[1] == "runnable":
+			b.statuses = table
+		case len(table) > 2 && table[0] == "" && table[1] == "GC assist marking":
+			b.waitReasons = table
+		}
+	}
+	if b.statuses == nil || b.waitReasons == nil {
+		return errors.New("no names of goroutine states")
+	}
+
+	g.AllM = pick("runtime.mcommoninit", b.isAllM)
+	g.AllG = pick("runtime.allgadd", b.isAllG)
+	g.AllP = pick("runtime.procresize", b.isAllP)
+	switch {
+	case g.AllM != 0 && g.AllG != 0 && g.AllP != 0:
+		return nil
+	case b.live.uint64(g.MaxThreads-wordSize) < 2:
+		// mnext counts the threads, and the main goroutine starts the second.
+		return ErrStarting
+	default:
+		return errors.New("no lists of threads, goroutines and processors")
+	}
+}
+
+// isAllM reports whether addr points to a list of threads. Its head is added
+// before it has a g0, so the first few are tried for one that points back.
+func (b *Binary) isAllM(addr uint64) bool {
+	l := &b.Layout
+	m := b.live.uint64(addr)
+	for range 8 {
+		if m != 0 && b.live.uint64(b.live.uint64(m+l.M.G0)+l.G.M) == m {
+			return true
+		}
+		if m = b.live.uint64(m + l.M.Next); m == 0 {
+			break
+		}
+	}
+	return false
+}
+
+// isAllG reports whether addr holds a slice that starts with the main goroutine.
+func (b *Binary) isAllG(addr uint64) bool {
+	data, n := b.sliceAt(addr, MaxGoroutines)
+	return n > 0 && b.live.uint64(b.live.uint64(data)+b.Layout.G.ID) == 1
+}
+
+// isAllP reports whether addr holds a slice of processors that are numbered in
+// order, one of which has handed out goroutine ids.
+func (b *Binary) isAllP(addr uint64) bool {
+	const idBatch = 16 // runtime._GoidCacheBatch
+	l := &b.Layout.P
+	data, n := b.sliceAt(addr, MaxProcessors)
+	for i := range n {
+		if b.live.uint32(b.live.uint64(data+i*wordSize)+l.ID) != uint32(i) {
+			return false
+		}
+	}
+	first := b.live.uint64(data)
+	end := b.live.uint64(first + l.EndGoID)
+	return n > 0 && end > 0 && end-b.live.uint64(first+l.NextGoID) <= idBatch
+}
+
+// sliceAt reads a slice header. Its length is zero unless it is sound.
+func (b *Binary) sliceAt(addr, limit uint64) (data, length uint64) {
+	header := b.live.bytes(addr, 3*wordSize)
+	data, length = order.Uint64(header), order.Uint64(header[wordSize:])
+	if capacity := order.Uint64(header[2*wordSize:]); length > capacity || capacity > 2*limit {
+		return 0, 0
+	}
+	return data, length
+}
+
+// stringTable reads an array of short words, up to the first entry that is none.
+func (b *Binary) stringTable(addr uint64) []string {
+	const maxEntries = 64
+	var table []string
+	for i := range uint64(maxEntries) {
+		s, ok := b.tables.stringAt(addr+i*2*wordSize, maxShortString)
+		if !ok || strings.ContainsFunc(s, unicode.IsControl) {
+			break
+		}
+		table = append(table, s)
+	}
+	return table
+}

@@ -1,0 +1,127 @@
+package gobinary
+
+import (
+	"cmp"
+	"fmt"
+	"go/version"
+)
+
+// A Layout gives the offsets of the runtime's fields in one program.
+type Layout struct {
+	G GLayout
+	M MLayout
+	P PLayout
+	// LabelsInMap says that profiler labels are a map, as before Go 1.24, and
+	// not a slice of pairs.
+	LabelsInMap bool
+
+	funcdata, nextModule uint64 // in runtime.moduledata
+	// listsHaveSize says that each runtime.gList counts its own elements, as
+	// since Go 1.25.
+	listsHaveSize bool
+}
+
+// An Extent is the part of a struct that holds the fields of its layout.
+type Extent struct{ Start, End uint64 }
+
+// Size returns the number of bytes in e.
+func (e Extent) Size() int { return int(e.End - e.Start) }
+
+// GLayout describes runtime.g, a goroutine.
+type GLayout struct {
+	Extent
+	ID, Status, WaitReason, TrackingSeq uint64
+	StackLo, StackHi, StackTop          uint64
+	SchedPC, SchedSP                    uint64
+	SyscallPC, SyscallSP                uint64
+	StartPC, GoPC, Labels, M            uint64
+}
+
+// MLayout describes runtime.m, a thread.
+type MLayout struct {
+	Extent
+	ID, TID, Next, StartFunc    uint64
+	G0, CurG, LockedG           uint64
+	OldP, SyscallTick, CgoCalls uint64
+	IsExtra, IsExtraInC         uint64
+	// VDSOPC and VDSOSP are outside the extent, since they are seldom needed.
+	VDSOPC, VDSOSP uint64
+}
+
+// PLayout describes runtime.p, the right to run Go code.
+type PLayout struct {
+	Extent
+	ID, NextGoID, EndGoID, FreeGs uint64
+}
+
+// A structReader looks up the fields of one struct and keeps the first error.
+type structReader struct {
+	typ    typeRef
+	extent Extent
+	err    error
+}
+
+// offset returns the offset of a field that must have the given size.
+func (r *structReader) offset(path string, size uint64) uint64 {
+	f, ok := r.typ.field(path)
+	if !ok || f.typ.size() != size || f.offset > maxStructSize {
+		r.err = cmp.Or(r.err, fmt.Errorf("no field %s.%s of %d bytes", r.typ.name(), path, size))
+		return 0
+	}
+	if r.extent.End == 0 {
+		r.extent.Start = f.offset
+	}
+	r.extent = Extent{min(r.extent.Start, f.offset), max(r.extent.End, f.offset+size)}
+	return f.offset
+}
+
+func (r *structReader) word(path string) uint64 { return r.offset(path, wordSize) }
+
+func (b *Binary) findLayout(code runtimeCode) error {
+	open := func(landmark, name string) *structReader {
+		typ, err := b.structIn(code, landmark, name)
+		typ.module = b.module
+		return &structReader{typ: typ, err: err}
+	}
+	l := &b.Layout
+
+	g := open("runtime.malg", "runtime.g")
+	l.G = GLayout{
+		ID: g.word("goid"), Status: g.offset("atomicstatus", 4),
+		WaitReason: g.offset("waitreason", 1), TrackingSeq: g.offset("trackingSeq", 1),
+		StackLo: g.word("stack.lo"), StackHi: g.word("stack.hi"), StackTop: g.word("stktopsp"),
+		SchedPC: g.word("sched.pc"), SchedSP: g.word("sched.sp"),
+		SyscallPC: g.word("syscallpc"), SyscallSP: g.word("syscallsp"),
+		StartPC: g.word("startpc"), GoPC: g.word("gopc"), Labels: g.word("labels"), M: g.word("m"),
+	}
+	l.G.Extent = g.extent
+	if g.err != nil {
+		return g.err
+	}
+
+	pointerToM, _ := g.typ.field("m")
+	m := &structReader{typ: pointerToM.typ.base()}
+	l.M = MLayout{
+		ID: m.word("id"), TID: m.word("procid"), Next: m.word("alllink"), StartFunc: m.word("mstartfn"),
+		G0: m.word("g0"), CurG: m.word("curg"), LockedG: m.word("lockedg"),
+		OldP: m.word("oldp"), SyscallTick: m.offset("syscalltick", 4), CgoCalls: m.word("ncgocall"),
+		IsExtra: m.offset("isextra", 1), IsExtraInC: m.offset("isExtraInC", 1),
+	}
+	l.M.Extent = m.extent
+	l.M.VDSOPC, l.M.VDSOSP = m.word("vdsoPC"), m.word("vdsoSP")
+
+	p := open("runtime.procresize", "runtime.p")
+	freeGs := "gFree.n"
+	if _, l.listsHaveSize = p.typ.field("gFree.size"); l.listsHaveSize {
+		freeGs = "gFree.size"
+	}
+	l.P = PLayout{ID: p.offset("id", 4), NextGoID: p.word("goidcache"), EndGoID: p.word("goidcacheend"), FreeGs: p.offset(freeGs, 4)}
+	l.P.Extent = p.extent
+
+	module := open("runtime.modulesinit", "runtime.moduledata")
+	l.funcdata, l.nextModule = module.word("gofunc"), module.word("next")
+
+	r := release(b.Version)
+	l.LabelsInMap = r != "" && version.Compare(r, "go1.24") < 0
+	return cmp.Or(m.err, p.err, module.err)
+}

@@ -1,0 +1,106 @@
+package gobinary
+
+// MaxDepth bounds the calls of one stack, not counting inlined ones.
+const MaxDepth = 20_000
+
+// A step says how to get from an instruction to its caller.
+type step struct {
+	// frameSize is the distance from the stack pointer to the return address.
+	// It is negative if the tables do not give one.
+	frameSize     int32
+	top           bool // nothing called this function
+	switchesStack bool
+	// injected marks a call that a signal handler faked. Its return address is
+	// the interrupted instruction, and not the one after a call.
+	injected bool
+}
+
+func newStep(f function, name string, pc uint64) step {
+	return step{
+		frameSize:     f.value(f.spTable, pc),
+		top:           f.flags&flagTopFrame != 0,
+		switchesStack: f.flags&flagSPWrite != 0,
+		injected:      name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2",
+	}
+}
+
+// An Origin is the innermost frame of a stack.
+type Origin struct {
+	PC, SP uint64
+	// Exact says that PC is the next instruction to run, as in a register, and
+	// not an address that a call returns to, as in what the runtime saves.
+	Exact bool
+}
+
+// An Outcome says how far a stack could be followed.
+type Outcome uint8
+
+// The outcomes of unwinding.
+const (
+	Broken   Outcome = iota // the data are no stack: torn or corrupt
+	Complete                // reached the goroutine's first frame
+	Cut                     // sound, until the data or MaxDepth ran out
+)
+
+// An Unwinder follows stacks with the frame sizes in the function table. Frame
+// pointers would lose the caller of a leaf and the frames under a callback from C.
+//
+// It keeps a cache that needs no lock, so use one for each goroutine.
+type Unwinder struct {
+	binary *Binary
+	steps  map[uint64]step
+	pcs    []uint64
+}
+
+// NewUnwinder returns an Unwinder for b's stacks.
+func (b *Binary) NewUnwinder() *Unwinder {
+	return &Unwinder{binary: b, steps: map[uint64]step{}}
+}
+
+// Unwind returns an address within each call on a stack, innermost first; they
+// are valid until the next call. data is a copy of the stack from the origin's
+// SP, and top is the stack pointer of the goroutine's first frame.
+func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outcome) {
+	u.pcs = u.pcs[:0]
+	pc, offset := from.PC, uint64(0)
+	if !from.Exact {
+		pc--
+	}
+	for len(u.pcs) < MaxDepth {
+		s := u.stepAt(pc)
+		if s.frameSize < 0 || (s.switchesStack && from.Exact && len(u.pcs) == 0) {
+			return u.pcs, Broken
+		}
+		u.pcs = append(u.pcs, pc)
+		if s.top && from.SP+offset == top {
+			return u.pcs, Complete
+		}
+		offset += uint64(s.frameSize) + wordSize
+		if s.top || from.SP+offset > top {
+			return u.pcs, Broken
+		}
+		if offset > uint64(len(data)) {
+			break
+		}
+		if pc = order.Uint64(data[offset-wordSize:]); !s.injected {
+			pc--
+		}
+	}
+	return u.pcs, Cut
+}
+
+func (u *Unwinder) stepAt(pc uint64) step {
+	s, ok := u.steps[pc]
+	if ok {
+		return s
+	}
+	loc := u.binary.locate(pc)
+	if loc == nil {
+		return step{frameSize: -1}
+	}
+	if len(u.steps) == maxLocations {
+		clear(u.steps)
+	}
+	u.steps[pc] = loc.step
+	return loc.step
+}
