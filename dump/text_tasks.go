@@ -27,7 +27,7 @@ func (t textWriter) tasks(alike []Group) {
 	switch {
 	case task.Pin != nil:
 		site = task.Pin.Site
-		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, site.Function)
+		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, site)
 	case task.Mounted:
 		heading += " mounted, " + task.State
 	default:
@@ -92,7 +92,7 @@ func listIDs(groups []Group) string {
 // StackText returns a stack and its creator as the text of a dump shows them:
 // indented, a frame a line, with recursion folded and site marked by ">".
 func StackText(stack events.Stack, site, creator events.Frame, opts TextOptions) string {
-	const widest = 48 // keeps one long name from pushing every location off the screen
+	const widest = 64 // keeps one long name from pushing every location off the screen
 	const createdBy = "created by "
 	style := printable.Style(opts.Color)
 	width := len(createdBy + creator.Function)

@@ -13,14 +13,14 @@ type Frame struct {
 	Line     int    `json:"line"`
 }
 
-// String returns the function with the base name of its file, such as
-// "main.load (config.go:40)".
+// String returns the frame without directories, to be read in a sentence:
+// "store.Load (config.go:40)".
 func (f Frame) String() string {
+	base := func(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
 	if f.File == "" {
-		return f.Function
+		return base(f.Function)
 	}
-	base := f.File[strings.LastIndexAny(f.File, `/\`)+1:]
-	return fmt.Sprintf("%s (%s:%d)", f.Function, base, f.Line)
+	return fmt.Sprintf("%s (%s:%d)", base(f.Function), base(f.File), f.Line)
 }
 
 // A Stack lists a task's frames, innermost first. Tasks with equal stacks may

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/agent"
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/demo"
+)
+
+func demoCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "demo",
+		Usage: "start a misbehaving service, diagnose it and end it",
+		Flags: []cli.Flag{
+			&cli.DurationFlag{Name: "duration", Usage: "keep the service running this long, to try other commands on it"},
+			&cli.BoolFlag{Name: "service", Hidden: true},
+		},
+		Action: runDemo,
+	}
+}
+
+func runDemo(ctx context.Context, cmd *cli.Command) error {
+	if err := noArguments(cmd); err != nil {
+		return err
+	}
+	if cmd.Bool("service") {
+		return demo.Misbehave()
+	}
+	pid, stop, err := demo.Start(cmd.Name, "-service")
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	d, err := agent.Dump(ctx, pid)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Started a service whose requests hang on a file.\n\n$ vtdiag dump %d\n", pid)
+	if err := d.WriteText(stdout{}, dump.TextOptions{Color: hasColor(os.Stdout)}); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(cmd.Duration("duration")):
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/urfave/cli/v3"
+)
+
+const (
+	formatText = "text"
+	formatJSON = "json"
+)
+
+func formatFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "format", Value: formatText, Usage: "`FORMAT` of the output: text or json",
+		Validator: func(format string) error {
+			if format != formatText && format != formatJSON {
+				return errors.New("use text or json")
+			}
+			return nil
+		},
+	}
+}
+
+func wantsJSON(cmd *cli.Command) bool { return cmd.String("format") == formatJSON }
+
+// pidArgument returns the command's only argument, a pid.
+func pidArgument(cmd *cli.Command) (int, error) {
+	if cmd.NArg() != 1 {
+		return 0, badUsage(cmd, "give one pid, which vtdiag ps lists")
+	}
+	return parsePID(cmd, cmd.Args().First())
+}
+
+func parsePID(cmd *cli.Command, text string) (int, error) {
+	pid, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || pid <= 0 {
+		return 0, badUsage(cmd, fmt.Sprintf("%q is not a pid, which vtdiag ps lists", text))
+	}
+	return int(pid), nil
+}
+
+func noArguments(cmd *cli.Command) error {
+	if cmd.Args().Present() {
+		return badUsage(cmd, fmt.Sprintf("unexpected argument %q", cmd.Args().First()))
+	}
+	return nil
+}

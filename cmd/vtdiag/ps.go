@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/agent"
+	"github.com/vtdiag/vtdiag/internal/printable"
+)
+
+func psCommand() *cli.Command {
+	return &cli.Command{Name: "ps", Usage: "list the processes that vtdiag can read", Action: runPS}
+}
+
+func runPS(_ context.Context, cmd *cli.Command) error {
+	if err := noArguments(cmd); err != nil {
+		return err
+	}
+	processes, denied, err := agent.Processes()
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(stdout{}, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "PID\tRUNTIME\tVERSION\tTHREADS\tCOMMAND")
+	for _, p := range processes {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%.200s\n", p.PID, p.Runtime,
+			printable.String(p.RuntimeVersion), p.Threads, printable.String(strings.Join(p.Command, " ")))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if denied > 0 {
+		fmt.Fprintf(os.Stderr, "No permission to look at %d more; use sudo to see all.\n", denied)
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+//go:build linux
+
+package goproc
+
+import (
+	"strings"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/kernel"
+)
+
+// A carrier is a thread, and what is known of the task that holds it.
+type carrier struct {
+	m      m
+	g      g
+	thread kernel.Thread
+	trace  *trace
+	labels map[string]string
+	pin    *dump.Pin
+	// settled says that all of the above belong to one instant.
+	settled bool
+
+	sampling // for a task that runs
+}
+
+// observe makes one attempt to settle each carrier, from registers that the
+// runtime or the kernel has saved.
+func (r *reader) observe(carriers []*carrier, blockers *kernel.Blockers) {
+	mAddrs, gAddrs := make([]uint64, len(carriers)), make([]uint64, len(carriers))
+	for i, c := range carriers {
+		mAddrs[i] = c.m.addr
+	}
+	ms := r.readMs(mAddrs, nil)
+	for i := range ms {
+		gAddrs[i] = ms[i].g
+	}
+	gs := r.readGs(gAddrs, nil)
+
+	origins := make([]gobinary.Origin, len(carriers))
+	for i, c := range carriers {
+		ms[i].addr = mAddrs[i]
+		*c = carrier{m: ms[i], g: gs[i], sampling: c.sampling}
+		if c.g.alive() {
+			origins[i] = r.locate(c)
+		}
+	}
+	traces := make([]*trace, len(carriers))
+	r.readTraces(gs, origins, traces)
+	for i, c := range carriers {
+		if c.trace = traces[i]; c.trace != nil {
+			c.labels = r.readLabels(c.g.labels)
+			c.pin = r.findPin(c, blockers)
+		}
+	}
+
+	gs, ms = r.readGs(gAddrs, gs), r.readMs(mAddrs, ms)
+	for i, c := range carriers {
+		// Without a task it is settled if the goroutine has ended, or there never was one.
+		c.settled = !c.g.alive() || (c.trace != nil && gs[i] == c.g && ms[i].g == c.m.g && ms[i].call == c.m.call)
+		if c.settled && c.g.running() {
+			// The runtime records nothing while a goroutine runs, but the kernel does.
+			again, err := r.kernel.Thread(c.thread.TID)
+			c.settled = err == nil && again == c.thread
+		}
+	}
+}
+
+// locate asks the kernel about c's thread, and returns the innermost frame of
+// its task. The origin is zero if the task is on a CPU.
+func (r *reader) locate(c *carrier) gobinary.Origin {
+	c.thread = kernel.Thread{TID: r.kernel.Translate(c.m.tid), Syscall: -1}
+	if c.g.running() || c.g.status == statusSyscall {
+		c.thread, _ = r.kernel.Thread(c.thread.TID) // if it has exited, so has the task
+	}
+	switch {
+	case !c.g.running():
+		return c.g.saved()
+	case c.thread.SP == 0:
+		return gobinary.Origin{}
+	case c.g.owns(c.thread.SP):
+		return gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true}
+	}
+
+	// The thread is stopped or asleep on another stack: in the vDSO, or in the runtime.
+	l := &r.binary.Layout.M
+	if sp := r.word(c.m.addr + l.VDSOSP); c.g.owns(sp) {
+		return gobinary.Origin{PC: r.word(c.m.addr + l.VDSOPC), SP: sp}
+	}
+	if g0 := r.readG(c.m.g0); g0.lo <= c.thread.SP && c.thread.SP < g0.hi &&
+		r.binary.Function(c.thread.PC) != "" && r.binary.Function(c.g.pc) == "runtime.systemstack_switch" {
+		return c.g.saved()
+	}
+	return gobinary.Origin{}
+}
+
+// pinReason returns why c's task is pinned, or "" if it is not.
+func (c *carrier) pinReason() events.Reason {
+	switch {
+	case c.trace.resident():
+		return ""
+	case c.g.waiting() && c.m.locked:
+		return events.Locked
+	case !c.thread.Blocked:
+		return ""
+	case c.g.status == statusSyscall && c.trace.innermost == "runtime.cgocall":
+		return events.Cgo
+	case c.g.status == statusSyscall:
+		return events.Syscall
+	case c.g.owns(c.thread.SP) && !strings.HasPrefix(c.trace.innermost, "runtime."):
+		// The runtime's own raw calls, as for its locks, are brief and not the user's to change.
+		return events.RawSyscall
+	default:
+		return ""
+	}
+}
+
+func (r *reader) findPin(c *carrier, blockers *kernel.Blockers) *dump.Pin {
+	reason := c.pinReason()
+	if reason == "" {
+		return nil
+	}
+	pin := &dump.Pin{Reason: reason, Site: c.trace.site, BlockedOn: blockers.Syscall(c.thread)}
+	switch reason {
+	case events.Locked:
+		pin.BlockedOn = r.state(&c.g)
+	case events.Cgo:
+		pin.BlockedOn = r.describeC(c, pin.BlockedOn)
+	}
+	return pin
+}
+
+// describeC returns, for example, "C.query in recv (libc.so.6): recvfrom tcp …".
+func (r *reader) describeC(c *carrier, syscall string) string {
+	text := "C"
+	if len(c.trace.stack) > 0 {
+		if name, ok := c.trace.stack[0].CFunction(); ok {
+			text += "." + name
+		}
+	}
+	symbol, ok := r.kernel.Symbol(c.thread.PC)
+	if ok {
+		text += " in " + symbol.String()
+	}
+	if syscall != "" && syscall != symbol.Name {
+		text += ": " + syscall
+	}
+	return text
+}
+
+func (p *Process) state(g *g) string { return p.binary.State(g.status, g.reason, g.waiting()) }
+
+// classify says what c's thread is used for, and whether its task is to be listed.
+func (r *reader) classify(c *carrier) (state events.CarrierState, mounted bool) {
+	switch {
+	case !c.g.alive() && c.m.extra:
+		return events.Foreign, false
+	case !c.g.alive():
+		if c.m.startFunc != 0 {
+			if name := r.binary.Function(r.word(c.m.startFunc)); name == "runtime.sysmon" || name == "runtime.templateThread" {
+				return events.Runtime, false
+			}
+		}
+		return events.Idle, false
+	case c.trace.resident(), r.self && c.trace.isOwn():
+		return events.Runtime, false
+	case c.pin != nil:
+		return events.CarrierState(c.pin.Reason), true
+	default:
+		return events.Running, true
+	}
+}
+
+func (p *Process) task(c *carrier) dump.Task {
+	task := dump.Task{
+		ID: c.g.id, State: p.state(&c.g), Mounted: true,
+		Carrier: events.Carrier{TID: c.thread.TID}, Pin: c.pin, Labels: c.labels,
+	}
+	c.trace.fill(&task)
+	return task
+}

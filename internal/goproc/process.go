@@ -1,0 +1,73 @@
+//go:build linux
+
+// Package goproc takes snapshots of a live Go process by reading its memory.
+//
+// The process is never paused, so any read may be torn. The rule throughout is
+// to read a goroutine, then its stack, then the goroutine again, and to keep
+// the stack only if the goroutine did not move and the stack unwinds to exactly
+// its first frame.
+package goproc
+
+import (
+	"cmp"
+	"debug/buildinfo"
+	"errors"
+	"sync"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/kernel"
+)
+
+// A Process is a Go process that is open for reading. It is safe for concurrent use.
+type Process struct {
+	kernel *kernel.Process
+	binary *gobinary.Binary
+	info   dump.Process
+	self   bool
+
+	traces  traceCache
+	readers sync.Pool // of *reader
+}
+
+// Open analyses the program of k, and takes k over if it succeeds. The error
+// matches [gobinary.ErrNotGo] if that is the cause.
+func Open(k *kernel.Process) (*Process, error) {
+	headers, count, err := k.ProgramHeaders()
+	if err != nil {
+		return nil, err
+	}
+	binary, err := gobinary.Open(k, headers, count)
+	if errors.Is(err, gobinary.ErrNotGo) {
+		err = cmp.Or(checkOldRelease(k), err)
+	}
+	if err := cmp.Or(k.Check(), err); err != nil {
+		return nil, err
+	}
+	return &Process{
+		kernel: k, binary: binary, self: k.IsSelf(),
+		info: dump.Process{PID: k.PID, Runtime: dump.Go, RuntimeVersion: binary.Version, Executable: k.Executable()},
+	}, nil
+}
+
+// checkOldRelease names a release whose function table is too old to be recognised.
+func checkOldRelease(k *kernel.Process) error {
+	file, err := k.OpenExecutable()
+	if err != nil {
+		return nil //nolint:nilerr // only a better message is lost
+	}
+	defer file.Close()
+	if info, err := buildinfo.Read(file); err == nil {
+		return gobinary.CheckVersion(info.GoVersion)
+	}
+	return nil
+}
+
+// Info identifies the process.
+func (p *Process) Info() dump.Process { return p.info }
+
+// Threads returns the number of threads.
+func (p *Process) Threads() (int, error) { return p.kernel.Threads() }
+
+// Close releases the process.
+func (p *Process) Close() { p.kernel.Close() }

@@ -1,0 +1,140 @@
+//go:build linux
+
+package goproc
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/kernel"
+)
+
+const (
+	// carrierChunk keeps the time between a carrier's two reads short.
+	carrierChunk = 64
+	// quickRounds are tried before sampling. Most tasks block within them, and
+	// the first perf event on a machine takes tens of milliseconds to open.
+	quickRounds = 8
+	// samplingTime outlasts a period of CPU throttling, which is 100 ms by default.
+	samplingTime  = 250 * time.Millisecond
+	samplingPause = 200 * time.Microsecond
+	// maxMisses is how many samples of tasks that have ended since show that
+	// this carrier's tasks are too brief to be caught.
+	maxMisses = 8
+)
+
+// sampling is the state of the attempts to catch a running task.
+type sampling struct {
+	sampler *kernel.Sampler
+	err     error
+	misses  int
+}
+
+// settle gives every carrier a consistent state, or a note on why its task has no stack.
+func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
+	defer func() {
+		for _, c := range carriers {
+			if c.sampler != nil {
+				c.sampler.Close()
+			}
+		}
+	}()
+	blockers := r.kernel.Blockers()
+	pending := slices.Clone(carriers)
+	var deadline time.Time
+	var known census
+	for round := 1; ; round++ {
+		err := r.inChunks(ctx, len(pending), carrierChunk, func(r *reader, _, start, end int) {
+			r.observe(pending[start:end], blockers)
+		})
+		if err != nil {
+			return err
+		}
+		// A sample counts only for a task that is older than it, so the census comes first.
+		before := known
+		if round >= quickRounds {
+			known = r.takeCensus()
+		}
+		pending = slices.DeleteFunc(pending, func(c *carrier) bool {
+			if !c.settled && round >= quickRounds {
+				r.sample(c, before, round > quickRounds && time.Now().After(deadline))
+			}
+			return c.settled
+		})
+		if len(pending) == 0 {
+			return r.err
+		}
+		if round == quickRounds {
+			deadline = time.Now().Add(samplingTime)
+		}
+		if round >= quickRounds {
+			time.Sleep(samplingPause)
+		}
+	}
+}
+
+// sample tries to settle c from a sample of its thread, and gives up if there
+// is no hope or it is the last try. known was taken before any of the samples.
+func (r *reader) sample(c *carrier, known census, last bool) {
+	if c.sampler == nil && c.err == nil {
+		c.sampler, c.err = kernel.NewSampler(c.thread.TID)
+	}
+	if c.sampler != nil {
+		for s := range c.sampler.Samples() {
+			if r.settleFrom(c, s, known) {
+				return
+			}
+		}
+	}
+
+	var why string
+	switch {
+	case c.err != nil:
+		why = "it is running, and " + c.err.Error()
+	case c.misses >= maxMisses:
+		why = "the tasks on this carrier end faster than they can be read"
+	case last:
+		why = "it neither held still nor ran Go code while it was sampled"
+	default:
+		return
+	}
+	c.trace, c.labels, c.pin, c.settled = r.withoutStack(&c.g, why), r.stableLabels(c.m.g, &c.g), nil, true
+}
+
+// settleFrom settles c from s, if that shows Go code on a task's own stack.
+func (r *reader) settleFrom(c *carrier, s kernel.Sample, known census) bool {
+	if r.binary.Function(s.PC) == "" || s.G == c.m.g0 {
+		return false
+	}
+	// The g is read after the sample. It may serve another task by now, but not
+	// one that had started before the sample.
+	g := r.readG(s.G)
+	if !g.alive() || !known.includes(g.id) {
+		c.misses++
+		return false
+	}
+	if !g.owns(s.SP) {
+		return false
+	}
+	t := r.unwind(&g, gobinary.Origin{PC: s.PC, SP: s.SP, Exact: true}, s.Stack)
+	if t == nil {
+		return false
+	}
+	if g.status != statusSyscall {
+		g.status = statusRunning
+	}
+	c.g, c.trace, c.labels, c.pin, c.settled = g, t, r.stableLabels(s.G, &g), nil, true
+	return true
+}
+
+// stableLabels returns the labels of g, which is a copy of the goroutine at
+// addr, unless it has let go of them since.
+func (r *reader) stableLabels(addr uint64, g *g) map[string]string {
+	labels := r.readLabels(g.labels)
+	if labels != nil && r.readG(addr).labels != g.labels {
+		return nil
+	}
+	return labels
+}

@@ -1,0 +1,120 @@
+//go:build linux
+
+package goproc
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+)
+
+// maxCachedBytes bounds the keys of a cache of traces, and so its stacks.
+const maxCachedBytes = 8 << 20
+
+// A trace is a stack and its creator. Goroutines that have them in common share one.
+type trace struct {
+	stack         events.Stack
+	creator, site events.Frame
+	note          string
+	// innermost is the function that the stack starts in, even if it is hidden.
+	innermost string
+	// system marks the runtime's own goroutines, which its dumps leave out.
+	system bool
+}
+
+// resident reports whether the goroutine holds its thread as part of the
+// runtime. Besides the system goroutines those are the signal loop and the CPU
+// profiler's writer, which both sleep in notetsleepg.
+func (t *trace) resident() bool { return t.system || t.innermost == "runtime.notetsleepg" }
+
+// isOwn reports whether the goroutine is in vtdiag's agent, or was started by it.
+func (t *trace) isOwn() bool {
+	own := func(f events.Frame) bool {
+		name, ok := strings.CutPrefix(f.Function, "github.com/vtdiag/vtdiag/")
+		return ok && (strings.HasPrefix(name, "agent.") || strings.HasPrefix(name, "internal/goproc."))
+	}
+	return own(t.creator) || slices.ContainsFunc(t.stack, own)
+}
+
+func (t *trace) fill(task *dump.Task) {
+	task.Stack, task.StackNote, task.CreatedBy = t.stack, t.note, t.creator
+}
+
+type traceCache struct {
+	mu    sync.Mutex
+	byKey map[string]*trace
+	bytes int
+}
+
+// unwind returns the trace of a goroutine from a copy of its stack, or nil if that is no stack.
+func (r *reader) unwind(g *g, from gobinary.Origin, data []byte) *trace {
+	pcs, outcome := r.unwinder.Unwind(from, data, g.top)
+	switch outcome {
+	case gobinary.Complete:
+		return r.intern(g, pcs, "")
+	case gobinary.Cut:
+		return r.intern(g, pcs, "the outer frames are left out: the stack is too deep to copy")
+	default:
+		return nil
+	}
+}
+
+// withoutStack returns the trace of a goroutine whose stack could not be read, for the given reason.
+func (r *reader) withoutStack(g *g, why string) *trace {
+	note := "no stack: " + why
+	if entry := r.binary.Function(g.startPC); entry != "" {
+		note += "; the task began in " + entry
+	}
+	return r.intern(g, nil, note)
+}
+
+// intern returns the one trace for pcs, creating it if need be.
+func (r *reader) intern(g *g, pcs []uint64, note string) *trace {
+	key := order.AppendUint64(order.AppendUint64(append(r.key[:0], note...), g.startPC), g.goPC)
+	for _, pc := range pcs {
+		key = order.AppendUint64(key, pc)
+	}
+	r.key = key
+	if t, ok := r.recent[string(key)]; ok {
+		return t
+	}
+
+	c, stored := &r.traces, string(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t, ok := c.byKey[stored]
+	if !ok {
+		if c.bytes += len(key); c.byKey == nil || c.bytes > maxCachedBytes {
+			c.byKey, c.bytes = map[string]*trace{}, len(key)
+		}
+		t = r.newTrace(g, pcs, note)
+		c.byKey[stored] = t
+	}
+	if len(r.recent) > len(c.byKey) {
+		clear(r.recent)
+	}
+	r.recent[stored] = t
+	return t
+}
+
+func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
+	t := &trace{stack: p.binary.Stack(pcs), note: note}
+	if g.id != 1 { // the main goroutine's gopc is the runtime's start-up code
+		t.creator = p.binary.Creator(g.goPC)
+	}
+	t.site = t.stack.Site(t.creator)
+	if len(pcs) > 0 {
+		t.innermost = p.binary.Function(pcs[0])
+	}
+	// The goroutines for finalizers and cleanups begin in the runtime too, but
+	// are the user's while they run the user's code.
+	entry := p.binary.Function(g.startPC)
+	inRuntime := func(function string) bool { return strings.HasPrefix(function, "runtime.") }
+	t.system = inRuntime(entry) && entry != "runtime.main" && entry != "runtime.corostart" &&
+		!slices.ContainsFunc(t.stack, func(f events.Frame) bool { return !inRuntime(f.Function) })
+	return t
+}

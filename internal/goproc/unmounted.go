@@ -1,0 +1,134 @@
+//go:build linux
+
+package goproc
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+)
+
+const (
+	// goroutineChunk is small enough for a chunk to stay in the CPU's cache
+	// between the two reads of its goroutines.
+	goroutineChunk = 512
+	stackAttempts  = 8
+)
+
+// A kind is what the goroutines of one [dump.Group] have in common.
+type kind struct {
+	trace  *trace
+	state  string
+	labels uint64
+}
+
+// A collector gathers goroutines into groups on one worker.
+type collector struct {
+	mounted map[uint64]bool // by id; read-only
+	groups  map[kind]*dump.Group
+
+	before, after []g
+	origins       []gobinary.Origin
+	traces        []*trace
+}
+
+// dumpUnmounted adds every goroutine that d does not list yet.
+func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
+	addrs, ok := r.pointers(r.binary.Globals.AllG, gobinary.MaxGoroutines)
+	if !ok {
+		d.Notes = append(d.Notes, "The runtime's list of goroutines is corrupt, so only the mounted ones are listed.")
+		d.Summary.Tasks = 0
+		return nil
+	}
+	mounted := map[uint64]bool{}
+	for _, task := range d.Tasks {
+		mounted[task.ID] = true
+	}
+	var collectors [maxWorkers]collector
+	for i := range collectors {
+		collectors[i] = collector{mounted: mounted, groups: map[kind]*dump.Group{}}
+	}
+	err := r.inChunks(ctx, len(addrs), goroutineChunk, func(r *reader, worker, start, end int) {
+		pending := addrs[start:end]
+		for attempt := 1; len(pending) > 0; attempt++ {
+			pending = collectors[worker].collect(r, pending, attempt == stackAttempts)
+		}
+	})
+
+	d.Summary.Tasks = len(d.Tasks)
+	for _, c := range collectors {
+		for _, group := range c.groups {
+			d.Unmounted = append(d.Unmounted, *group)
+			d.Summary.Tasks += len(group.IDs)
+		}
+	}
+	slices.SortFunc(d.Unmounted, func(a, b dump.Group) int { return cmp.Compare(a.IDs[0], b.IDs[0]) })
+	return err
+}
+
+// collect adds the goroutines at addrs, and returns those that moved while they
+// were read. On the last attempt it adds those too, without a stack.
+func (c *collector) collect(r *reader, addrs []uint64, last bool) (moved []uint64) {
+	c.before = r.readGs(addrs, c.before)
+	c.origins = c.origins[:0]
+	for i := range c.before {
+		var origin gobinary.Origin
+		if g := &c.before[i]; g.alive() && !g.running() {
+			origin = g.saved()
+		}
+		c.origins = append(c.origins, origin)
+	}
+	c.traces = slices.Grow(c.traces[:0], len(addrs))[:len(addrs)]
+	r.readTraces(c.before, c.origins, c.traces)
+	labels := map[uint64]map[string]string{0: nil}
+	for i := range c.before {
+		if addr := c.before[i].labels; addr != 0 && labels[addr] == nil {
+			labels[addr] = r.readLabels(addr)
+		}
+	}
+	c.after = r.readGs(addrs, c.after)
+
+	var previous kind
+	var group *dump.Group
+	for i := range c.before {
+		g, t := &c.before[i], c.traces[i]
+		if !g.alive() || c.mounted[g.id] {
+			continue
+		}
+		if t == nil || c.after[i] != *g {
+			if !last {
+				moved = append(moved, addrs[i])
+				continue
+			}
+			t = r.withoutStack(g, "it moved each time it was read, or its memory is corrupt")
+			if c.after[i].labels != g.labels {
+				g.labels = 0
+			}
+		}
+		if t.system {
+			continue
+		}
+		// Neighbours are mostly alike, which saves a look-up.
+		if k := (kind{t, r.state(g), g.labels}); k != previous {
+			if r.self && t.isOwn() {
+				continue
+			}
+			previous, group = k, c.group(k, labels[g.labels])
+		}
+		group.IDs = append(group.IDs, g.id)
+	}
+	return moved
+}
+
+func (c *collector) group(k kind, labels map[string]string) *dump.Group {
+	group := c.groups[k]
+	if group == nil {
+		group = &dump.Group{Task: dump.Task{State: k.state, Labels: labels}}
+		k.trace.fill(&group.Task)
+		c.groups[k] = group
+	}
+	return group
+}

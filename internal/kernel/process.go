@@ -1,0 +1,169 @@
+//go:build linux
+
+// Package kernel gives Linux's view of a process: its memory, what its threads
+// are blocked on, and its limits. It only ever reads. It uses no ptrace and
+// sends no signal, so nothing is left to undo if vtdiag is killed.
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"sync"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// Bits of the flags in /proc/PID/stat.
+const (
+	flagExiting      = 0x4
+	flagForkedNoExec = 0x40
+	flagKernelThread = 0x200000
+)
+
+// A Process is one program in one process. It never mistakes a later process
+// with the same pid, or a later program after exec, for it.
+type Process struct {
+	PID int
+
+	proc procfs.Proc
+	// Files opened through dir and tasks belong to this process, or fail.
+	dir, tasks *os.File
+	// mem stays bound to the address space that it was opened on. It is nil
+	// for the own process, which may be denied it.
+	mem *os.File
+
+	// namespace is the process's pid namespace, or nil if that is ours.
+	namespace *os.File
+	mu        sync.Mutex
+	tids      map[int]int // from that namespace to ours, where the kernel cannot say
+
+	symbols symbolCache
+}
+
+// Open opens process pid. The error names the remedy, and matches
+// [fs.ErrPermission] or [ErrExited] where those are the cause.
+func Open(pid int) (*Process, error) {
+	p := &Process{PID: pid}
+	if err := p.open(); err != nil {
+		p.Close()
+		return nil, p.explain(err)
+	}
+	return p, nil
+}
+
+func (p *Process) open() (err error) {
+	if p.dir, err = os.Open(p.path("")); err != nil {
+		return err
+	}
+	if p.proc, err = procfs.NewProc(p.PID); err != nil {
+		return err
+	}
+	stat, err := p.proc.Stat()
+	switch {
+	case err != nil:
+		return err
+	case stat.State == "Z":
+		return &causeError{ErrExited, fmt.Sprintf("it is a zombie, which has exited; its parent %d should wait for it", stat.PPID)}
+	case stat.Flags&flagKernelThread != 0:
+		return errors.New("it is a kernel thread; vtdiag ps lists the processes that vtdiag can read")
+	}
+	status, err := p.proc.NewStatus()
+	if err != nil {
+		return err
+	}
+	if status.TGID != p.PID {
+		return fmt.Errorf("it is a thread; give the pid of its process, %d", status.TGID)
+	}
+	if p.tasks, err = p.openFile("task"); err != nil || p.IsSelf() {
+		return err
+	}
+	if p.mem, err = p.openFile("mem"); err != nil {
+		return err
+	}
+	if len(status.NSpids) > 1 {
+		p.namespace, err = p.openFile("ns/pid")
+	}
+	return err
+}
+
+// Close releases p's descriptors.
+func (p *Process) Close() {
+	for _, f := range []*os.File{p.dir, p.tasks, p.mem, p.namespace} {
+		_ = f.Close() // read-only, or nil
+	}
+}
+
+// IsSelf reports whether p is the calling process.
+func (p *Process) IsSelf() bool { return p.PID == os.Getpid() }
+
+// Check returns [ErrExited] or [ErrReplaced] once the program has ended. If it
+// returns nil, all that was read before came from the program that was opened.
+func (p *Process) Check() error {
+	if p.mem == nil {
+		return nil
+	}
+	// Address zero is unmapped, so the read fails while the address space
+	// lives. Once it is gone, the kernel reports the end of the file.
+	var b [1]byte
+	if n, err := unix.Pread(int(p.mem.Fd()), b[:], 0); n != 0 || err != nil {
+		return nil
+	}
+	stat, err := p.proc.Stat()
+	if err != nil || stat.Flags&flagExiting != 0 || unix.Faccessat(int(p.dir.Fd()), "stat", unix.F_OK, 0) != nil {
+		return ErrExited
+	}
+	return ErrReplaced
+}
+
+// Threads returns the number of threads.
+func (p *Process) Threads() (int, error) {
+	// The task directory has a link for each thread, besides "." and "..".
+	// Unlike the count in /proc/PID/stat, this takes no pass over the threads.
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(p.tasks.Fd()), &stat); err != nil {
+		return 0, err
+	}
+	return int(stat.Nlink) - 2, nil
+}
+
+// Executable returns the program's path as the process sees it, or "".
+func (p *Process) Executable() string {
+	path, _ := readlinkAt(p.dir, "exe")
+	return path
+}
+
+// OpenExecutable opens the program's file, even if it is deleted or in another
+// mount namespace.
+func (p *Process) OpenExecutable() (*os.File, error) { return p.openFile("exe") }
+
+func (p *Process) path(name string) string { return "/proc/" + strconv.Itoa(p.PID) + "/" + name }
+
+func (p *Process) openFile(name string) (*os.File, error) {
+	fd, err := unix.Openat(int(p.dir.Fd()), name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: p.path(name), Err: err}
+	}
+	return os.NewFile(uintptr(fd), p.path(name)), nil
+}
+
+// readAt reads a small file in three system calls, since this is done for each
+// of thousands of threads.
+func readAt(dir *os.File, name string, buf []byte) ([]byte, error) {
+	fd, err := unix.Openat(int(dir.Fd()), name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Read(fd, buf)
+	return buf[:max(n, 0)], err
+}
+
+func readlinkAt(dir *os.File, name string) (string, error) {
+	var buf [unix.PathMax]byte
+	n, err := unix.Readlinkat(int(dir.Fd()), name, buf[:])
+	return string(buf[:max(n, 0)]), err
+}

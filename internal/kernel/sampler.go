@@ -1,0 +1,111 @@
+//go:build linux
+
+package kernel
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	samplePeriod = 100 * time.Microsecond
+	// sampledStack is nearly the most that a record, of at most 64 KiB, can hold.
+	sampledStack = 63 << 10
+	// ringSize holds four samples. While it is full the kernel drops new ones.
+	ringSize = 256 << 10
+)
+
+// A Sample is a running thread's registers and stack, taken at one instant.
+type Sample struct {
+	PC, SP uint64
+	// G is the register in which Go code keeps the current goroutine.
+	G uint64
+	// Stack is a copy of the memory from SP upward.
+	Stack []byte
+}
+
+// A Sampler samples a thread that runs, from a timer interrupt. The thread is
+// neither stopped nor signalled.
+type Sampler struct {
+	fd     int
+	ring   []byte // a page of control, then the records
+	record []byte
+}
+
+// NewSampler starts to sample thread tid while it runs in user mode.
+func NewSampler(tid int) (*Sampler, error) {
+	attr := unix.PerfEventAttr{
+		Type:              unix.PERF_TYPE_SOFTWARE,
+		Config:            unix.PERF_COUNT_SW_TASK_CLOCK,
+		Sample:            uint64(samplePeriod),
+		Sample_type:       unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
+		Sample_regs_user:  sampledRegisters,
+		Sample_stack_user: sampledStack,
+		Bits:              unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
+	}
+	attr.Size = uint32(unsafe.Sizeof(attr))
+	fd, err := unix.PerfEventOpen(&attr, tid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, errors.New("perf_event_open is denied; use sudo or CAP_PERFMON, or set kernel.perf_event_paranoid to 2")
+	} else if err != nil {
+		return nil, fmt.Errorf("perf_event_open: %w", err)
+	}
+	ring, err := unix.Mmap(fd, 0, os.Getpagesize()+ringSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, fmt.Errorf("mapping a perf buffer: %w; raise ulimit -l", err)
+	}
+	return &Sampler{fd: fd, ring: ring}, nil
+}
+
+// Close stops the sampling.
+func (s *Sampler) Close() {
+	_ = unix.Munmap(s.ring)
+	_ = unix.Close(s.fd)
+}
+
+// Samples yields the samples taken since the last call. Each is valid until the next.
+func (s *Sampler) Samples() iter.Seq[Sample] {
+	return func(yield func(Sample) bool) {
+		control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&s.ring[0]))
+		records := s.ring[os.Getpagesize():]
+		head := atomic.LoadUint64(&control.Data_head)
+		defer atomic.StoreUint64(&control.Data_tail, head)
+		for tail := control.Data_tail; tail < head; tail += uint64(len(s.record)) {
+			// A record can wrap around the ring, but its header of 8 bytes cannot.
+			rest := records[tail%ringSize:]
+			kind, size := binary.NativeEndian.Uint32(rest), int(binary.NativeEndian.Uint16(rest[6:]))
+			s.record = append(s.record[:0], rest[:min(size, len(rest))]...)
+			s.record = append(s.record, records[:size-len(s.record)]...)
+			if kind != unix.PERF_RECORD_SAMPLE {
+				continue
+			}
+			if sample, ok := parseSample(s.record); ok && !yield(sample) {
+				return
+			}
+		}
+	}
+}
+
+// parseSample parses the words of a record: the header, the ABI, the registers,
+// the room for the stack, the stack, and how much of that room was filled.
+func parseSample(record []byte) (sample Sample, ok bool) {
+	const stackStart = 6 * 8
+	if len(record) < stackStart+8 {
+		return Sample{}, false
+	}
+	word := func(offset int) uint64 { return binary.NativeEndian.Uint64(record[offset:]) }
+	sample.setRegisters([3]uint64{word(16), word(24), word(32)})
+	stack := record[stackStart : len(record)-8]
+	sample.Stack = stack[:min(word(len(record)-8), uint64(len(stack)))]
+	return sample, true
+}
