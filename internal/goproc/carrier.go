@@ -22,8 +22,13 @@ type carrier struct {
 	// settled says that all of the above belong to one instant.
 	settled bool
 
-	sampling // for a task that runs
+	// These carry over from one attempt to the next, for a task that runs.
+	sampling
+	wasRunning sighting
 }
+
+// A sighting identifies a task. The runtime reuses a g, but never an id.
+type sighting struct{ addr, id uint64 }
 
 // observe makes one attempt to settle each carrier, from registers that the
 // runtime or the kernel has saved.
@@ -41,7 +46,7 @@ func (r *reader) observe(carriers []*carrier, blockers *kernel.Blockers) {
 	origins := make([]gobinary.Origin, len(carriers))
 	for i, c := range carriers {
 		ms[i].addr = mAddrs[i]
-		*c = carrier{m: ms[i], g: gs[i], sampling: c.sampling}
+		*c = carrier{m: ms[i], g: gs[i], sampling: c.sampling, wasRunning: c.wasRunning}
 		if c.g.alive() {
 			origins[i] = r.locate(c)
 		}

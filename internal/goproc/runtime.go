@@ -15,11 +15,13 @@ const wordSize = 8
 // The values of g.atomicstatus, which the runtime never renumbers.
 const (
 	statusIdle      = 0
+	statusRunnable  = 1
 	statusRunning   = 2
 	statusSyscall   = 3
 	statusWaiting   = 4
 	statusDead      = 6
 	statusCopyStack = 8
+	statusPreempted = 9
 	statusLeaked    = 10
 	statusDeadExtra = 11
 	// statusScan is added while the collector scans the stack.
@@ -38,6 +40,7 @@ type g struct {
 	// pc and sp are the saved registers. They are stale while the goroutine runs.
 	pc, sp                uint64
 	startPC, goPC, labels uint64
+	m                     uint64
 }
 
 // parseG parses the extent of a g. Data that could not be read give a g that is not alive.
@@ -51,7 +54,7 @@ func parseG(l *gobinary.GLayout, data []byte) g {
 		reason: data[l.WaitReason-l.Start], seq: data[l.TrackingSeq-l.Start],
 		lo: word(l.StackLo), hi: word(l.StackHi), top: word(l.StackTop),
 		pc: word(l.SyscallPC), sp: word(l.SyscallSP),
-		startPC: word(l.StartPC), goPC: word(l.GoPC), labels: word(l.Labels),
+		startPC: word(l.StartPC), goPC: word(l.GoPC), labels: word(l.Labels), m: word(l.M),
 	}
 	if out.sp == 0 {
 		out.pc, out.sp = word(l.SchedPC), word(l.SchedSP)

@@ -32,13 +32,18 @@ type sampling struct {
 	misses  int
 }
 
+func (s *sampling) stop() {
+	if s.sampler != nil {
+		s.sampler.Close()
+	}
+	*s = sampling{}
+}
+
 // settle gives every carrier a consistent state, or a note on why its task has no stack.
 func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
 	defer func() {
 		for _, c := range carriers {
-			if c.sampler != nil {
-				c.sampler.Close()
-			}
+			c.stop()
 		}
 	}()
 	blockers := r.kernel.Blockers()
@@ -58,6 +63,7 @@ func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
 			known = r.takeCensus()
 		}
 		pending = slices.DeleteFunc(pending, func(c *carrier) bool {
+			r.follow(c)
 			if !c.settled && round >= quickRounds {
 				r.sample(c, before, round > quickRounds && time.Now().After(deadline))
 			}
@@ -71,6 +77,42 @@ func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
 		}
 		if round >= quickRounds {
 			time.Sleep(samplingPause)
+		}
+	}
+}
+
+// follow keeps hold of a running task that has left c since the last attempt.
+// The scheduler preempts a task every 10 ms, and often resumes it on a thread
+// that was already settled as idle; it would then be missing from the dump.
+func (r *reader) follow(c *carrier) {
+	was := c.wasRunning
+	if c.wasRunning = (sighting{}); c.g.running() {
+		c.wasRunning = sighting{c.m.g, c.g.id}
+	}
+	if was.addr == 0 || (was.id == c.g.id && c.g.alive()) {
+		return
+	}
+	for range quickRounds {
+		now := r.readG(was.addr)
+		switch {
+		case now.id != was.id || !now.alive() || now.waiting():
+			return // it is no longer mounted, and c's new state stands
+		case now.status == statusRunnable || now.status == statusPreempted:
+			// Preemption has saved just where it was running.
+			var t [1]*trace
+			r.readTraces([]g{now}, []gobinary.Origin{now.saved()}, t[:])
+			labels := r.readLabels(now.labels)
+			if t[0] != nil && r.readG(was.addr) == now {
+				now.status = statusRunning
+				c.g, c.trace, c.labels, c.pin, c.settled = now, t[0], labels, nil, true
+				return
+			}
+		case now.m != 0:
+			c.stop()
+			moved := r.readMs([]uint64{now.m}, nil)[0]
+			moved.g = was.addr
+			*c = carrier{m: moved, g: now, thread: kernel.Thread{TID: r.kernel.Translate(moved.tid)}, wasRunning: was}
+			return
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
 	err := r.inChunks(ctx, len(addrs), goroutineChunk, func(r *reader, worker, start, end int) {
 		pending := addrs[start:end]
 		for attempt := 1; len(pending) > 0; attempt++ {
-			pending = collectors[worker].collect(r, pending, attempt == stackAttempts)
+			pending = collectors[worker].collect(ctx, r, pending, attempt == stackAttempts)
 		}
 	})
 
@@ -70,8 +70,8 @@ func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
 }
 
 // collect adds the goroutines at addrs, and returns those that moved while they
-// were read. On the last attempt it adds those too, without a stack.
-func (c *collector) collect(r *reader, addrs []uint64, last bool) (moved []uint64) {
+// were read. On the last attempt it adds those too.
+func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last bool) (moved []uint64) {
 	c.before = r.readGs(addrs, c.before)
 	c.origins = c.origins[:0]
 	for i := range c.before {
@@ -103,10 +103,10 @@ func (c *collector) collect(r *reader, addrs []uint64, last bool) (moved []uint6
 				moved = append(moved, addrs[i])
 				continue
 			}
-			t = r.withoutStack(g, "it moved each time it was read, or its memory is corrupt")
 			if c.after[i].labels != g.labels {
 				g.labels = 0
 			}
+			t = r.lastResort(ctx, g)
 		}
 		if t.system {
 			continue
@@ -131,4 +131,15 @@ func (c *collector) group(k kind, labels map[string]string) *dump.Group {
 		c.groups[k] = group
 	}
 	return group
+}
+
+// lastResort returns the trace of a goroutine that does not hold still. It may
+// have begun to run since the carriers were read, and can then be sampled.
+func (r *reader) lastResort(ctx context.Context, g *g) *trace {
+	c := &carrier{m: m{addr: g.m}}
+	if g.m != 0 && r.settle(ctx, []*carrier{c}) == nil && c.g.alive() && c.g.id == g.id {
+		g.status, g.reason = c.g.status, c.g.reason
+		return c.trace
+	}
+	return r.withoutStack(g, "it moved each time it was read, or its memory is corrupt")
 }
