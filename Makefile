@@ -1,6 +1,9 @@
 # The end-to-end tests build what they run, which go test's cache cannot see: hence -count=1.
 TESTFLAGS ?= -race -count=1 -timeout=30m
 FUZZTIME  ?= 10s
+# Property tests are repeatable; another seed tries other cases.
+export RAPID_SEED ?= 1
+export RAPID_NOFAILFILE ?= true
 
 # For example: make bench SUITES=dump BENCHFLAGS='-scale 0.01 -runs 3'
 SUITES     ?=

@@ -38,9 +38,14 @@ func (b *Binary) findGlobals(code runtimeCode) error {
 	}
 	g := &b.Globals
 
-	// schedinit sets the limit, and touches nothing else that checkmcount reads.
+	// schedinit sets the limit that checkmcount reads. Where inlining is off
+	// they also share sched.lock, which comes earlier.
 	set := code.operands("runtime.schedinit")
-	g.MaxThreads = pick("runtime.checkmcount", func(addr uint64) bool { return slices.Contains(set, addr) })
+	for _, addr := range code.operands("runtime.checkmcount") {
+		if slices.Contains(set, addr) {
+			g.MaxThreads = addr
+		}
+	}
 	if g.MaxThreads == 0 {
 		return errors.New("no sched.maxmcount")
 	}
