@@ -74,18 +74,20 @@ func (b *Binary) findGlobals(code runtimeCode) error {
 		return errors.New("no names of goroutine states")
 	}
 
-	g.AllM = pick("runtime.mcommoninit", b.isAllM)
-	g.AllG = pick("runtime.allgadd", b.isAllG)
-	g.AllP = pick("runtime.procresize", b.isAllP)
-	switch {
-	case g.AllM != 0 && g.AllG != 0 && g.AllP != 0:
-		return nil
-	case b.live.uint64(g.MaxThreads-wordSize) < 2:
-		// mnext counts the threads, and the main goroutine starts the second.
+	// mnext counts the threads, and the main goroutine starts the second.
+	if b.live.uint64(g.MaxThreads-wordSize) < 2 {
 		return ErrStarting
-	default:
-		return errors.New("no lists of threads, goroutines and processors")
 	}
+	const attempts = 5 // the lists change while they are checked
+	for range attempts {
+		g.AllM = pick("runtime.mcommoninit", b.isAllM)
+		g.AllG = pick("runtime.allgadd", b.isAllG)
+		g.AllP = pick("runtime.procresize", b.isAllP)
+		if g.AllM != 0 && g.AllG != 0 && g.AllP != 0 {
+			return nil
+		}
+	}
+	return errors.New("no lists of threads, goroutines and processors")
 }
 
 // isAllM reports whether addr points to a list of threads. Its head is added

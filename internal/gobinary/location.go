@@ -78,8 +78,9 @@ func (b *Binary) Function(pc uint64) string {
 
 // Stack returns the frames for the result of [Unwinder.Unwind]. It hides what
 // the runtime's own tracebacks hide: its internals and the compiler's wrappers.
+// Like them it hides nothing if nothing would be left.
 func (b *Binary) Stack(pcs []uint64) events.Stack {
-	var stack events.Stack
+	var stack, hidden events.Stack
 	callee := ""
 	for _, pc := range pcs {
 		loc := b.locate(pc)
@@ -94,8 +95,13 @@ func (b *Binary) Stack(pcs []uint64) events.Stack {
 			case isShown(c.Function):
 				stack = append(stack, c.Frame)
 			}
-			callee = c.Function
+			if callee = c.Function; stack == nil {
+				hidden = append(hidden, c.Frame)
+			}
 		}
+	}
+	if stack == nil {
+		return hidden
 	}
 	return stack
 }

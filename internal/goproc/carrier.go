@@ -72,10 +72,15 @@ func (r *reader) observe(carriers []*carrier, blockers *kernel.Blockers) {
 	}
 }
 
+// unknownThread returns m's thread, before the kernel was asked about it.
+func (p *Process) unknownThread(m m) kernel.Thread {
+	return kernel.Thread{TID: p.kernel.Translate(m.tid), Syscall: -1}
+}
+
 // locate asks the kernel about c's thread, and returns the innermost frame of
 // its task. The origin is zero if the task is on a CPU.
 func (r *reader) locate(c *carrier) gobinary.Origin {
-	c.thread = kernel.Thread{TID: r.kernel.Translate(c.m.tid), Syscall: -1}
+	c.thread = r.unknownThread(c.m)
 	if c.g.running() || c.g.status == statusSyscall {
 		c.thread, _ = r.kernel.Thread(c.thread.TID) // if it has exited, so has the task
 	}

@@ -103,7 +103,7 @@ func (r *reader) follow(c *carrier) {
 			r.readTraces([]g{now}, []gobinary.Origin{now.saved()}, t[:])
 			labels := r.readLabels(now.labels)
 			if t[0] != nil && r.readG(was.addr) == now {
-				now.status = statusRunning
+				now.status, c.thread = statusRunning, r.unknownThread(c.m)
 				c.g, c.trace, c.labels, c.pin, c.settled = now, t[0], labels, nil, true
 				return
 			}
@@ -111,7 +111,7 @@ func (r *reader) follow(c *carrier) {
 			c.stop()
 			moved := r.readMs([]uint64{now.m}, nil)[0]
 			moved.g = was.addr
-			*c = carrier{m: moved, g: now, thread: kernel.Thread{TID: r.kernel.Translate(moved.tid)}, wasRunning: was}
+			*c = carrier{m: moved, g: now, thread: r.unknownThread(moved), wasRunning: was}
 			return
 		}
 	}

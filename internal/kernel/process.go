@@ -6,11 +6,13 @@
 package kernel
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/prometheus/procfs"
@@ -21,6 +23,7 @@ import (
 const (
 	flagExiting      = 0x4
 	flagForkedNoExec = 0x40
+	flagSignaled     = 0x400
 	flagKernelThread = 0x200000
 )
 
@@ -100,23 +103,40 @@ func (p *Process) Close() {
 // IsSelf reports whether p is the calling process.
 func (p *Process) IsSelf() bool { return p.PID == os.Getpid() }
 
-// Check returns [ErrExited] or [ErrReplaced] once the program has ended. If it
-// returns nil, all that was read before came from the program that was opened.
-func (p *Process) Check() error {
+// Alive reports whether the program's address space still exists. If it does,
+// all that was read before came from the program that was opened.
+func (p *Process) Alive() bool {
 	if p.mem == nil {
-		return nil
+		return true
 	}
 	// Address zero is unmapped, so the read fails while the address space
 	// lives. Once it is gone, the kernel reports the end of the file.
 	var b [1]byte
-	if n, err := unix.Pread(int(p.mem.Fd()), b[:], 0); n != 0 || err != nil {
-		return nil
-	}
-	stat, err := p.proc.Stat()
-	if err != nil || stat.Flags&flagExiting != 0 || unix.Faccessat(int(p.dir.Fd()), "stat", unix.F_OK, 0) != nil {
+	n, err := unix.Pread(int(p.mem.Fd()), b[:], 0)
+	return n != 0 || err != nil
+}
+
+// Check returns [ErrExited] or [ErrReplaced] once the program has ended. Unlike
+// Alive it also notices a process that is being killed, whose threads are
+// waking up and vanishing while its memory can still be read.
+func (p *Process) Check() error {
+	const flagsField, pendingField = 6, 28 // counted from the state
+	alive := p.Alive()
+	stat, _ := readAt(p.tasks, strconv.Itoa(p.PID)+"/stat", make([]byte, 2048))
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= pendingField {
 		return ErrExited
 	}
-	return ErrReplaced
+	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
+	pending, _ := strconv.ParseUint(fields[pendingField], 10, 64)
+	switch {
+	case flags&(flagExiting|flagSignaled) != 0 || pending&(1<<(unix.SIGKILL-1)) != 0:
+		return ErrExited
+	case !alive:
+		return ErrReplaced
+	default:
+		return nil
+	}
 }
 
 // Threads returns the number of threads.

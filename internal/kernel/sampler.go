@@ -43,6 +43,9 @@ type Sampler struct {
 
 // NewSampler starts to sample thread tid while it runs in user mode.
 func NewSampler(tid int) (*Sampler, error) {
+	if tid <= 0 { // which perf_event_open would take for this thread, or for all
+		return nil, errors.New("its thread is unknown")
+	}
 	attr := unix.PerfEventAttr{
 		Type:              unix.PERF_TYPE_SOFTWARE,
 		Config:            unix.PERF_COUNT_SW_TASK_CLOCK,
