@@ -26,12 +26,14 @@ const maxLandmarkSize = 64 << 10
 // runtimeCode holds the landmarks of one program.
 type runtimeCode struct {
 	funcs map[string]function
+	// decoded keeps the result of operands, since disassembly is slow.
+	decoded map[string][]uint64
 }
 
 // runtimeCode finds the landmarks. The linker puts the runtime first, so the
 // search stops early however large the program is.
 func (m *module) runtimeCode() runtimeCode {
-	code := runtimeCode{funcs: map[string]function{}}
+	code := runtimeCode{funcs: map[string]function{}, decoded: map[string][]uint64{}}
 	for i, missing := 0, len(landmarks); i < m.count && missing > 0; i++ {
 		f := m.function(i)
 		if f.end < f.entry || f.end == m.text {
@@ -54,10 +56,11 @@ func (m *module) runtimeCode() runtimeCode {
 // operands returns, in order of address, the data that a landmark refers to.
 func (c runtimeCode) operands(name string) []uint64 {
 	f, ok := c.funcs[name]
-	if !ok {
-		return nil
+	if addrs := c.decoded[name]; addrs != nil || !ok {
+		return addrs
 	}
 	addrs := dataReferences(f.module.mem.read(f.entry, int(min(f.end-f.entry, maxLandmarkSize))), f.entry)
 	slices.Sort(addrs)
-	return slices.Compact(addrs)
+	c.decoded[name] = slices.Compact(addrs)
+	return c.decoded[name]
 }

@@ -41,7 +41,7 @@ func TestBatchReadsWhatIsMapped(t *testing.T) {
 	for i := range mem {
 		mem[i] = byte(i % 251)
 	}
-	hole := piece{5 * page, 6 * page}
+	hole := span{5 * page, 6 * page}
 	if err := unix.Mprotect(mem[hole.start:hole.end], unix.PROT_NONE); err != nil {
 		t.Fatal(err)
 	}

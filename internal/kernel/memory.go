@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -74,83 +73,4 @@ func (p *Process) auxiliaryVector() ([][2]uintptr, error) {
 		vector = append(vector, [2]uintptr{uintptr(binary.NativeEndian.Uint64(data)), uintptr(binary.NativeEndian.Uint64(data[8:]))})
 	}
 	return vector, err
-}
-
-// A Batch reads many pieces of memory in few system calls. Its zero value is
-// empty, and it reuses its buffers after Reset.
-type Batch struct {
-	pieces []piece
-	remote []unix.RemoteIovec
-	size   int // of all of remote
-	buf    []byte
-	holes  []piece // the parts of buf that could not be read
-}
-
-type piece struct{ start, end int }
-
-const (
-	// mergeGap is the gap between pieces that is cheaper to copy than to skip:
-	// the kernel looks up and pins pages anew for each range.
-	mergeGap = 1024
-	// maxRanges is the kernel's UIO_MAXIOV.
-	maxRanges = 1024
-)
-
-// Reset empties b.
-func (b *Batch) Reset() { b.pieces, b.remote, b.size = b.pieces[:0], b.remote[:0], 0 }
-
-// Size returns the number of bytes that reading b will copy.
-func (b *Batch) Size() int { return b.size }
-
-// Add asks for n bytes at addr. Pieces are numbered from zero as they are added.
-func (b *Batch) Add(addr uint64, n int) {
-	if n == 0 {
-		b.pieces = append(b.pieces, piece{})
-		return
-	}
-	last := len(b.remote) - 1
-	gap := uint64(mergeGap + 1)
-	if last >= 0 {
-		gap = addr - uint64(b.remote[last].Base) - uint64(b.remote[last].Len)
-	}
-	if gap <= mergeGap {
-		b.remote[last].Len += int(gap) + n
-		b.size += int(gap)
-	} else {
-		b.remote = append(b.remote, unix.RemoteIovec{Base: uintptr(addr), Len: n})
-	}
-	b.pieces = append(b.pieces, piece{b.size, b.size + n})
-	b.size += n
-}
-
-// Piece returns piece i as it was last read, or nothing if it is not mapped.
-func (b *Batch) Piece(i int) []byte {
-	p := b.pieces[i]
-	for _, hole := range b.holes {
-		if p.start < hole.end && hole.start < p.end {
-			return nil
-		}
-	}
-	return b.buf[p.start:p.end:p.end]
-}
-
-// Read reads b's pieces. Memory that is not mapped is no error.
-func (p *Process) Read(b *Batch) error {
-	b.buf, b.holes = slices.Grow(b.buf[:0], b.size)[:b.size], b.holes[:0]
-	done := 0
-	for remote := b.remote; len(remote) > 0; {
-		asked := remote[:min(len(remote), maxRanges)]
-		n, err := p.readv(b.buf[done:], asked)
-		if err != nil {
-			return err
-		}
-		for _, r := range asked {
-			remote, done = remote[1:], done+r.Len
-			if n -= r.Len; n < 0 {
-				b.holes = append(b.holes, piece{done + n, done})
-				break
-			}
-		}
-	}
-	return nil
 }
