@@ -80,6 +80,9 @@ type Pin struct {
 	// BlockedOn names what the task waits for, such as "openat /run/config.fifo".
 	BlockedOn string       `json:"blocked_on,omitempty"`
 	Site      events.Frame `json:"site,omitzero"`
+	// Age is known only to a watch. AtLeast says that the pin is older than that.
+	Age     time.Duration `json:"age_ns,omitempty"`
+	AtLeast bool          `json:"at_least,omitempty"`
 }
 
 // A Group stands for tasks that differ only in their ids, so that a million of

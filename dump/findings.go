@@ -14,6 +14,8 @@ type Finding struct {
 	Kind    FindingKind `json:"kind"`
 	Message string      `json:"message"`
 	Remedy  string      `json:"remedy"`
+	// Site is the function to blame, if there is one.
+	Site string `json:"site,omitempty"`
 }
 
 // A FindingKind names a class of findings.
@@ -25,13 +27,16 @@ const (
 	ProcessorHeld  FindingKind = "processor-held"
 	ThreadLimit    FindingKind = "thread-limit"
 	ForeignThreads FindingKind = "foreign-threads"
+	// These two take a [History].
+	ThreadGrowth FindingKind = "thread-growth"
+	LongPin      FindingKind = "long-pin"
 )
 
 const (
 	// A few pins at one site are a design: a reader of stdin, a small pool.
-	hotspotTasks = 10
-	maxHotspots  = 5
-	limitPercent = 80
+	hotspotTasks     = 10
+	maxSitesReported = 5
+	limitPercent     = 80
 	// C libraries commonly keep a small pool of threads.
 	foreignThreads = 16
 )
@@ -58,6 +63,11 @@ func (d *Dump) Diagnose() {
 
 func (d *Dump) report(kind FindingKind, message, remedy string) {
 	d.Findings = append(d.Findings, Finding{Kind: kind, Message: message, Remedy: remedy})
+}
+
+// reportAt reports a finding about pins that have their reason and site in common.
+func (d *Dump) reportAt(pins []*Pin, kind FindingKind, message string) {
+	d.Findings = append(d.Findings, Finding{Kind: kind, Message: message, Remedy: pins[0].Reason.Remedy(), Site: pins[0].Site.Function})
 }
 
 // pinsBySite groups the pins by reason and site, the largest group first.
@@ -101,22 +111,20 @@ func (d *Dump) findHeldProcessors(sites [][]*Pin) {
 		if pins[0].Reason != events.RawSyscall {
 			continue
 		}
-		d.report(ProcessorHeld,
+		d.reportAt(pins, ProcessorHeld,
 			fmt.Sprintf("A raw system call in %s holds %d of %s%s; the next garbage collection can freeze the process.",
-				pins[0].Site, len(pins), printable.Count(d.Summary.Parallelism, "processor"), blockedClause(pins)),
-			events.RawSyscall.Remedy())
+				pins[0].Site, len(pins), printable.Count(d.Summary.Parallelism, "processor"), blockedClause(pins)))
 	}
 }
 
 func (d *Dump) findHotspots(sites [][]*Pin) {
-	for _, pins := range sites[:min(len(sites), maxHotspots)] {
+	for _, pins := range sites[:min(len(sites), maxSitesReported)] {
 		if len(pins) < hotspotTasks {
 			return
 		}
-		d.report(PinHotspot,
+		d.reportAt(pins, PinHotspot,
 			fmt.Sprintf("%s are pinned (%s) in %s and hold a thread each%s.",
-				printable.Count(len(pins), "task"), pins[0].Reason, pins[0].Site, blockedClause(pins)),
-			pins[0].Reason.Remedy())
+				printable.Count(len(pins), "task"), pins[0].Reason, pins[0].Site, blockedClause(pins)))
 	}
 }
 

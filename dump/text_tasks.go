@@ -57,12 +57,17 @@ func (t textWriter) tasks(alike []Group) {
 
 // details returns a task's labels and blocker.
 func details(task Task) string {
-	var b strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(task.Labels)) {
-		b.WriteString(", " + key + "=" + task.Labels[key])
-	}
 	if task.Pin != nil && task.Pin.BlockedOn != "" {
-		b.WriteString(", blocked on " + task.Pin.BlockedOn)
+		return LabelText(task.Labels) + ", blocked on " + task.Pin.BlockedOn
+	}
+	return LabelText(task.Labels)
+}
+
+// LabelText returns ", key=value" for each label, in order and not yet escaped.
+func LabelText(labels map[string]string) string {
+	var b strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		b.WriteString(", " + key + "=" + labels[key])
 	}
 	return b.String()
 }

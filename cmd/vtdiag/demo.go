@@ -18,7 +18,7 @@ func demoCommand() *cli.Command {
 		Name:  "demo",
 		Usage: "start a misbehaving service, diagnose it and end it",
 		Flags: []cli.Flag{
-			&cli.DurationFlag{Name: "duration", Usage: "keep the service running this long, to try other commands on it"},
+			durationFlag(4*time.Second, "trace the service's pins for this long"),
 			&cli.BoolFlag{Name: "service", Hidden: true},
 		},
 		Action: runDemo,
@@ -46,9 +46,6 @@ func runDemo(ctx context.Context, cmd *cli.Command) error {
 	if err := d.WriteText(stdout{}, dump.TextOptions{Color: hasColor(os.Stdout)}); err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(cmd.Duration("duration")):
-	}
-	return nil
+	fmt.Printf("\n$ vtdiag pins %d -duration %s\n", pid, cmd.Duration("duration"))
+	return tracePID(ctx, cmd, pid)
 }

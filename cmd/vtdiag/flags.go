@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
+	"time"
 
 	"github.com/urfave/cli/v3"
 )
@@ -48,4 +51,38 @@ func noArguments(cmd *cli.Command) error {
 		return badUsage(cmd, fmt.Sprintf("unexpected argument %q", cmd.Args().First()))
 	}
 	return nil
+}
+
+// durationFlag returns -duration. Zero stands for no end.
+func durationFlag(value time.Duration, usage string) cli.Flag {
+	return &cli.DurationFlag{
+		Name: "duration", Value: value, Usage: usage, HideDefault: value == 0,
+		Validator: func(d time.Duration) error {
+			if d < 0 {
+				return errors.New("use a duration such as 30s")
+			}
+			return nil
+		},
+	}
+}
+
+// withDuration returns a context that ends after -duration, if that is set.
+func withDuration(ctx context.Context, cmd *cli.Command) (context.Context, context.CancelFunc) {
+	if d := cmd.Duration("duration"); d > 0 {
+		return context.WithTimeout(ctx, d)
+	}
+	return context.WithCancel(ctx)
+}
+
+func checkRegexp(text string) error {
+	_, err := regexp.Compile(text)
+	return err
+}
+
+// regexpValue returns the value of a flag that checkRegexp has passed, or nil if it is empty.
+func regexpValue(cmd *cli.Command, name string) *regexp.Regexp {
+	if cmd.String(name) == "" {
+		return nil
+	}
+	return regexp.MustCompile(cmd.String(name))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
@@ -24,7 +25,9 @@ const (
 func main() {
 	// Handling SIGPIPE turns a closed stdout into an error like any other.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A signal that was ignored at the start, as under nohup, stays so.
+	endings := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
+	ctx, stop := signal.NotifyContext(context.Background(), append(endings, syscall.SIGTERM)...)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	if err := newApp().Run(ctx, os.Args); err != nil {
 		os.Exit(report(err))
@@ -35,7 +38,7 @@ func newApp() *cli.Command {
 	app := &cli.Command{
 		Name:     "vtdiag",
 		Usage:    "find the tasks that hold a process's threads, without pausing it",
-		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand()},
+		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), runCommand()},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
@@ -54,18 +57,25 @@ func newApp() *cli.Command {
 
 // report prints err as one line, and returns the exit status for it.
 func report(err error) int {
-	fmt.Fprintln(os.Stderr, "vtdiag:", printable.String(err.Error()))
-	if _, ok := errors.AsType[usageError](err); ok {
-		return exitUsage
+	status := exitFailed
+	if exit, ok := errors.AsType[exitError](err); ok {
+		status, err = exit.status, exit.cause
 	}
-	return exitFailed
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "vtdiag:", printable.String(err.Error()))
+	}
+	return status
 }
 
-// A usageError is a mistake on the command line.
-type usageError struct {
-	command, problem string
+// An exitError ends vtdiag with a status other than that of a failure.
+type exitError struct {
+	status int
+	cause  error // nil if there is nothing to say
 }
 
-func (e usageError) Error() string { return e.problem + "; see " + e.command + " -help" }
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", e.status) }
 
-func badUsage(cmd *cli.Command, problem string) error { return usageError{cmd.FullName(), problem} }
+// badUsage returns the error for a mistake on the command line.
+func badUsage(cmd *cli.Command, problem string) error {
+	return exitError{exitUsage, fmt.Errorf("%s; see %s -help", problem, cmd.FullName())}
+}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/vtdiag/vtdiag/agent"
 	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/target"
 )
 
 func psCommand() *cli.Command {
@@ -21,7 +21,7 @@ func runPS(_ context.Context, cmd *cli.Command) error {
 	if err := noArguments(cmd); err != nil {
 		return err
 	}
-	processes, denied, err := agent.Processes()
+	processes, denied, err := target.List()
 	if err != nil {
 		return err
 	}

@@ -21,9 +21,11 @@ type Globals struct {
 	AllP uint64 // []*p
 
 	// These are int32 fields of runtime.sched.
-	MaxThreads uint64
-	SystemGs   uint64
-	FreeGs     []uint64 // to be added up
+	MaxThreads    uint64
+	IdleThreads   uint64
+	ExitedThreads uint64 // the lower half
+	SystemGs      uint64
+	FreeGs        []uint64 // to be added up
 }
 
 // findGlobals picks each global from the operands of a landmark. Only live data
@@ -49,9 +51,9 @@ func (b *Binary) findGlobals(code runtimeCode) error {
 	if g.MaxThreads == 0 {
 		return errors.New("no sched.maxmcount")
 	}
-	// The runtime has no descriptor of sched. In it maxmcount is followed by
-	// nmsys, nmfreed and ngsys.
-	g.SystemGs = g.MaxThreads + 16
+	// The runtime has no descriptor of sched. In it stand nmidle, nmidlelocked,
+	// mnext, maxmcount, nmsys, nmfreed and ngsys, in that order.
+	g.IdleThreads, g.ExitedThreads, g.SystemGs = g.MaxThreads-16, g.MaxThreads+8, g.MaxThreads+16
 	// gfput touches no field of sched before gFree.lock, which two lists follow.
 	lock := pick("runtime.gfput", func(addr uint64) bool { return addr > g.SystemGs && addr < g.SystemGs+256 })
 	if lock == 0 {

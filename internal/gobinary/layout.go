@@ -35,15 +35,18 @@ type GLayout struct {
 	SchedPC, SchedSP                    uint64
 	SyscallPC, SyscallSP                uint64
 	StartPC, GoPC, Labels, M            uint64
+	// Timer, which is outside the extent, points to the timer of time.Sleep,
+	// and TimerWhen is the offset of the deadline in that.
+	Timer, TimerWhen uint64
 }
 
 // MLayout describes runtime.m, a thread.
 type MLayout struct {
 	Extent
-	ID, TID, Next, StartFunc    uint64
-	G0, CurG, LockedG           uint64
-	OldP, SyscallTick, CgoCalls uint64
-	IsExtra, IsExtraInC         uint64
+	ID, TID, Next, StartFunc     uint64
+	G0, CurG, LockedG            uint64
+	OldP, SyscallTick, CgoCalls  uint64
+	Blocked, IsExtra, IsExtraInC uint64
 	// VDSOPC and VDSOSP are outside the extent, since they are seldom needed.
 	VDSOPC, VDSOSP uint64
 }
@@ -77,6 +80,13 @@ func (r *structReader) offset(path string, size uint64) uint64 {
 
 func (r *structReader) word(path string) uint64 { return r.offset(path, wordSize) }
 
+// follow returns a reader of the struct that a field points to.
+func (r *structReader) follow(path string) *structReader {
+	f, _ := r.typ.field(path)
+	f.typ.module = r.typ.module
+	return &structReader{typ: f.typ.base()}
+}
+
 func (b *Binary) findLayout(code runtimeCode) error {
 	open := func(landmark, name string) *structReader {
 		typ, err := b.structIn(code, landmark, name)
@@ -95,17 +105,15 @@ func (b *Binary) findLayout(code runtimeCode) error {
 		StartPC: g.word("startpc"), GoPC: g.word("gopc"), Labels: g.word("labels"), M: g.word("m"),
 	}
 	l.G.Extent = g.extent
-	if g.err != nil {
-		return g.err
-	}
+	timer := g.follow("timer")
+	l.G.Timer, l.G.TimerWhen = g.word("timer"), timer.word("when")
 
-	pointerToM, _ := g.typ.field("m")
-	m := &structReader{typ: pointerToM.typ.base()}
+	m := g.follow("m")
 	l.M = MLayout{
 		ID: m.word("id"), TID: m.word("procid"), Next: m.word("alllink"), StartFunc: m.word("mstartfn"),
 		G0: m.word("g0"), CurG: m.word("curg"), LockedG: m.word("lockedg"),
 		OldP: m.word("oldp"), SyscallTick: m.offset("syscalltick", 4), CgoCalls: m.word("ncgocall"),
-		IsExtra: m.offset("isextra", 1), IsExtraInC: m.offset("isExtraInC", 1),
+		Blocked: m.offset("blocked", 1), IsExtra: m.offset("isextra", 1), IsExtraInC: m.offset("isExtraInC", 1),
 	}
 	l.M.Extent = m.extent
 	l.M.VDSOPC, l.M.VDSOSP = m.word("vdsoPC"), m.word("vdsoSP")
@@ -123,5 +131,5 @@ func (b *Binary) findLayout(code runtimeCode) error {
 
 	r := release(b.Version)
 	l.LabelsInMap = r != "" && version.Compare(r, "go1.24") < 0
-	return cmp.Or(m.err, p.err, module.err)
+	return cmp.Or(g.err, timer.err, m.err, p.err, module.err)
 }

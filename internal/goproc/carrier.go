@@ -4,11 +4,13 @@ package goproc
 
 import (
 	"strings"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/gobinary"
 	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/traceback"
 )
 
 // A carrier is a thread, and what is known of the task that holds it.
@@ -106,11 +108,11 @@ func (r *reader) locate(c *carrier) gobinary.Origin {
 }
 
 // pinReason returns why c's task is pinned, or "" if it is not.
-func (c *carrier) pinReason() events.Reason {
+func (r *reader) pinReason(c *carrier) events.Reason {
 	switch {
 	case c.trace.resident():
 		return ""
-	case c.g.waiting() && c.m.locked:
+	case c.g.waiting() && c.m.locked && traceback.IsOwnWait(r.state(&c.g)) && !r.isOverdue(c):
 		return events.Locked
 	case !c.thread.Blocked:
 		return ""
@@ -126,8 +128,21 @@ func (c *carrier) pinReason() events.Reason {
 	}
 }
 
+// isOverdue reports whether c's task has slept its time. Like a runnable task it
+// then waits only for a processor, which is what runs timers.
+func (r *reader) isOverdue(c *carrier) bool {
+	// A larger lag means that the target has a clock of its own, in a time namespace.
+	const maxLag = 10 * time.Second
+	if r.state(&c.g) != "sleep" {
+		return false
+	}
+	l := &r.binary.Layout.G
+	lag := kernel.Monotonic() - time.Duration(r.word(r.word(c.m.g+l.Timer)+l.TimerWhen))
+	return lag > 0 && lag < maxLag
+}
+
 func (r *reader) findPin(c *carrier, blockers *kernel.Blockers) *dump.Pin {
-	reason := c.pinReason()
+	reason := r.pinReason(c)
 	if reason == "" {
 		return nil
 	}
@@ -166,12 +181,9 @@ func (r *reader) classify(c *carrier) (state events.CarrierState, mounted bool) 
 	switch {
 	case !c.g.alive() && c.m.extra:
 		return events.Foreign, false
+	case !c.g.alive() && r.isSystemThread(&c.m):
+		return events.Runtime, false
 	case !c.g.alive():
-		if c.m.startFunc != 0 {
-			if name := r.binary.Function(r.word(c.m.startFunc)); name == "runtime.sysmon" || name == "runtime.templateThread" {
-				return events.Runtime, false
-			}
-		}
 		return events.Idle, false
 	case c.trace.resident(), r.self && c.trace.isOwn():
 		return events.Runtime, false
@@ -180,6 +192,15 @@ func (r *reader) classify(c *carrier) (state events.CarrierState, mounted bool) 
 	default:
 		return events.Running, true
 	}
+}
+
+// isSystemThread reports whether m is one of the two that never carry a task.
+func (r *reader) isSystemThread(m *m) bool {
+	if m.startFunc == 0 {
+		return false
+	}
+	name := r.binary.Function(r.word(m.startFunc))
+	return name == "runtime.sysmon" || name == "runtime.templateThread"
 }
 
 func (p *Process) task(c *carrier) dump.Task {

@@ -82,7 +82,7 @@ func (v victim) dump(t *testing.T) *dump.Dump {
 
 func (v victim) pinnedG(t *testing.T) (uint64, g) {
 	t.Helper()
-	ms, _ := v.listThreads()
+	ms, _ := v.listThreads(nil)
 	for _, m := range ms {
 		if g := v.readG(m.g); g.status == statusSyscall && g.labels != 0 {
 			return m.g, g
@@ -102,7 +102,7 @@ func TestCorruptMemoryGivesAMarkedResult(t *testing.T) {
 		}
 	}
 	t.Run("cyclic threads", func(t *testing.T) {
-		ms, _ := v.listThreads()
+		ms, _ := v.listThreads(nil)
 		v.poke(t, ms[2].addr+l.M.Next, ms[0].addr)
 		wantNote(t, "list of threads")
 	})
@@ -131,7 +131,7 @@ func FuzzDump(f *testing.F) {
 	for i := range uint64(3) {
 		places = append(places, globals.AllG+i*wordSize, globals.AllP+i*wordSize)
 	}
-	ms, _ := v.listThreads()
+	ms, _ := v.listThreads(nil)
 	for _, m := range ms {
 		for _, offset := range []uint64{0, l.M.Next, l.M.CurG, l.M.LockedG, l.M.TID, l.M.StartFunc} {
 			places = append(places, m.addr+offset)

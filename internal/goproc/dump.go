@@ -39,7 +39,7 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 
 func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) error {
 	threadsBefore, errBefore := r.kernel.Threads()
-	ms, whole := r.listThreads()
+	ms, whole := r.listThreads(nil)
 	threadsAfter, errAfter := r.kernel.Threads()
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return err

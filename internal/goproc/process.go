@@ -30,8 +30,8 @@ type Process struct {
 	readers sync.Pool // of *reader
 }
 
-// Open analyses the program of k, and takes k over if it succeeds. The error
-// matches [gobinary.ErrNotGo] if that is the cause.
+// Open analyses the program of k, which can be read until k is closed. The
+// error matches [gobinary.ErrNotGo] if that is the cause.
 func Open(k *kernel.Process) (*Process, error) {
 	headers, count, err := k.ProgramHeaders()
 	if err != nil {
@@ -65,9 +65,3 @@ func checkOldRelease(k *kernel.Process) error {
 
 // Info identifies the process.
 func (p *Process) Info() dump.Process { return p.info }
-
-// Threads returns the number of threads.
-func (p *Process) Threads() (int, error) { return p.kernel.Threads() }
-
-// Close releases the process.
-func (p *Process) Close() { p.kernel.Close() }

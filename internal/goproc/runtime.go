@@ -86,6 +86,8 @@ type m struct {
 	g0         uint64
 	// extra marks a thread that C started, which the runtime lent an m.
 	extra bool
+	// asleep says that it waits to be handed work.
+	asleep bool
 	// g is the goroutine that holds the thread, or zero.
 	g      uint64
 	locked bool
@@ -108,7 +110,7 @@ func parseM(l *gobinary.MLayout, addr uint64, data []byte) m {
 	out := m{
 		addr: addr, next: word(l.Next), id: int64(word(l.ID)), tid: int(int32(word(l.TID))),
 		startFunc: word(l.StartFunc), g0: word(l.G0), extra: data[l.IsExtra-l.Start] != 0,
-		g: word(l.CurG), locked: word(l.LockedG) != 0,
+		asleep: data[l.Blocked-l.Start] != 0, g: word(l.CurG), locked: word(l.LockedG) != 0,
 		call: callKey{word(l.OldP), word(l.CgoCalls), order.Uint32(data[l.SyscallTick-l.Start:])},
 	}
 	switch {

@@ -13,25 +13,54 @@ const maxThreads = 1 << 22
 
 // listThreads walks allm. It reports false, with the threads up to the break,
 // if the list does not end in the first thread on any of a few tries: a thread
-// that exits can take the walk along with it.
-func (r *reader) listThreads() (ms []m, whole bool) {
+// that exits can take the walk along with it. On the first try it does not read
+// the threads that known, which may be nil, can supply.
+func (r *reader) listThreads(known func(addr uint64) (m, bool)) (ms []m, whole bool) {
 	const attempts = 5
 	var buf []m
+	read := func(addr uint64) m {
+		if known != nil {
+			if m, ok := known(addr); ok {
+				return m
+			}
+		}
+		buf = r.readMs([]uint64{addr}, buf)
+		return buf[0]
+	}
 	for range attempts {
 		ms = ms[:0]
 		seen := map[uint64]bool{0: true}
-		for addr := r.word(r.binary.Globals.AllM); !seen[addr] && len(ms) < maxThreads; addr = buf[0].next {
-			seen[addr] = true
-			if buf = r.readMs([]uint64{addr}, buf); buf[0].addr == 0 {
+		for addr := r.word(r.binary.Globals.AllM); !seen[addr] && len(ms) < maxThreads; {
+			m := read(addr)
+			if m.addr == 0 {
 				break
 			}
-			ms = append(ms, buf[0])
+			ms, seen[addr], addr = append(ms, m), true, m.next
 		}
 		if n := len(ms); n > 0 && ms[n-1].id == 0 && ms[n-1].next == 0 && ms[n-1].g0 != 0 {
 			return ms, true
 		}
+		known = nil
 	}
 	return ms, false
+}
+
+// A schedule holds the few words that show whether the set of threads has changed.
+type schedule struct {
+	head         uint64 // of allm
+	exited, idle int
+}
+
+func (r *reader) readSchedule() schedule {
+	globals := &r.binary.Globals
+	r.batch.Reset()
+	for _, addr := range []uint64{globals.AllM, globals.ExitedThreads, globals.IdleThreads} {
+		r.batch.Add(addr, wordSize)
+	}
+	if !r.read() || r.batch.Piece(0) == nil || r.batch.Piece(1) == nil || r.batch.Piece(2) == nil {
+		return schedule{}
+	}
+	return schedule{order.Uint64(r.batch.Piece(0)), int(order.Uint32(r.batch.Piece(1))), int(order.Uint32(r.batch.Piece(2)))}
 }
 
 // A census is what the processors say about goroutines at one moment.

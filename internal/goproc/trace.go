@@ -10,6 +10,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
 // maxCachedBytes bounds the keys of a cache of traces, and so its stacks.
@@ -31,14 +32,8 @@ type trace struct {
 // profiler's writer, which both sleep in notetsleepg.
 func (t *trace) resident() bool { return t.system || t.innermost == "runtime.notetsleepg" }
 
-// isOwn reports whether the goroutine is in vtdiag's agent, or was started by it.
-func (t *trace) isOwn() bool {
-	own := func(f events.Frame) bool {
-		name, ok := strings.CutPrefix(f.Function, "github.com/vtdiag/vtdiag/")
-		return ok && (strings.HasPrefix(name, "agent.") || strings.HasPrefix(name, "internal/goproc."))
-	}
-	return own(t.creator) || slices.ContainsFunc(t.stack, own)
-}
+// isOwn reports whether the goroutine belongs to vtdiag's agent.
+func (t *trace) isOwn() bool { return pin.IsAgent(t.stack, t.creator) }
 
 func (t *trace) fill(task *dump.Task) {
 	task.Stack, task.StackNote, task.CreatedBy = t.stack, t.note, t.creator

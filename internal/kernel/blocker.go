@@ -17,11 +17,10 @@ import (
 )
 
 // Blockers names what blocked threads wait on. It reads the kernel's tables of
-// sockets, locks and mounts at most once each, and only if needed, so make a
+// locks and mounts at most once each, and only if needed, so make a
 // new one for each look at a process. It is safe for concurrent use.
 type Blockers struct {
 	process *Process
-	sockets []func() map[uint64]string
 	locks   func() []fileLock
 	mounts  func() []*procfs.MountInfo
 }
@@ -30,7 +29,6 @@ type Blockers struct {
 func (p *Process) Blockers() *Blockers {
 	return &Blockers{
 		process: p,
-		sockets: p.socketTables(),
 		locks:   sync.OnceValue(readLocks),
 		mounts:  sync.OnceValue(p.mounts),
 	}
@@ -91,10 +89,8 @@ func (b *Blockers) file(fd int) string {
 	}
 	if text, ok := strings.CutPrefix(target, "socket:["); ok {
 		inode, _ := strconv.ParseUint(strings.TrimSuffix(text, "]"), 10, 64)
-		for _, table := range b.sockets {
-			if address, ok := table()[inode]; ok {
-				return address
-			}
+		if address, ok := b.process.socketName(inode); ok {
+			return address
 		}
 	}
 	return target

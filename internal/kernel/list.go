@@ -4,7 +4,9 @@ package kernel
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/procfs"
 )
@@ -23,17 +25,63 @@ func List() ([]int, error) {
 	return pids, nil
 }
 
-// Command returns the arguments of process pid. It returns none for a kernel
-// thread, and for a child that is still a copy of its parent: that has the
-// parent's memory, but none of its threads.
-func Command(pid int) []string {
+// A Family finds the descendants of a process as they appear.
+type Family struct {
+	// member tells for each process that was seen whether it is one.
+	member map[int]bool
+	// newest is the last pid that the kernel handed out, at the last two looks.
+	// A pid is handed out just before its process can be listed.
+	newest [2]string
+}
+
+// NewFamily returns the family of root, which has no descendants yet.
+func NewFamily(root int) *Family {
+	f := &Family{member: map[int]bool{}}
+	pids, _ := List()
+	for _, pid := range pids {
+		f.member[pid] = pid == root
+	}
+	return f
+}
+
+// Newcomers returns the descendants that have appeared since the last call. It
+// costs little while no process or thread is created.
+func (f *Family) Newcomers() []int {
+	load, _ := os.ReadFile("/proc/loadavg")
+	newest := string(load[strings.LastIndexByte(string(load), ' ')+1:])
+	if f.newest == [2]string{newest, newest} && newest != "" {
+		return nil
+	}
+	f.newest = [2]string{f.newest[1], newest}
+
+	pids, _ := List()
+	known := f.member
+	f.member = make(map[int]bool, len(pids))
+	var newcomers []int
+	var belongs func(pid int) bool
+	belongs = func(pid int) bool {
+		member, ok := known[pid]
+		if !ok {
+			known[pid] = false // ends the recursion at pid 0
+			if member = belongs(parentOf(pid)); member {
+				known[pid], newcomers = true, append(newcomers, pid)
+			}
+		}
+		f.member[pid] = member
+		return member
+	}
+	for _, pid := range pids {
+		belongs(pid)
+	}
+	return newcomers
+}
+
+// parentOf returns the parent of pid, or zero if pid is gone.
+func parentOf(pid int) int {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return nil
+		return 0
 	}
-	if stat, err := proc.Stat(); err != nil || stat.Flags&flagForkedNoExec != 0 {
-		return nil
-	}
-	args, _ := proc.CmdLine()
-	return args
+	stat, _ := proc.Stat()
+	return stat.PPID
 }

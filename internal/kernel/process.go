@@ -31,6 +31,9 @@ const (
 // with the same pid, or a later program after exec, for it.
 type Process struct {
 	PID int
+	// Forked says that it had not called exec when it was opened. It is then a
+	// copy of its parent, with its memory but none of its threads.
+	Forked bool
 
 	proc procfs.Proc
 	// Files opened through dir and tasks belong to this process, or fail.
@@ -45,6 +48,7 @@ type Process struct {
 	tids      map[int]int // from that namespace to ours, where the kernel cannot say
 
 	symbols symbolCache
+	sockets socketCache
 }
 
 // Open opens process pid. The error names the remedy, and matches
@@ -74,6 +78,7 @@ func (p *Process) open() (err error) {
 	case stat.Flags&flagKernelThread != 0:
 		return errors.New("it is a kernel thread; vtdiag ps lists the processes that vtdiag can read")
 	}
+	p.Forked = stat.Flags&flagForkedNoExec != 0
 	status, err := p.proc.NewStatus()
 	if err != nil {
 		return err
@@ -91,6 +96,30 @@ func (p *Process) open() (err error) {
 		p.namespace, err = p.openFile("ns/pid")
 	}
 	return err
+}
+
+// Reopen opens the program that the same process runs now.
+func (p *Process) Reopen() (*Process, error) {
+	next, err := Open(p.PID)
+	if unix.Faccessat(int(p.dir.Fd()), "stat", unix.F_OK, 0) != nil {
+		if err == nil {
+			next.Close() // another process, with the same pid
+		}
+		return nil, ErrExited
+	}
+	return next, err
+}
+
+// StillForked reports whether the process lives, and has not called exec yet.
+func (p *Process) StillForked() bool {
+	stat, err := p.proc.Stat()
+	return err == nil && stat.State != "Z" && stat.Flags&flagForkedNoExec != 0
+}
+
+// Command returns the process's arguments, the program's name first.
+func (p *Process) Command() []string {
+	args, _ := p.proc.CmdLine()
+	return args
 }
 
 // Close releases p's descriptors.

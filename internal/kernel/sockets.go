@@ -6,9 +6,37 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
+
+// socketLifetime is how long the tables of sockets are used. They can be long,
+// and a watch asks about each pin; a newer socket is named by its inode.
+const socketLifetime = time.Second
+
+type socketCache struct {
+	mu     sync.Mutex
+	made   time.Time
+	tables []func() map[uint64]string
+}
+
+// socketName returns the addresses of the socket with this inode.
+func (p *Process) socketName(inode uint64) (string, bool) {
+	c := &p.sockets
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.made) > socketLifetime {
+		c.tables = p.socketTables()
+		defer func() { c.made = time.Now() }()
+	}
+	for _, table := range c.tables {
+		if name, ok := table()[inode]; ok {
+			return name, true
+		}
+	}
+	return "", false
+}
 
 // socketTables returns readers of the sockets of the process's network
 // namespace, by inode. The dearest to read come last.

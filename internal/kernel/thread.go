@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -62,6 +63,18 @@ func (p *Process) Thread(tid int) (Thread, error) {
 	return t, nil
 }
 
+// Busy returns how long thread tid has run or waited for a CPU, or zero if that
+// is unknown. Without the wait, a thread would look blocked on a loaded machine.
+func (p *Process) Busy(tid int) time.Duration {
+	var buf [64]byte
+	line, _ := readAt(p.tasks, strconv.Itoa(tid)+"/schedstat", buf[:])
+	ran, rest, _ := bytes.Cut(line, []byte(" "))
+	waited, _, _ := bytes.Cut(rest, []byte(" "))
+	a, _ := strconv.ParseInt(string(ran), 10, 64)
+	b, _ := strconv.ParseInt(string(waited), 10, 64)
+	return time.Duration(a + b)
+}
+
 func (p *Process) threadStat(tid int) (procfs.ProcStat, error) {
 	thread, err := p.proc.Thread(tid)
 	if err != nil {
@@ -108,4 +121,11 @@ func (p *Process) searchThreads(id int) int {
 		}
 	}
 	return p.tids[id]
+}
+
+// Monotonic reads the clock that Go's timers run on.
+func Monotonic() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
+	return time.Duration(now.Nano())
 }

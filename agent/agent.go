@@ -1,0 +1,92 @@
+// Package agent looks at a live process, this one or another, without pausing it.
+//
+// [Dump] takes one snapshot. An [Agent] watches for pins and reports them while
+// they happen:
+//
+//	var a agent.Agent
+//	a.RegisterFlags(flag.CommandLine)
+//	flag.Parse()
+//	go a.Run(ctx)
+//
+// A process needs no privilege to look at itself. To read another needs Linux
+// and the permission that a debugger would need.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"regexp"
+	"sync/atomic"
+	"time"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/tracer"
+)
+
+// An Agent watches one process for pins. The zero value watches the calling
+// process. Do not change its fields, or copy it, once Run has been called.
+type Agent struct {
+	// PID is the process to watch. Zero means this one.
+	PID int
+	// TracePinned says how to print pins. If it is empty, the environment
+	// variable VTDIAG_TRACE_PINNED does; the default is [TraceOff].
+	TracePinned TraceMode
+	// Threshold is the age at which a pin is reported: 1ms or more. Zero means 20ms.
+	Threshold time.Duration
+	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
+	Ignore *regexp.Regexp
+
+	// Output receives the trace as text. Nil means standard error.
+	Output io.Writer
+	// Logger, if set, receives the trace in place of Output.
+	Logger *slog.Logger
+
+	stream  events.Stream
+	running atomic.Bool
+}
+
+// Run watches until ctx is done or the process exits, and then returns nil. If
+// tracing is on it ends with a table of sites, so let it return before main does.
+//
+// Where a process cannot read its own memory, as on macOS and Windows, Run says
+// so once and polls [runtime.Stack] for at most 1% of the time.
+func (a *Agent) Run(ctx context.Context) error {
+	if !a.running.CompareAndSwap(false, true) {
+		return errors.New("the agent is running already")
+	}
+	defer a.running.Store(false)
+
+	output := tracer.Options{Output: cmp.Or[io.Writer](a.Output, os.Stderr), Logger: a.Logger}
+	mode, err := a.mode()
+	if err == nil && a.Threshold != 0 {
+		err = pin.CheckThreshold(a.Threshold)
+	}
+	if err != nil {
+		// Run is mostly started by a go statement, which would lose the error.
+		output.Tell(fmt.Sprint("not started: ", err))
+		return err
+	}
+	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
+	_, err = tracer.Trace(ctx, output, pin.Options{Threshold: a.Threshold, Ignore: a.Ignore, Stream: &a.stream}, a.watch)
+	return err
+}
+
+func (a *Agent) watch(ctx context.Context, opts pin.Options) error {
+	if a.PID == 0 || a.PID == os.Getpid() {
+		return target.WatchSelf(ctx, opts)
+	}
+	return target.Watch(ctx, a.PID, opts)
+}
+
+// Subscribe returns a subscription to the process's events. Pins arrive only
+// while Run is running. Close the subscription when done with it.
+func (a *Agent) Subscribe(filter events.Filter) *events.Subscription {
+	return events.Subscribe(filter, &a.stream)
+}

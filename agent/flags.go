@@ -1,0 +1,60 @@
+package agent
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+
+	"github.com/vtdiag/vtdiag/internal/pin"
+)
+
+// A TraceMode says how much to print about each site of a pin.
+type TraceMode string
+
+// The modes of tracing.
+const (
+	TraceOff   TraceMode = "off"
+	TraceShort TraceMode = "short" // one line
+	TraceFull  TraceMode = "full"  // and the stack
+)
+
+const modeVariable = "VTDIAG_TRACE_PINNED"
+
+// Check returns an error that lists the modes, unless m is one.
+func (m TraceMode) Check() error {
+	if m != TraceOff && m != TraceShort && m != TraceFull {
+		return fmt.Errorf("%q is no trace mode: use off, short or full", string(m))
+	}
+	return nil
+}
+
+func (a *Agent) mode() (TraceMode, error) {
+	if a.TracePinned != "" {
+		return a.TracePinned, a.TracePinned.Check()
+	}
+	mode := cmp.Or(TraceMode(os.Getenv(modeVariable)), TraceOff)
+	if err := mode.Check(); err != nil {
+		return "", fmt.Errorf("%s: %w", modeVariable, err)
+	}
+	return mode, nil
+}
+
+// RegisterFlags adds -trace-pinned, -pin-threshold and -pin-ignore to flags.
+// Those that are given override a's fields.
+func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
+	flags.Func("trace-pinned", "print tasks that block while holding a thread: `off|short|full` (default $"+modeVariable+", or off)",
+		func(text string) error {
+			a.TracePinned = TraceMode(text)
+			return a.TracePinned.Check()
+		})
+	flags.Func("pin-threshold", "report a pin once it is this `old` (default 20ms)", func(text string) (err error) {
+		a.Threshold, err = pin.ParseThreshold(text)
+		return err
+	})
+	flags.Func("pin-ignore", "leave out pins whose blocker or stack matches `regexp`", func(text string) (err error) {
+		a.Ignore, err = regexp.Compile(text)
+		return err
+	})
+}

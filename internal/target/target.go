@@ -1,0 +1,58 @@
+// Package target finds, opens and watches processes, whatever their runtime.
+// It is the one place that knows which platforms can read another process.
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/traceback"
+)
+
+// A Program is what a process runs, open for reading.
+type Program interface {
+	Info() dump.Process
+	Dump(ctx context.Context, all bool) (*dump.Dump, error)
+	Source() pin.Source
+}
+
+// A Listing describes a process that can be read.
+type Listing struct {
+	dump.Process
+	// Command holds its arguments, the program's name first.
+	Command []string
+	Threads int
+}
+
+// Dump opens process pid and dumps it.
+func Dump(ctx context.Context, pid int, all bool) (d *dump.Dump, err error) {
+	err = With(pid, func(p Program) error {
+		d, err = p.Dump(ctx, all)
+		return err
+	})
+	return d, err
+}
+
+// WatchSelf tracks the pins of the calling process until ctx is done. Where its
+// memory cannot be read it says so, and polls tracebacks.
+func WatchSelf(ctx context.Context, opts pin.Options) error {
+	err := With(os.Getpid(), func(p Program) error { return pin.NewTracker(p.Source(), p.Info(), opts).Run(ctx) })
+	if err == nil {
+		return nil
+	}
+	opts.Tell(fmt.Sprintf("the agent cannot read its own memory (%v), so %s", errors.Unwrap(err), traceback.Limits))
+	self := dump.Process{PID: os.Getpid(), Runtime: dump.Go, RuntimeVersion: runtime.Version()}
+	return pin.NewTracker(new(traceback.Self), self, opts).Run(ctx)
+}
+
+func processError(pid int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("process %d: %w", pid, err)
+}

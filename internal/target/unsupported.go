@@ -1,0 +1,28 @@
+//go:build !(linux && amd64)
+
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"runtime"
+
+	"github.com/vtdiag/vtdiag/internal/pin"
+)
+
+var errPlatform = fmt.Errorf("%w: reading a process needs Linux on amd64, and this is %s/%s",
+	errors.ErrUnsupported, runtime.GOOS, runtime.GOARCH)
+
+// With fails on this platform.
+func With(pid int, _ func(Program) error) error { return processError(pid, errPlatform) }
+
+// List fails on this platform.
+func List() ([]Listing, int, error) { return nil, 0, errPlatform }
+
+// Watch fails on this platform.
+func Watch(_ context.Context, pid int, _ pin.Options) error { return processError(pid, errPlatform) }
+
+// Run fails on this platform.
+func Run(context.Context, *exec.Cmd, pin.Options) (int, error) { return 0, errPlatform }

@@ -1,0 +1,59 @@
+package traceback
+
+import (
+	"strings"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// IsOwnWait reports whether a goroutine in this state waits by its own doing,
+// and not for the scheduler or the garbage collector.
+func IsOwnWait(state string) bool {
+	switch state {
+	case "running", "runnable", "syscall", "preempted", "copystack", "stopping the world":
+		return false
+	}
+	return !strings.Contains(state, "GC") && !strings.HasPrefix(state, "garbage collection")
+}
+
+// classify decides from its state and stack whether a task is mounted and pinned.
+func classify(task *dump.Task, locked bool) {
+	if len(task.Stack) == 0 {
+		return
+	}
+	innermost := task.Stack[0]
+	switch innermost.Function {
+	case "os/signal.signal_recv", "runtime/pprof.readProfile", "runtime.goexit":
+		return // the runtime's residents, and its placeholder for a thread of C's
+	}
+	pin := &dump.Pin{Site: task.Stack.Site(task.CreatedBy)}
+	function, inC := innermost.CFunction()
+	switch {
+	case task.State == "syscall" && inC:
+		pin.Reason, pin.BlockedOn = events.Cgo, "C."+function
+	case task.State == "syscall":
+		pin.Reason, pin.BlockedOn = events.Syscall, libraryCall(task.Stack, pin.Site)
+	case task.State == "running", locked && !IsOwnWait(task.State):
+		task.Mounted = true
+		return
+	case locked:
+		pin.Reason, pin.BlockedOn = events.Locked, task.State
+	default:
+		return
+	}
+	task.Mounted, task.Pin = true, pin
+}
+
+// libraryCall returns the function that site calls, such as "os.Open". It is
+// the most that a traceback says of what a system call waits on.
+func libraryCall(stack events.Stack, site events.Frame) string {
+	call := ""
+	for _, frame := range stack {
+		if frame == site {
+			break
+		}
+		call = frame.Function
+	}
+	return call
+}

@@ -1,0 +1,57 @@
+package tracer
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+type logPrinter struct {
+	logger *slog.Logger
+	full   bool
+}
+
+func (p logPrinter) log(level slog.Level, message string, attrs ...slog.Attr) error {
+	p.logger.LogAttrs(context.Background(), level, message, attrs...)
+	return nil
+}
+
+func siteAttrs(reason events.Reason, site events.Frame) []slog.Attr {
+	return []slog.Attr{
+		slog.String("reason", string(reason)), slog.String("site", site.Function),
+		slog.String("position", fmt.Sprintf("%s:%d", site.File, site.Line)),
+	}
+}
+
+func (p logPrinter) pin(e events.Event, first bool) error {
+	if !first {
+		return nil
+	}
+	attrs := append(siteAttrs(e.Reason, e.Site),
+		slog.Duration("age", e.Duration), slog.Bool("at_least", e.AtLeast), slog.String("blocked_on", e.BlockedOn),
+		slog.Int("pid", e.PID), slog.Uint64("task_id", e.Task.ID))
+	if p.full {
+		attrs = append(attrs, slog.String("stack", dump.StackText(e.Stack, e.Site, e.CreatedBy, dump.TextOptions{})))
+	}
+	return p.log(slog.LevelWarn, "task pinned", attrs...)
+}
+
+func (p logPrinter) finding(process dump.Process, f dump.Finding) error {
+	return p.log(slog.LevelWarn, "finding", slog.String("kind", string(f.Kind)), slog.String("message", f.Message),
+		slog.String("remedy", f.Remedy), slog.Int("pid", process.PID))
+}
+
+func (p logPrinter) note(text string) error { return p.log(slog.LevelWarn, text) }
+
+func (p logPrinter) summary(sites *Sites) error {
+	ranked := sites.Ranked()
+	for _, site := range ranked[:min(len(ranked), summarySites)] {
+		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame),
+			slog.Duration("total", site.Total), slog.Int("pins", site.Pins), slog.Int("ongoing", site.Ongoing),
+			slog.Duration("longest", site.Longest), slog.String("remedy", site.Reason.Remedy()))...)
+	}
+	return nil
+}
