@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -19,4 +20,12 @@ func ExampleDump() {
 			fmt.Println(task.Pin.Site, "waits on", task.Pin.BlockedOn)
 		}
 	}
+}
+
+// With these lines, ./app -trace-pinned=full prints each place where it blocks a thread.
+func ExampleAgent() {
+	var a agent.Agent
+	a.RegisterFlags(flag.CommandLine)
+	flag.Parse()
+	go a.Run(context.Background()) //nolint:errcheck // it prints why it cannot start
 }

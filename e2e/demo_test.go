@@ -13,11 +13,11 @@ import (
 func TestDemoDiagnosesAndCleansUp(t *testing.T) {
 	// Away from the checkout and without a go command, as once installed.
 	dir := t.TempDir()
-	cmd := command(t, copyBinary(t, testtarget.CLI(t)), "demo")
+	cmd := command(t, copyBinary(t, testtarget.CLI(t)), "demo", "-duration=1s")
 	cmd.Dir, cmd.Env = dir, []string{"TMPDIR=" + dir}
 
 	text := run(t, cmd).output(t)
-	wantPhrases(t, "the text", text, "pin-hotspot", "Remedy", "blocked on")
+	wantPhrases(t, "the text", text, "pin-hotspot", "Remedy", "blocked on", "vtdiag: pinned", "by pinned time")
 	wantOnlyText(t, text)
 	wantFiles(t, dir)
 	process := regexp.MustCompile(`Process: (\d+)`).FindStringSubmatch(text)

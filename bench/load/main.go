@@ -18,6 +18,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 )
 
 // A scenario starts its tasks, and returns once they are in their steady state.
@@ -45,7 +46,9 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	http.Handle("/stall", startHeartbeat())
+	// The heartbeat would add to the cost of an agent, so it waits to be asked for.
+	heartbeat := sync.OnceValue(startHeartbeat)
+	http.HandleFunc("/stall", func(w http.ResponseWriter, r *http.Request) { heartbeat().ServeHTTP(w, r) })
 	go func() { log.Fatal(http.Serve(listener, nil)) }()
 	fmt.Println("ready", listener.Addr())
 	return awaitEndOfInput()

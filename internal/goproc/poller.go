@@ -5,10 +5,7 @@ package goproc
 import (
 	"cmp"
 	"context"
-	"time"
 
-	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
@@ -20,28 +17,30 @@ const (
 	// lazyFactor bounds the error in a pin's duration to a twentieth.
 	lazyFactor = 20
 	maxSkipped = 25
+	// quietChecks is how often a process that shows no change is checked to be the same.
+	quietChecks = 100
 )
 
-// A poller is the [pin.Source] of a Go process.
+// A poller keeps a copy of a process's threads up to date.
 type poller struct {
 	*reader
 	slots  []slot
 	byAddr map[uint64]int // into slots
-	sched  schedule
-	tick   int
+	// wheel lists the slots to read at each of the next polls.
+	wheel [maxSkipped + 2][]int
+	tick  int
+	sched schedule
+	// idle and running count the slots that are.
+	idle, running int
 	// surplus is how many more threads the runtime called idle than the slots
 	// did, at the last poll.
 	surplus int
+	changes pin.Changes
 
 	due   []int
 	addrs []uint64
 	ms    []m
 	gs    []g
-	holds []pin.Hold
-
-	// These last from one Summary to the next.
-	limit   cachedLimit
-	foreign int
 }
 
 // A slot is the last that was read of a thread.
@@ -49,88 +48,111 @@ type slot struct {
 	m             m
 	g             g
 	system        bool // sysmon, or the template thread
-	changed, next int
+	changed, next int  // ticks
 }
 
 // idle reports whether the thread is on the runtime's list of idle ones.
 func (s *slot) idle() bool { return s.m.asleep && s.m.g == 0 && !s.m.extra && !s.system }
 
-// Source returns a source of the process's pins, for one goroutine's use.
-func (p *Process) Source() pin.Source { return &poller{reader: p.newReader()} }
-
-func (p *poller) Poll(context.Context) (pin.Snapshot, error) {
-	p.tick++
-	sched := p.readSchedule()
-	if sched.head != p.sched.head || sched.exited != p.sched.exited {
-		if !p.relist(sched.exited != p.sched.exited) {
-			sched.head = 0 // try again next time
-		}
-	}
-	p.sched = sched
-	p.refresh(func(s *slot) bool { return s.next <= p.tick })
-
-	// The runtime's count of idle threads shows when one that was skipped has
-	// woken, or gone idle. A single mismatch is mostly a thread in between.
-	surplus := sched.idle
-	for i := range p.slots {
-		if p.slots[i].idle() {
-			surplus--
-		}
-	}
-	if surplus*p.surplus > 0 && len(p.slots) > eagerThreads {
-		p.refresh(func(s *slot) bool { return s.idle() == (surplus < 0) })
-		surplus = 0
-	}
-	p.surplus = surplus
-
-	p.holds = p.holds[:0]
-	for i := range p.slots {
-		if s := &p.slots[i]; s.g.alive() {
-			p.holds = append(p.holds, holdOf(&s.m, &s.g))
-		}
-	}
-	if p.err != nil || !p.kernel.Alive() {
-		return pin.Snapshot{}, cmp.Or(p.kernel.Check(), p.err)
-	}
-	return pin.Snapshot{Holds: p.holds}, nil
-}
-
 func holdOf(m *m, g *g) pin.Hold {
+	if !g.alive() {
+		return pin.Hold{}
+	}
 	counts := uint64(m.call.syscalls)<<32 | uint64(g.seq)<<16 | uint64(g.status)
 	// The saved registers are folded into one word: any change will do.
 	return pin.Hold{Task: g.id, Carrier: m.addr, Call: [4]uint64{counts, m.call.processor, m.call.cgoCalls, g.pc<<16 ^ g.sp}}
 }
 
+func (p *poller) Poll(context.Context) (pin.Changes, error) {
+	p.tick++
+	p.changes.Began, p.changes.Ended = p.changes.Began[:0], p.changes.Ended[:0]
+	sched := p.readSchedule()
+	if (sched.head != p.sched.head || sched.exited != p.sched.exited) && !p.relist(sched.exited != p.sched.exited) {
+		sched.head = 0 // try again next time
+	}
+	p.sched = sched
+
+	spoke := &p.wheel[p.tick%len(p.wheel)]
+	p.due = p.due[:0]
+	for _, i := range *spoke {
+		if s := &p.slots[i]; s.next == p.tick { // else it was read early, and is listed again
+			s.next, p.due = 0, append(p.due, i)
+		}
+	}
+	*spoke = (*spoke)[:0]
+	p.refresh()
+	p.catchUp(sched.idle - p.idle)
+
+	// Whatever a new program or process has at these addresses shows as a change.
+	changed := len(p.changes.Began)+len(p.changes.Ended) > 0 || sched.head == 0
+	if p.err != nil || ((changed || p.tick%quietChecks == 0) && !p.kernel.Alive()) {
+		return pin.Changes{}, cmp.Or(p.kernel.Check(), p.err)
+	}
+	return p.changes, nil
+}
+
+// catchUp reads skipped threads early if the runtime's count of idle threads
+// shows that one has woken, or gone idle. A single mismatch is mostly a thread
+// that is in between.
+func (p *poller) catchUp(surplus int) {
+	if surplus*p.surplus > 0 && len(p.slots) > eagerThreads {
+		p.due = p.due[:0]
+		for i := range p.slots {
+			if s := &p.slots[i]; s.idle() == (surplus < 0) && s.changed != p.tick {
+				p.due = append(p.due, i)
+			}
+		}
+		p.refresh()
+		surplus = 0
+	}
+	p.surplus = surplus
+}
+
 // relist brings the slots in line with the runtime's list of threads, and
 // reports whether that was whole. Only an exit changes the links of known threads.
 func (p *poller) relist(exits bool) bool {
+	links := make([]m, len(p.slots))
+	p.addrs = p.addrs[:0]
+	for i := range p.slots {
+		links[i], p.addrs = p.slots[i].m, append(p.addrs, p.slots[i].m.addr)
+	}
 	if exits {
-		p.refresh(func(*slot) bool { return true })
+		links = p.readMs(p.addrs, links)
 	}
 	ms, whole := p.listThreads(func(addr uint64) (m, bool) {
 		if i, ok := p.byAddr[addr]; ok {
-			return p.slots[i].m, true
+			return links[i], true
 		}
 		return m{}, false
 	})
+
 	slots, byAddr := make([]slot, len(ms)), make(map[uint64]int, len(ms))
-	for i, m := range ms {
-		slots[i], byAddr[m.addr] = slot{m: m, changed: p.tick}, i
-		if old, ok := p.byAddr[m.addr]; ok && p.slots[old].m.id == m.id {
-			slots[i] = p.slots[old]
+	p.wheel = [len(p.wheel)][]int{}
+	for i, listed := range ms {
+		slots[i], byAddr[listed.addr] = slot{m: m{addr: listed.addr}, next: p.tick}, i
+		if old, ok := p.byAddr[listed.addr]; ok && p.slots[old].m.id == listed.id {
+			slots[i], p.slots[old] = p.slots[old], slot{}
+			slots[i].m.next = listed.next
 		}
+		p.schedule(i, &slots[i], slots[i].next)
+	}
+	for i := range p.slots {
+		p.store(&p.slots[i], &m{}, &g{}) // those that are left have exited
 	}
 	p.slots, p.byAddr = slots, byAddr
 	return whole
 }
 
+func (p *poller) schedule(i int, s *slot, tick int) {
+	s.next = tick
+	p.wheel[tick%len(p.wheel)] = append(p.wheel[tick%len(p.wheel)], i)
+}
+
 // refresh reads the threads that are due, and their tasks.
-func (p *poller) refresh(due func(*slot) bool) {
-	p.due, p.addrs = p.due[:0], p.addrs[:0]
-	for i := range p.slots {
-		if due(&p.slots[i]) {
-			p.due, p.addrs = append(p.due, i), append(p.addrs, p.slots[i].m.addr)
-		}
+func (p *poller) refresh() {
+	p.addrs = p.addrs[:0]
+	for _, i := range p.due {
+		p.addrs = append(p.addrs, p.slots[i].m.addr)
 	}
 	p.ms = p.readMs(p.addrs, p.ms)
 	for i, index := range p.due {
@@ -147,82 +169,41 @@ func (p *poller) refresh(due func(*slot) bool) {
 		if m.g != p.addrs[i] {
 			g = &s.g
 		}
-		if m.startFunc != s.m.startFunc || s.next == 0 {
-			s.system = p.isSystemThread(m)
+		if *m != s.m || *g != s.g {
+			p.store(s, m, g)
 		}
-		if *m != s.m || *g != s.g || !(s.idle() || g.alive()) {
-			s.m, s.g, s.changed = *m, *g, p.tick
+		skipped := 0
+		// A thread that polls the network is neither, and may get a task at any time.
+		if len(p.slots) > eagerThreads && (s.idle() || s.g.alive() || s.system) {
+			skipped = min((p.tick-s.changed)/lazyFactor, maxSkipped)
 		}
-		if s.next = p.tick + 1; len(p.slots) > eagerThreads {
-			s.next += min((p.tick-s.changed)/lazyFactor, maxSkipped)
-		}
+		p.schedule(index, s, p.tick+1+skipped)
 	}
 }
 
-func (p *poller) Busy(hold pin.Hold) time.Duration {
-	return p.kernel.Busy(p.kernel.Translate(p.slots[p.byAddr[hold.Carrier]].m.tid))
-}
-
-func (p *poller) Inspect(ctx context.Context, holds []pin.Hold) ([]dump.Task, error) {
-	carriers := make([]*carrier, len(holds))
-	for i, hold := range holds {
-		carriers[i] = &carrier{m: m{addr: hold.Carrier}}
-	}
-	tasks := make([]dump.Task, len(holds))
-	blockers := p.kernel.Blockers()
-	for start := 0; start < len(holds) && ctx.Err() == nil; start += carrierChunk {
-		p.observe(carriers[start:min(start+carrierChunk, len(holds))], blockers)
-	}
-	for i, c := range carriers {
-		if c.settled && c.g.alive() && holdOf(&c.m, &c.g) == holds[i] {
-			tasks[i] = p.task(c)
-			_, tasks[i].Mounted = p.classify(c)
+// store puts a new state into s, and notes what that changes.
+func (p *poller) store(s *slot, m *m, g *g) {
+	if before, after := holdOf(&s.m, &s.g), holdOf(m, g); before != after {
+		if s.g.alive() {
+			p.changes.Ended = append(p.changes.Ended, before)
+		}
+		if g.alive() {
+			p.changes.Began = append(p.changes.Began, after)
 		}
 	}
-	if p.err != nil {
-		return nil, cmp.Or(p.kernel.Check(), p.err)
+	p.count(s, -1)
+	if m.startFunc != s.m.startFunc {
+		s.system = p.isSystemThread(m)
 	}
-	return tasks, nil
+	s.m, s.g, s.changed = *m, *g, p.tick
+	p.count(s, +1)
 }
 
-// A cachedLimit spares the dozen files behind a limit while little has changed.
-type cachedLimit struct {
-	events.Limit
-	threads int
-	read    time.Time
-}
-
-func (p *poller) Summary() dump.Summary {
-	const limitLifetime = 30 * time.Second
-	counts := map[events.CarrierState]int{events.Running: 0, events.Idle: 0, events.Runtime: 0, events.Foreign: 0}
-	started, known := 0, 0
-	for i := range p.slots {
-		s := &p.slots[i]
-		if !s.m.extra {
-			started++
-		}
-		switch {
-		case s.g.alive():
-			counts[events.Running]++
-		case s.m.extra:
-			continue
-		case s.system:
-			counts[events.Runtime]++
-		default:
-			counts[events.Idle]++
-		}
-		known++
+func (p *poller) count(s *slot, n int) {
+	if s.idle() {
+		p.idle += n
 	}
-	threads, _ := p.kernel.Threads() // the next poll reports a process that has gone
-	if p.readSchedule().head != p.sched.head {
-		threads = known + p.foreign // Go has started threads since the poll
+	if s.g.running() {
+		p.running += n
 	}
-	threads = max(threads, known)
-	p.foreign = threads - known
-	counts[events.Foreign] = p.foreign
-	if threads != p.limit.threads || time.Since(p.limit.read) > limitLifetime {
-		p.limit = cachedLimit{p.nearestLimit(started, threads), threads, time.Now()}
-	}
-	census := p.takeCensus()
-	return dump.Summary{Threads: threads, Carriers: counts, Limit: p.limit.Limit, Tasks: census.tasks, Parallelism: census.processors}
 }

@@ -21,6 +21,10 @@ const (
 // A Batch reads many pieces of memory in few system calls. Its zero value is
 // empty, and it reuses its buffers after Reset.
 type Batch struct {
+	// Raw reads without telling Go's scheduler, which is cheaper (see [Timer]).
+	// If the target's memory hangs, all of the calling process may hang with it.
+	Raw bool
+
 	pieces []piece
 	asked  int // the sum of their sizes
 
@@ -97,7 +101,7 @@ func (p *Process) Read(b *Batch) error {
 	done := 0
 	for remote := b.remote; len(remote) > 0; {
 		asked := remote[:min(len(remote), maxRanges)]
-		n, err := p.readv(b.buf[done:], asked)
+		n, err := p.readv(b.buf[done:], asked, b.Raw)
 		if err != nil {
 			return err
 		}

@@ -4,9 +4,9 @@ package kernel
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"math"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +16,7 @@ func (p *Process) ReadAt(buf []byte, addr int64) (int, error) {
 	if len(buf) == 0 {
 		return 0, nil
 	}
-	n, err := p.readv(buf, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}})
+	n, err := p.readv(buf, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}}, false)
 	if err == nil && n < len(buf) {
 		err = io.ErrUnexpectedEOF
 	}
@@ -29,17 +29,25 @@ func (p *Process) from(addr uint64) io.Reader {
 }
 
 // readv fills buf from remote, up to the first page that is not mapped.
-func (p *Process) readv(buf []byte, remote []unix.RemoteIovec) (int, error) {
+func (p *Process) readv(buf []byte, remote []unix.RemoteIovec, raw bool) (int, error) {
 	local := unix.Iovec{Base: &buf[0]}
 	local.SetLen(len(buf))
-	n, err := unix.ProcessVMReadv(p.PID, []unix.Iovec{local}, remote, 0)
-	switch {
-	case err == nil:
-		return n, nil
-	case errors.Is(err, unix.EFAULT):
+	var n uintptr
+	var errno unix.Errno
+	if raw {
+		n, _, errno = unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(p.PID),
+			uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	} else {
+		n, _, errno = unix.Syscall6(unix.SYS_PROCESS_VM_READV, uintptr(p.PID),
+			uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	}
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EFAULT:
 		return 0, nil
 	default:
-		return 0, p.explain(err)
+		return 0, p.explain(errno)
 	}
 }
 
@@ -59,7 +67,7 @@ func (p *Process) ProgramHeaders() (addr, count uint64, err error) {
 			count = uint64(entry[1])
 		}
 	}
-	_, err = p.readv(make([]byte, 1), []unix.RemoteIovec{{Base: uintptr(addr), Len: 1}})
+	_, err = p.readv(make([]byte, 1), []unix.RemoteIovec{{Base: uintptr(addr), Len: 1}}, false)
 	return addr, count, err
 }
 

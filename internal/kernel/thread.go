@@ -122,10 +122,3 @@ func (p *Process) searchThreads(id int) int {
 	}
 	return p.tids[id]
 }
-
-// Monotonic reads the clock that Go's timers run on.
-func Monotonic() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
-	return time.Duration(now.Nano())
-}

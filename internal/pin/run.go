@@ -3,6 +3,7 @@ package pin
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -14,6 +15,9 @@ const (
 	// costWindow is how many polls in a row must be dear before that happens.
 	// One slow poll means only that the tracker had to wait for a CPU.
 	costWindow = 16
+
+	maxInterval = 100 * time.Millisecond
+	alertTime   = time.Second
 )
 
 // Run polls until ctx is done, and then returns nil; pins that are going on stay
@@ -21,43 +25,51 @@ const (
 func (t *Tracker) Run(ctx context.Context) error {
 	var costs [costWindow]time.Duration
 	noted := false
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for i := 0; ; i++ {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-timer.C:
-		}
+	for i := 0; ctx.Err() == nil; i++ {
 		now := time.Now()
 		rest, err := t.step(ctx, now)
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
-			_ = t.update(ctx, now, nil) // with nothing to inspect it cannot fail
+			_ = t.update(ctx, now, Changes{Ended: slices.Collect(maps.Keys(t.entries))}) // with nothing to inspect it cannot fail
 			return err
 		}
 
 		cost := time.Since(now)
 		costs[i%costWindow] = cost
 		stretched := time.Duration(float64(slices.Min(costs[:])) / budget)
-		if stretched > 2*t.interval() && !noted {
+		if stretched > 2*t.Threshold && !noted {
 			noted = true
 			t.Tell(fmt.Sprintf("process %d has so many pins that it is polled only every %s; shorter ones can be missed",
 				t.process.PID, stretched.Round(time.Millisecond)))
 		}
-		timer.Reset(max(max(t.interval(), stretched)-cost, rest))
+		t.source.Sleep(ctx, max(max(t.interval(now), stretched)-cost, rest))
 	}
+	return nil
+}
+
+// interval returns the time from the poll at now to the next. Waking up is most
+// of a tracker's cost, so it polls at its fastest only while there are new pins
+// to time. Every pin that lasts 1.75 times the threshold is reported.
+func (t *Tracker) interval(now time.Time) time.Duration {
+	interval := min(t.Threshold*3/4, maxInterval)
+	if now.Sub(t.reported) < alertTime {
+		interval = min(t.Threshold/2, maxInterval)
+	}
+	if t.ripening > 0 {
+		return min(interval, t.ripening)
+	}
+	return interval
 }
 
 func (t *Tracker) step(ctx context.Context, now time.Time) (rest time.Duration, err error) {
-	snapshot, err := t.source.Poll(ctx)
+	changes, err := t.source.Poll(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if err := t.update(ctx, now, snapshot.Holds); err != nil {
+	if err := t.update(ctx, now, changes); err != nil {
 		return 0, err
 	}
 	t.reviewIfDue(now)
-	return snapshot.Rest, nil
+	return changes.Rest, nil
 }

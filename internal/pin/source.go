@@ -16,7 +16,10 @@ import (
 // be cheap; the rest is asked only about tasks that hold still. Only one
 // goroutine uses a Source.
 type Source interface {
-	Poll(ctx context.Context) (Snapshot, error)
+	// Sleep returns after d, or soon after ctx is done. A source may know a
+	// cheaper way than [Sleep].
+	Sleep(ctx context.Context, d time.Duration)
+	Poll(ctx context.Context) (Changes, error)
 	// Busy returns how long the task's carrier has run or waited for a CPU, in
 	// all, or zero if that is unknown.
 	Busy(Hold) time.Duration
@@ -27,12 +30,26 @@ type Source interface {
 	Summary() dump.Summary
 }
 
-// A Snapshot lists the tasks that hold a carrier and may be blocked.
-type Snapshot struct {
-	// Holds is valid until the next Poll.
-	Holds []Hold
+// Changes are the difference between two snapshots of the tasks that hold a
+// carrier, so that a poll costs nothing for those that stay as they are. The
+// slices are valid until the next Poll.
+type Changes struct {
+	Ended, Began []Hold
 	// Rest is the least time that the source needs until the next Poll.
 	Rest time.Duration
+}
+
+// Compare returns the changes between two whole snapshots.
+func Compare(before, after map[Hold]dump.Task) Changes {
+	missing := func(from, in map[Hold]dump.Task) (holds []Hold) {
+		for hold := range from {
+			if _, ok := in[hold]; !ok {
+				holds = append(holds, hold)
+			}
+		}
+		return holds
+	}
+	return Changes{Ended: missing(before, after), Began: missing(after, before)}
 }
 
 // A Hold is a task on its carrier. One pin is a Hold that does not change.
@@ -53,4 +70,16 @@ func IsAgent(stack events.Stack, creator events.Frame) bool {
 		return ok && (pkg == "agent" || (strings.HasPrefix(pkg, "internal/") && pkg != "internal/demo"))
 	}
 	return own(creator) || slices.ContainsFunc(stack, own)
+}
+
+// Sleep reports whether d passed before ctx was done.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
 }

@@ -16,24 +16,29 @@ type Tracker struct {
 	source  Source
 	process dump.Process
 
-	entries map[uint64]*entry // by task
-	polled  time.Time         // zero before the first poll
+	entries map[Hold]*entry
+	queue   queue
+	polled  time.Time // zero before the first poll
 	due     []*entry
+	// ripening is the time until a hold that has lasted two polls can be reported, or zero.
+	ripening time.Duration
+	// reported is when the last pin began.
+	reported time.Time
 	review
 }
 
 // An entry follows one hold.
 type entry struct {
 	hold Hold
-	seen time.Time
 	// since is when the task is thought to have blocked: halfway between the
 	// poll that saw it first and the one before. atLeast says that there was none before.
 	since   time.Time
 	atLeast bool
 	// ripe is when it will certainly be old enough to report.
 	ripe time.Time
-	// next is when to examine it, or zero for never.
-	next time.Time
+	// next is when to examine it, if it is queued; index is its place there, or -1.
+	next  time.Time
+	index int
 	// busy is the carrier's busy time at measured.
 	busy     time.Duration
 	measured time.Time
@@ -47,49 +52,40 @@ type entry struct {
 // NewTracker returns a tracker of the program that source reads.
 func NewTracker(source Source, process dump.Process, opts Options) *Tracker {
 	opts.Threshold = cmp.Or(opts.Threshold, DefaultThreshold)
-	return &Tracker{Options: opts, source: source, process: process, entries: map[uint64]*entry{}}
+	return &Tracker{Options: opts, source: source, process: process, entries: map[Hold]*entry{}}
 }
 
-// interval is the time between polls if nothing stretches it. Every pin that
-// lasts an interval longer than the threshold is seen.
-func (t *Tracker) interval() time.Duration { return min(t.Threshold/2, 100*time.Millisecond) }
-
-// update takes in the holds that were seen at now.
-func (t *Tracker) update(ctx context.Context, now time.Time, holds []Hold) error {
+// update takes in the changes that were seen at now.
+func (t *Tracker) update(ctx context.Context, now time.Time, changes Changes) error {
 	first := t.polled.IsZero()
 	between := now
 	if !first {
 		between = now.Add(t.polled.Sub(now) / 2)
 	}
-	t.polled, t.due = now, t.due[:0]
+	t.polled, t.due, t.ripening = now, t.due[:0], 0
 
-	for _, hold := range holds {
-		e := t.entries[hold.Task]
-		switch {
-		case e == nil:
-			e = new(entry)
-			t.entries[hold.Task] = e
-		case e.hold != hold:
+	for _, hold := range changes.Ended {
+		if e := t.entries[hold]; e != nil {
 			t.end(e, between)
-		default:
-			if e.seen = now; !e.next.IsZero() && !now.Before(e.next) && t.examine(e, now) {
-				t.due = append(t.due, e)
-			}
-			continue
+			t.queue.remove(e)
+			delete(t.entries, hold)
 		}
-		// Half an interval allows for a timer that fires early.
-		*e = entry{hold: hold, seen: now, since: between, atLeast: first, next: now, ripe: now.Add(t.Threshold - t.interval()/2)}
 	}
-	if len(t.entries) > len(holds) {
-		for id, e := range t.entries {
-			if e.seen != now {
-				t.end(e, between)
-				delete(t.entries, id)
-			}
+	for _, hold := range changes.Began {
+		e := &entry{hold: hold, since: between, atLeast: first, ripe: now.Add(t.Threshold)}
+		t.entries[hold] = e
+		t.queue.add(e, now.Add(nextPoll))
+	}
+	for e := t.queue.due(now); e != nil; e = t.queue.due(now) {
+		if t.examine(e, now) {
+			t.due = append(t.due, e)
 		}
 	}
 	return t.inspect(ctx, now)
 }
+
+// nextPoll is a delay that has passed by the next poll, whenever that is.
+const nextPoll = time.Nanosecond
 
 // examine tells a task that is blocked from one that computes in a long call,
 // by the share of time that its carrier was busy. It reports whether the task
@@ -100,14 +96,16 @@ func (t *Tracker) examine(e *entry, now time.Time) bool {
 	busy = e.busy - busy
 	switch {
 	case measured.IsZero():
-		e.next = e.ripe
+		t.ripening = max(e.ripe.Sub(now), t.Threshold/4) // long enough to measure
+		t.queue.add(e, now.Add(t.ripening))
 		return false
 	case busy > now.Sub(measured)/2:
 		t.end(e, now.Add(-busy))
-		e.since, e.atLeast, e.next = now, false, now.Add(t.Threshold-t.interval()/2)
+		e.since, e.atLeast = now, false
+		t.queue.add(e, now.Add(t.Threshold))
 		return false
 	case e.state != "":
-		e.next = now.Add(max(t.Threshold, now.Sub(e.since)/4))
+		t.queue.add(e, now.Add(max(t.Threshold, now.Sub(e.since)/4)))
 		return false
 	default:
 		return true
@@ -127,9 +125,9 @@ func (t *Tracker) inspect(ctx context.Context, now time.Time) error {
 	for i, task := range tasks {
 		switch e := t.due[i]; {
 		case task.ID == 0 || (task.Mounted && task.Pin == nil):
-			// It is not blocked just now, and is tried again at the next poll.
+			t.queue.add(e, now.Add(nextPoll)) // it is not blocked just now
 		case !task.Mounted || IsAgent(task.Stack, task.CreatedBy):
-			e.state, e.next = events.Runtime, time.Time{}
+			e.state = events.Runtime
 		default:
 			t.begin(e, task, now)
 		}
@@ -138,9 +136,9 @@ func (t *Tracker) inspect(ctx context.Context, now time.Time) error {
 }
 
 func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
-	e.state, e.next = events.CarrierState(task.Pin.Reason), time.Time{}
+	e.state = events.CarrierState(task.Pin.Reason)
 	if task.Pin.Reason == events.Cgo { // C can go back to computing within the same call
-		e.next = now.Add(t.Threshold)
+		t.queue.add(e, now.Add(t.Threshold))
 	}
 	if t.ignores(task) {
 		return
@@ -151,6 +149,7 @@ func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
 		Reason: task.Pin.Reason, BlockedOn: task.Pin.BlockedOn, Site: task.Pin.Site,
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,
 	}
+	t.reported = now
 	t.Stream.Publish(*e.pin)
 }
 

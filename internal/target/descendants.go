@@ -34,7 +34,7 @@ func watchDescendants(ctx context.Context, family *kernel.Family, opts pin.Optio
 				}
 			})
 		}
-		if !sleep(ctx, discoverEvery) {
+		if !pin.Sleep(ctx, discoverEvery) {
 			return
 		}
 	}
@@ -45,7 +45,7 @@ func watchDescendant(ctx context.Context, k *kernel.Process, opts pin.Options) e
 	if k.Forked {
 		// After vfork it shares its parent's memory, so its exec cannot be seen there.
 		for pause := firstRetry; k.StillForked(); pause = min(2*pause, lastRetry) {
-			if !sleep(ctx, pause) {
+			if !pin.Sleep(ctx, pause) {
 				return nil
 			}
 		}
@@ -54,13 +54,13 @@ func watchDescendant(ctx context.Context, k *kernel.Process, opts pin.Options) e
 	if !isBuildTool(k) {
 		p, err := await(ctx, k, true)
 		if err == nil {
-			return pin.NewTracker(p.Source(), p.Info(), opts).Run(ctx)
+			return track(ctx, p, opts)
 		} else if !errors.Is(err, gobinary.ErrNotGo) {
 			return err
 		}
 	}
 	for k.Alive() {
-		if !sleep(ctx, discoverEvery) {
+		if !pin.Sleep(ctx, discoverEvery) {
 			return nil
 		}
 	}

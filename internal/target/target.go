@@ -18,7 +18,9 @@ import (
 type Program interface {
 	Info() dump.Process
 	Dump(ctx context.Context, all bool) (*dump.Dump, error)
-	Source() pin.Source
+	// Source returns a source that lasts until ctx is done. Unless it is alone
+	// in this process, it must not hold up others if the program hangs.
+	Source(ctx context.Context, alone bool) pin.Source
 }
 
 // A Listing describes a process that can be read.
@@ -41,13 +43,19 @@ func Dump(ctx context.Context, pid int, all bool) (d *dump.Dump, err error) {
 // WatchSelf tracks the pins of the calling process until ctx is done. Where its
 // memory cannot be read it says so, and polls tracebacks.
 func WatchSelf(ctx context.Context, opts pin.Options) error {
-	err := With(os.Getpid(), func(p Program) error { return pin.NewTracker(p.Source(), p.Info(), opts).Run(ctx) })
+	err := With(os.Getpid(), func(p Program) error { return track(ctx, p, opts) })
 	if err == nil {
 		return nil
 	}
 	opts.Tell(fmt.Sprintf("the agent cannot read its own memory (%v), so %s", errors.Unwrap(err), traceback.Limits))
 	self := dump.Process{PID: os.Getpid(), Runtime: dump.Go, RuntimeVersion: runtime.Version()}
 	return pin.NewTracker(new(traceback.Self), self, opts).Run(ctx)
+}
+
+func track(ctx context.Context, p Program, opts pin.Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return pin.NewTracker(p.Source(ctx, true), p.Info(), opts).Run(ctx)
 }
 
 func processError(pid int, err error) error {

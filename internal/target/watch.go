@@ -38,7 +38,7 @@ func Watch(ctx context.Context, pid int, opts pin.Options) error {
 		} else if err != nil {
 			return err
 		}
-		return pin.NewTracker(p.Source(), p.Info(), opts).Run(ctx)
+		return track(ctx, p, opts)
 	}))
 }
 
@@ -65,7 +65,7 @@ func follow(ctx context.Context, k *kernel.Process, use func(*kernel.Process) er
 // first calls exec, the process looks dead until the others have gone.
 func successor(ctx context.Context, k *kernel.Process) (*kernel.Process, error) {
 	deadline := time.Now().Add(startupTime)
-	for sleep(ctx, firstRetry) {
+	for pin.Sleep(ctx, firstRetry) {
 		threads, _ := k.Threads()
 		next, err := k.Reopen()
 		if !errors.Is(err, kernel.ErrExited) || threads <= 1 || time.Now().After(deadline) {
@@ -82,18 +82,8 @@ func await(ctx context.Context, k *kernel.Process, isNew bool) (Program, error) 
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		p, err := open(k)
 		starting := errors.Is(err, gobinary.ErrStarting) || (isNew && errors.Is(err, gobinary.ErrNotGo))
-		if !starting || time.Now().After(deadline) || !sleep(ctx, pause) {
+		if !starting || time.Now().After(deadline) || !pin.Sleep(ctx, pause) {
 			return p, err
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx was done.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

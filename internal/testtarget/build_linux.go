@@ -22,13 +22,15 @@ type Options struct {
 	Toolchain Toolchain
 	Flags     []string // for the go command, such as "-race"
 	NoCgo     bool
+	// Agent links package agent, and adds its flags, -events FILE and -sandbox.
+	Agent bool
 }
 
 // Build returns the path of the target's executable. Other tests share the
 // file, so a test that wants to change or delete it makes a copy.
 func Build(t testing.TB, opts Options) string {
 	t.Helper()
-	key := fmt.Sprintf("%q %q %t", opts.Toolchain.Root, opts.Flags, opts.NoCgo)
+	key := fmt.Sprintf("%q %q %t %t", opts.Toolchain.Root, opts.Flags, opts.NoCgo, opts.Agent)
 	return build(t, "target", key, GoCommand(t, opts, "build"))
 }
 
@@ -46,6 +48,10 @@ func GoCommand(t testing.TB, opts Options, verb string, args ...string) *exec.Cm
 	cmd := exec.Command(opts.Toolchain.goCommand(), slices.Concat([]string{verb}, opts.Flags, args)...)
 	cmd.Dir = filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", "target")
 	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0")
+	if opts.Agent {
+		cmd.Args = slices.Insert(cmd.Args, 2, "-tags=agent")
+		cmd.Env = append(cmd.Env, "GOWORK="+filepath.Join(cmd.Dir, "agent.work"))
+	}
 	if opts.Toolchain.Root != "" {
 		cmd.Env = append(cmd.Env, "GOROOT="+opts.Toolchain.Root, "GOTOOLCHAIN=local")
 	}

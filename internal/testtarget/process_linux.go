@@ -15,8 +15,8 @@ import (
 )
 
 // patience bounds every wait. It only turns a hang into a failure, so it is
-// long enough for a cold build on a busy machine.
-const patience = 3 * time.Minute
+// long enough for a busy machine.
+const patience = time.Minute
 
 // A Process is a target that has set up its scenario.
 type Process struct {
@@ -24,7 +24,7 @@ type Process struct {
 	Ready []string // the details that followed "ready"
 
 	cmd    *exec.Cmd
-	stdin  io.Writer
+	stdin  io.WriteCloser
 	stdout *os.File
 	lines  *bufio.Scanner
 	stderr string // a file's path
@@ -183,4 +183,15 @@ func check(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Stop closes the target's stdin, which ends it, and returns its stderr.
+func (p *Process) Stop(t testing.TB) (stderr string) {
+	t.Helper()
+	check(t, p.stdin.Close())
+	status, stderr := p.Wait(t)
+	if status != 0 {
+		t.Fatalf("exit status %d: %s", status, stderr)
+	}
+	return stderr
 }

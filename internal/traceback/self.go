@@ -28,25 +28,28 @@ const (
 type Self struct {
 	text   []byte
 	parser Parser
-	holds  []pin.Hold
-	pinned map[uint64]dump.Task
+	pinned map[pin.Hold]dump.Task
 }
 
+// Sleep implements [pin.Source].
+func (*Self) Sleep(ctx context.Context, d time.Duration) { pin.Sleep(ctx, d) }
+
 // Poll implements [pin.Source].
-func (s *Self) Poll(context.Context) (pin.Snapshot, error) {
+func (s *Self) Poll(context.Context) (pin.Changes, error) {
 	start := time.Now()
-	s.holds, s.pinned = s.holds[:0], map[uint64]dump.Task{}
+	pinned := map[pin.Hold]dump.Task{}
 	s.parser.Found = func(g Goroutine) {
 		if g.Pin != nil {
-			s.holds = append(s.holds, pin.Hold{Task: g.ID, Call: [4]uint64{g.Digest}})
-			s.pinned[g.ID] = g.Task
+			pinned[pin.Hold{Task: g.ID, Call: [4]uint64{g.Digest}}] = g.Task
 		}
 	}
 	for line := range bytes.SplitSeq(s.traceback(), []byte("\n")) {
 		s.parser.Line(line)
 	}
 	s.parser.Flush()
-	return pin.Snapshot{Holds: s.holds, Rest: restFactor * time.Since(start)}, nil
+	changes := pin.Compare(s.pinned, pinned)
+	s.pinned, changes.Rest = pinned, restFactor*time.Since(start)
+	return changes, nil
 }
 
 func (s *Self) traceback() []byte {
@@ -67,7 +70,7 @@ func (*Self) Busy(pin.Hold) time.Duration { return 0 }
 func (s *Self) Inspect(_ context.Context, holds []pin.Hold) ([]dump.Task, error) {
 	tasks := make([]dump.Task, len(holds))
 	for i, hold := range holds {
-		tasks[i] = s.pinned[hold.Task]
+		tasks[i] = s.pinned[hold]
 	}
 	return tasks, nil
 }

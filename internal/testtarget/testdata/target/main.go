@@ -21,32 +21,40 @@ import (
 
 // A scenario sets itself up, calls ready, and returns.
 var scenarios = map[string]func(){
-	"blockers":  blockers,
-	"callback":  callback,
-	"children":  children,
-	"churn":     churn,
-	"compute":   compute,
-	"exhaust":   exhaust,
-	"fifo-leak": fifoLeak,
-	"foreign":   foreign,
-	"hostile":   hostile,
-	"idle":      func() { ready() },
-	"limit":     limit,
-	"mixed":     mixed,
-	"periodic":  periodic,
-	"pinned":    pinned,
-	"raw":       raw,
-	"residue":   residue,
-	"semaphore": semaphore,
-	"short":     short,
-	"split":     split,
-	"stacks":    stacks,
-	"wedged":    wedged,
+	"after-crowd": afterCrowd,
+	"blockers":    blockers,
+	"callback":    callback,
+	"children":    children,
+	"churn":       churn,
+	"compute":     compute,
+	"exhaust":     exhaust,
+	"fifo-leak":   fifoLeak,
+	"foreign":     foreign,
+	"hostile":     hostile,
+	"idle":        func() { ready() },
+	"limit":       limit,
+	"mixed":       mixed,
+	"periodic":    periodic,
+	"pinned":      pinned,
+	"raw":         raw,
+	"replace":     replace,
+	"residue":     residue,
+	"semaphore":   semaphore,
+	"short":       short,
+	"split":       split,
+	"stacks":      stacks,
+	"wedged":      wedged,
 
 	// The scenarios above start these as their children.
 	"announce-wedged": announceWedged,
 	"hold-locks":      holdLocks,
 }
+
+// A build with more files adds to these.
+var (
+	preparations = []func(){allowReaders, startNoise}
+	beforeExit   = func() {}
+)
 
 func main() {
 	flag.Parse()
@@ -55,9 +63,12 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: target SCENARIO [ARG...]")
 		os.Exit(2)
 	}
-	allowReaders()
+	for _, prepare := range preparations {
+		prepare()
+	}
 	scenario()
 	serveStdin()
+	beforeExit()
 }
 
 // allowReaders lets the user's other processes read this one under Yama, which

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -61,10 +62,9 @@ func children() {
 // residue has 200 idle threads, left by pins that have ended.
 func residue() {
 	const burst = 200
-	before := runtime.NumGoroutine()
 	pinOnPipe(burst)
 	must(syscall.Write(emptyPipe.w, make([]byte, burst)))
-	poll(func() bool { return runtime.NumGoroutine() <= before })
+	poll(func() bool { return !strings.Contains(allStacks(), ".readEmptyPipe(") })
 	ready()
 }
 

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"flag"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -26,10 +29,12 @@ func short() {
 
 // periodic gives a watcher a second to attach, makes 40 pins of 50 ms for each
 // reason, and exits.
-func periodic() {
+func periodic() { periodicAfter(time.Second) }
+
+func periodicAfter(delay time.Duration) {
 	ready()
 	go func() {
-		time.Sleep(time.Second)
+		time.Sleep(delay)
 		var running sync.WaitGroup
 		running.Add(len(pinners))
 		for _, pin := range pinners {
@@ -41,6 +46,8 @@ func periodic() {
 			}(pin)
 		}
 		running.Wait()
+		time.Sleep(50 * time.Millisecond) // for an agent to see the last pins end
+		beforeExit()
 		os.Exit(0)
 	}()
 }
@@ -80,4 +87,31 @@ func exhaust() {
 	spawn(50, park)
 	ready()
 	spawn(200, readEmptyPipe)
+}
+
+// afterCrowd leaves 300 idle threads and keeps 100 pinned in readEmptyPipe. Then
+// it makes the pins of periodic, on threads that have long been quiet.
+func afterCrowd() {
+	pinOnPipe(100)
+	var burst sync.WaitGroup
+	burst.Add(300)
+	spawn(300, func() {
+		defer burst.Done()
+		sleepInKernel(200 * time.Millisecond)
+	})
+	burst.Wait()
+	periodicAfter(3 * time.Second)
+}
+
+// replace PROGRAM ARG... pins a task in readEmptyPipe, and execs on SIGUSR1.
+func replace() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		<-signals
+		check(syscall.SetNonblock(syscall.Stdin, false)) // as the next program expects it
+		check(syscall.Exec(arg(1), flag.Args()[1:], nil))
+	}()
+	pinOnPipe(1)
+	ready()
 }

@@ -1,0 +1,69 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/vtdiag/vtdiag/internal/testtarget"
+)
+
+const pinningTest = `package p
+
+import ("syscall"; "testing")
+
+func TestPin(*testing.T) {
+	left := syscall.Timespec{Nsec: 900e6}
+	for syscall.Nanosleep(&left, &left) != nil {
+	}
+}
+`
+
+func TestRunTracesGoTestButNotTheBuildTools(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module example.com/p\n"), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "p_test.go"), []byte(pinningTest), 0o600))
+	toolchains := testtarget.Toolchains(t)
+	for _, toolchain := range toolchains[:min(2, len(toolchains))] {
+		goTest := testtarget.GoCommand(t, testtarget.Options{Toolchain: toolchain, NoCgo: true}, "test", "-count=1", "-vet=off", "./...")
+		cmd := vtdiag(t, append([]string{"run", "-fail-on-pin", "-trace-pinned=full", "--"}, goTest.Args...)...)
+		cmd.Dir, cmd.Env = dir, goTest.Env
+		got := run(t, cmd)
+		wantEqual(t, "exit status", got.status, statusFailed)
+		wantPhrases(t, "stdout", got.stdout, "ok")
+		wantPhrases(t, "stderr", got.stderr, "> example.com/p.TestPin", "1 pin at 1 site", "-fail-on-pin")
+	}
+}
+
+func TestRunPassesOnStdinAndTheExitStatus(t *testing.T) {
+	cmd := vtdiag(t, "run", "-fail-on-pin", "sh", "-c", "cat; exit 7")
+	cmd.Stdin = strings.NewReader("hello")
+	got := run(t, cmd)
+	wantEqual(t, "exit status", got.status, 7)
+	wantEqual(t, "stdout", got.stdout, "hello")
+	wantEqual(t, "status after a signal", run(t, vtdiag(t, "run", "--", "sh", "-c", "kill -9 $$")).status, 128+9)
+	wantEqual(t, "status without pins", run(t, vtdiag(t, "run", "-fail-on-pin", "--", "true")).status, 0)
+	run(t, vtdiag(t, "run", "--", "no-such-command")).wantError(t, statusFailed, "no-such-command")
+	run(t, vtdiag(t, "run")).wantError(t, statusUsage, "give a command")
+}
+
+func TestRunPassesOnSignals(t *testing.T) {
+	b := inBackground(t, vtdiag(t, "run", "--", "sh", "-c", `trap 'echo got; exit 0' TERM; echo ready; while sleep 0.01; do :; done`))
+	b.await(t, "ready")
+	check(t, b.cmd.Process.Signal(syscall.SIGTERM))
+	wantPhrases(t, "the output", b.wait(t), "got", "no pins")
+}
+
+func TestRunFindsAnOrphan(t *testing.T) {
+	trace := filepath.Join(t.TempDir(), "trace")
+	// The subshell exits at once, and the shell waits for the orphan's first pin.
+	script := `(sleep 3 | "$0" semaphore >/dev/null 2>&1 &); until grep -q sleepInC "$1"; do sleep 0.02; done`
+	run(t, vtdiag(t, "run", "-o", trace, "-format", "json", "--", "sh", "-c", script, testtarget.Build(t, testtarget.Options{}), trace)).output(t)
+	if pins := decodeEvents(t, readFile(t, trace)); len(pins) == 0 || pins[0].Site.Function != "main.sleepInC" {
+		t.Errorf("got %+v", pins)
+	}
+}

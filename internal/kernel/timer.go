@@ -1,0 +1,59 @@
+//go:build linux
+
+package kernel
+
+import (
+	"os"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Timer sleeps at half the cost of [time.Sleep] in a process that is otherwise
+// idle. A Go timer wakes the runtime's monitor and a second thread as well, and
+// so does any system call that is not raw; a descriptor wakes only the poller.
+//
+// In a process whose processors are all busy it can be 10 ms late.
+type Timer struct {
+	file *os.File
+	conn syscall.RawConn
+}
+
+// NewTimer returns a timer, which must be closed.
+func NewTimer() (*Timer, error) {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	t := &Timer{file: os.NewFile(uintptr(fd), "timer")}
+	t.conn, _ = t.file.SyscallConn() // fails only for a nil file
+	return t, nil
+}
+
+// Sleep returns after d, or when the timer is closed.
+func (t *Timer) Sleep(d time.Duration) {
+	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(max(d.Nanoseconds(), 1))}
+	armed := false
+	// Read calls this, waits for the descriptor, and calls it again. Setting the
+	// timer clears its last expiry, so there is nothing to read.
+	_ = t.conn.Read(func(fd uintptr) bool {
+		if armed {
+			return true
+		}
+		_, _, errno := unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, fd, 0, uintptr(unsafe.Pointer(&spec)), 0, 0, 0)
+		armed = true
+		return errno != 0
+	})
+}
+
+// Close ends any Sleep, and makes later ones return at once.
+func (t *Timer) Close() { _ = t.file.Close() }
+
+// Monotonic reads the clock that Go's timers run on.
+func Monotonic() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
+	return time.Duration(now.Nano())
+}
