@@ -24,6 +24,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vtdiag/vtdiag/agent/task"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/target"
@@ -79,7 +80,7 @@ func (a *Agent) Run(ctx context.Context) error {
 }
 
 func (a *Agent) watch(ctx context.Context, opts pin.Options) error {
-	if a.PID == 0 || a.PID == os.Getpid() {
+	if a.isSelf() {
 		return target.WatchSelf(ctx, opts)
 	}
 	return target.Watch(ctx, a.PID, opts)
@@ -88,5 +89,16 @@ func (a *Agent) watch(ctx context.Context, opts pin.Options) error {
 // Subscribe returns a subscription to the process's events. Pins arrive only
 // while Run is running. Close the subscription when done with it.
 func (a *Agent) Subscribe(filter events.Filter) *events.Subscription {
-	return events.Subscribe(filter, &a.stream)
+	return events.Subscribe(filter, a.streams()...)
 }
+
+// streams returns the streams of the watched process. Those of package task are
+// to be had only from inside.
+func (a *Agent) streams() []*events.Stream {
+	if a.isSelf() {
+		return []*events.Stream{&a.stream, task.Stream()}
+	}
+	return []*events.Stream{&a.stream}
+}
+
+func (a *Agent) isSelf() bool { return a.PID == 0 || a.PID == os.Getpid() }

@@ -61,6 +61,7 @@ type Summary struct {
 // A Task is a goroutine or a virtual thread.
 type Task struct {
 	ID uint64 `json:"id,omitempty"`
+	Identity
 	// State is the runtime's own word, such as "running" or "chan receive".
 	State   string         `json:"state"`
 	Mounted bool           `json:"mounted"`
@@ -85,12 +86,39 @@ type Pin struct {
 	AtLeast bool          `json:"at_least,omitempty"`
 }
 
-// A Group stands for tasks that differ only in their ids, so that a million of
-// them take eight bytes each.
+// A Group stands for tasks that differ only in their ids and identities, so
+// that a million goroutines take eight bytes each.
 type Group struct {
-	// Task is what the tasks have in common. Its ID is zero.
+	// Task is what the tasks have in common. Its ID and Identity are zero.
 	Task Task
 	IDs  []uint64
+	// Identities is nil, or has an element for each id.
+	Identities []Identity
+}
+
+// Add adds a task to g. identity is nil if it has none.
+func (g *Group) Add(id uint64, identity *Identity) {
+	if identity != nil {
+		g.Identities = append(append(g.Identities, make([]Identity, len(g.IDs)-len(g.Identities))...), *identity)
+	} else if g.Identities != nil {
+		g.Identities = append(g.Identities, Identity{})
+	}
+	g.IDs = append(g.IDs, id)
+}
+
+func (g *Group) task(i int) Task {
+	task := g.Task
+	if task.ID = g.IDs[i]; i < len(g.Identities) {
+		task.Identity = g.Identities[i]
+	}
+	return task
+}
+
+// alone returns a group of one.
+func alone(task Task) Group {
+	g := Group{Task: task, IDs: []uint64{task.ID}, Identities: []Identity{task.Identity}}
+	g.Task.ID, g.Task.Identity = 0, Identity{}
+	return g
 }
 
 // All returns every listed task, the mounted ones first.
@@ -102,9 +130,8 @@ func (d *Dump) All() iter.Seq[Task] {
 			}
 		}
 		for _, group := range d.Unmounted {
-			task := group.Task
-			for _, task.ID = range group.IDs {
-				if !yield(task) {
+			for i := range group.IDs {
+				if !yield(group.task(i)) {
 					return
 				}
 			}

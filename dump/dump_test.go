@@ -17,9 +17,14 @@ import (
 
 func TestJSONHasAnEntryForEveryTask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		d := dump.Dump{
-			Tasks:     rapid.SliceOfN(rapid.Make[dump.Task](), 0, 4).Draw(t, "mounted"),
-			Unmounted: rapid.SliceOfN(rapid.Make[dump.Group](), 0, 4).Draw(t, "others"),
+		d := dump.Dump{Tasks: rapid.SliceOfN(rapid.Make[dump.Task](), 0, 4).Draw(t, "mounted")}
+		for _, common := range rapid.SliceOfN(rapid.Make[dump.Task](), 0, 3).Draw(t, "groups") {
+			common.ID, common.Identity = 0, dump.Identity{}
+			group := dump.Group{Task: common}
+			for id, identity := range rapid.SliceOfN(rapid.Make[*dump.Identity](), 1, 4).Draw(t, "identities") {
+				group.Add(uint64(id), identity)
+			}
+			d.Unmounted = append(d.Unmounted, group)
 		}
 		d.Diagnose()
 		var out bytes.Buffer

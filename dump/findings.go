@@ -23,10 +23,11 @@ type FindingKind string
 
 // The kinds of finding.
 const (
-	PinHotspot     FindingKind = "pin-hotspot"
-	ProcessorHeld  FindingKind = "processor-held"
-	ThreadLimit    FindingKind = "thread-limit"
-	ForeignThreads FindingKind = "foreign-threads"
+	PinHotspot      FindingKind = "pin-hotspot"
+	ProcessorHeld   FindingKind = "processor-held"
+	ThreadLimit     FindingKind = "thread-limit"
+	ForeignThreads  FindingKind = "foreign-threads"
+	LimiterDeadlock FindingKind = "limiter-deadlock"
 	// These two take a [History].
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"

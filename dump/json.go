@@ -14,22 +14,19 @@ import (
 func (d *Dump) WriteJSON(w io.Writer) error {
 	head := *d
 	head.Tasks = nil
-	encoded, err := json.Marshal(head)
+	encoded, err := fields(head)
 	if err != nil {
 		return err
 	}
-	encoded = printable.JSON(encoded)
-
 	out := taskWriter{w: bufio.NewWriterSize(w, 64<<10), separator: "\n"}
-	_, _ = out.w.Write(encoded[:len(encoded)-len("}")]) // a bufio.Writer keeps its error
-	_, _ = out.w.WriteString(`,"tasks":[`)
+	_, _ = out.w.WriteString("{" + string(encoded) + `,"tasks":[`) // a bufio.Writer keeps its error
 	for _, task := range d.Tasks {
-		if err := out.write(task, task.ID); err != nil {
+		if err := out.write(alone(task)); err != nil {
 			return err
 		}
 	}
 	for _, group := range d.Unmounted {
-		if err := out.write(group.Task, group.IDs...); err != nil {
+		if err := out.write(group); err != nil {
 			return err
 		}
 	}
@@ -43,21 +40,38 @@ type taskWriter struct {
 	separator string
 }
 
-// write writes task once for each id, and encodes it only once.
-func (t *taskWriter) write(task Task, ids ...uint64) error {
-	task.ID = 0
-	encoded, err := json.Marshal(task)
+// write writes each task of g, and encodes what they have in common only once.
+func (t *taskWriter) write(g Group) error {
+	common, err := fields(g.Task)
 	if err != nil {
 		return err
 	}
-	fields := printable.JSON(encoded)[len("{"):]
-	for _, id := range ids {
+	for i, id := range g.IDs {
 		entry := append(append(t.w.AvailableBuffer(), t.separator...), `{"id":`...)
-		_, _ = t.w.Write(append(strconv.AppendUint(entry, id, 10), ','))
-		if _, err := t.w.Write(fields); err != nil {
+		entry = append(strconv.AppendUint(entry, id, 10), ',')
+		if i < len(g.Identities) {
+			own, err := fields(g.Identities[i])
+			if err != nil {
+				return err
+			} else if len(own) > 0 {
+				entry = append(append(entry, own...), ',')
+			}
+		}
+		_, _ = t.w.Write(entry)
+		_, _ = t.w.Write(common)
+		if err := t.w.WriteByte('}'); err != nil {
 			return err
 		}
 		t.separator = ",\n"
 	}
 	return nil
+}
+
+// fields returns the JSON of a struct without its braces.
+func fields[T Dump | Task | Identity](value T) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return printable.JSON(encoded[1 : len(encoded)-1]), nil
 }

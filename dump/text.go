@@ -32,9 +32,13 @@ func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
 		t.line("Note: " + printable.String(note))
 	}
 
+	if slices.ContainsFunc(d.Unmounted, func(g Group) bool { return g.Identities != nil }) {
+		t.tree(d.scopeTree())
+	}
+
 	var pinned, running []Group
 	for _, task := range d.Tasks {
-		if group := (Group{Task: task, IDs: []uint64{task.ID}}); task.Pin != nil {
+		if group := alone(task); task.Pin != nil {
 			pinned = append(pinned, group)
 		} else {
 			running = append(running, group)

@@ -76,12 +76,9 @@ func LabelText(labels map[string]string) string {
 func listIDs(groups []Group) string {
 	var ids []string
 	for _, group := range groups {
-		for _, id := range group.IDs[:min(len(group.IDs), shownIDs-len(ids))] {
-			text := strconv.FormatUint(id, 10)
-			if tid := group.Task.Carrier.TID; tid != 0 {
-				text += " (tid " + strconv.Itoa(tid) + ")"
-			}
-			ids = append(ids, text)
+		for i := range min(len(group.IDs), shownIDs-len(ids)) {
+			task := group.task(i)
+			ids = append(ids, TaskText(task.Event(), task.Carrier))
 		}
 	}
 	switch n := countTasks(groups); {

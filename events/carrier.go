@@ -6,7 +6,7 @@ type Carrier struct {
 	TID int `json:"tid"`
 }
 
-// A Reason says why a pinned task cannot leave its carrier.
+// A Reason says why a pinned task cannot leave its carrier, or why a submit failed.
 type Reason string
 
 // The reasons for a pin.

@@ -29,6 +29,7 @@ type Event struct {
 	Task    Task      `json:"task"`
 	Carrier Carrier   `json:"carrier,omitzero"`
 	Reason  Reason    `json:"reason,omitempty"`
+	Outcome Outcome   `json:"outcome,omitempty"`
 
 	Ongoing  bool          `json:"ongoing"`
 	Duration time.Duration `json:"duration_ns"`
@@ -44,6 +45,33 @@ type Event struct {
 
 // A Task identifies the task of an event.
 type Task struct {
-	// ID is the goroutine's id.
-	ID uint64 `json:"id,omitempty"`
+	// ID is the goroutine's id, as in a dump. Package task cannot learn that, so
+	// in its own events ID repeats Scope.
+	ID   uint64 `json:"id,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Scope and Parent are the ids that package task gave the task and its owner.
+	Scope  uint64 `json:"scope,omitempty"`
+	Parent uint64 `json:"parent,omitempty"`
+	// Age is how long the task had run when its pin was first reported.
+	Age time.Duration `json:"age_ns,omitempty"`
 }
+
+// An Outcome says how a task ended.
+type Outcome string
+
+// The outcomes of a task.
+const (
+	OK        Outcome = "ok"
+	Error     Outcome = "error"
+	Cancelled Outcome = "cancelled" // it returned its context's error or cause
+	Panic     Outcome = "panic"
+)
+
+// The reasons for a failed submit.
+const (
+	SubmitLimit     Reason = "limit"      // no slot was free, and it would not wait
+	SubmitQueueFull Reason = "queue-full" // too many were waiting for a slot
+	SubmitTimeout   Reason = "timeout"    // it waited for as long as is allowed
+	SubmitCancelled Reason = "cancelled"  // its context ended the wait
+	SubmitClosed    Reason = "closed"     // its group had ended
+)

@@ -68,7 +68,7 @@ func (f Frame) inLibrary() bool {
 	if _, ok := f.CFunction(); ok || strings.HasPrefix(f.Function, "_cgoexp_") {
 		return true
 	}
-	if strings.HasPrefix(f.Function, "golang.org/x/sys/") {
+	if strings.HasPrefix(f.Function, "golang.org/x/sys/") || strings.HasPrefix(f.Function, "github.com/vtdiag/vtdiag/agent/task.") {
 		return true
 	}
 	root, _, _ := strings.Cut(f.Function, "/")

@@ -1,16 +1,12 @@
 package events
 
 import (
-	"cmp"
-	"iter"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
-
-// DefaultBuffer is how many events a subscriber may fall behind by default.
-const DefaultBuffer = 1 << 16
 
 // A Stream passes events from any number of producers to any number of
 // subscribers. A producer never waits for a subscriber: one that falls behind
@@ -22,9 +18,52 @@ type Stream struct {
 }
 
 // Publish passes e to the subscribers that want it.
-func (s *Stream) Publish(e Event) {
+func (s *Stream) Publish(e Event) { s.publish(e.Kind, e.Duration, &Life{}, &e) }
+
+// A Life is a start event, or with an Outcome an end event, of a task in this
+// process. It is a fraction of the size of an [Event], which would make the stack
+// of every new goroutine grow.
+type Life struct {
+	Name          string
+	Scope, Parent uint64
+	// Start is in nanoseconds since 1970.
+	Start    int64
+	Duration time.Duration
+	Outcome  Outcome
+}
+
+// PublishLife passes the event that l stands for to the subscribers that want it.
+func (s *Stream) PublishLife(l *Life) { s.publish(l.kind(), l.Duration, l, nil) }
+
+func (l *Life) kind() Kind {
+	if l.Outcome == "" {
+		return Start
+	}
+	return End
+}
+
+// A record is a queued event, in one form or the other.
+type record struct {
+	life  Life
+	whole *Event
+}
+
+var pid = os.Getpid()
+
+func (r *record) event() Event {
+	if r.whole != nil {
+		return *r.whole
+	}
+	l := &r.life
+	return Event{
+		Kind: l.kind(), Time: time.Unix(0, l.Start+int64(l.Duration)).UTC(), PID: pid, Outcome: l.Outcome, Duration: l.Duration,
+		Task: Task{ID: l.Scope, Name: l.Name, Scope: l.Scope, Parent: l.Parent},
+	}
+}
+
+func (s *Stream) publish(kind Kind, d time.Duration, life *Life, whole *Event) {
 	for _, sub := range s.current() {
-		if sub.filter.admits(e.Kind, e.Duration) && !sub.add(e) {
+		if sub.filter.admits(kind, d) && !sub.add(life, whole) {
 			s.dropped.Add(1)
 		}
 	}
@@ -34,6 +73,20 @@ func (s *Stream) Publish(e Event) {
 // can skip the work of making them.
 func (s *Stream) Enabled(kind Kind) bool {
 	return slices.ContainsFunc(s.current(), func(sub *Subscription) bool { return sub.filter.wants(kind) })
+}
+
+// Flush waits until the subscribers have dealt with what was published, for at
+// most timeout. It is for a producer whose process is about to crash.
+func (s *Stream) Flush(timeout time.Duration) {
+	deadline := time.Now().Add(timeout)
+	for _, sub := range s.current() {
+		sub.mu.Lock()
+		added := sub.added
+		sub.mu.Unlock()
+		for sub.handled.Load() < added && time.Now().Before(deadline) {
+			time.Sleep(time.Millisecond)
+		}
+	}
 }
 
 // Dropped returns how many events the stream's subscribers have lost, in all.
@@ -50,106 +103,4 @@ func (s *Stream) change(edit func([]*Subscription) []*Subscription) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.subscribers.Store(new(edit(slices.Clone(s.current()))))
-}
-
-// A Filter says which events a subscriber wants. The zero value wants all.
-type Filter struct {
-	// Kinds lists the kinds to receive. None means all.
-	Kinds []Kind
-	// Threshold leaves out pinned and end events with a shorter Duration.
-	Threshold time.Duration
-	// Buffer is how many events may wait to be received. Zero means [DefaultBuffer].
-	Buffer int
-}
-
-func (f *Filter) wants(kind Kind) bool { return len(f.Kinds) == 0 || slices.Contains(f.Kinds, kind) }
-
-func (f *Filter) admits(kind Kind, d time.Duration) bool {
-	return f.wants(kind) && (d >= f.Threshold || (kind != Pinned && kind != End))
-}
-
-// A Subscription receives events until it is closed.
-type Subscription struct {
-	filter  Filter
-	streams []*Stream
-	wake    chan struct{}
-
-	mu      sync.Mutex
-	queue   []Event
-	dropped uint64
-	closed  bool
-}
-
-// Subscribe returns a subscription to what streams publish from now on.
-func Subscribe(filter Filter, streams ...*Stream) *Subscription {
-	filter.Kinds, filter.Buffer = slices.Clone(filter.Kinds), cmp.Or(filter.Buffer, DefaultBuffer)
-	sub := &Subscription{filter: filter, streams: slices.Clone(streams), wake: make(chan struct{}, 1)}
-	for _, s := range streams {
-		s.change(func(list []*Subscription) []*Subscription { return append(list, sub) })
-	}
-	return sub
-}
-
-// add queues e, and reports false if there is no room.
-func (sub *Subscription) add(e Event) bool {
-	sub.mu.Lock()
-	defer sub.mu.Unlock()
-	if len(sub.queue) >= sub.filter.Buffer {
-		sub.dropped++
-		return false
-	}
-	if sub.queue = append(sub.queue, e); len(sub.queue) == 1 {
-		sub.signal()
-	}
-	return true
-}
-
-func (sub *Subscription) signal() {
-	select {
-	case sub.wake <- struct{}{}:
-	default:
-	}
-}
-
-// Events yields each producer's events in order, and waits for more. It ends
-// after the last event from before Close. Leaving the loop early closes the
-// subscription. Only one goroutine may receive.
-func (sub *Subscription) Events() iter.Seq[Event] {
-	return func(yield func(Event) bool) {
-		defer sub.Close()
-		// Taking all that is queued at once keeps the lock out of producers' way.
-		var batch []Event
-		for closed := false; !closed; {
-			<-sub.wake
-			sub.mu.Lock()
-			batch, sub.queue, closed = sub.queue, batch[:0], sub.closed
-			sub.mu.Unlock()
-			for _, e := range batch {
-				if !yield(e) {
-					return
-				}
-			}
-			clear(batch)
-		}
-	}
-}
-
-// Dropped returns how many events were lost because the buffer was full.
-func (sub *Subscription) Dropped() uint64 {
-	sub.mu.Lock()
-	defer sub.mu.Unlock()
-	return sub.dropped
-}
-
-// Close ends the subscription. Events that are queued can still be received.
-func (sub *Subscription) Close() {
-	for _, s := range sub.streams {
-		s.change(func(list []*Subscription) []*Subscription {
-			return slices.DeleteFunc(list, func(other *Subscription) bool { return other == sub })
-		})
-	}
-	sub.mu.Lock()
-	defer sub.mu.Unlock()
-	sub.closed = true
-	sub.signal()
 }

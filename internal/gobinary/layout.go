@@ -21,7 +21,7 @@ type Layout struct {
 	listsHaveSize bool
 }
 
-// An Extent is the part of a struct that holds the fields of its layout.
+// An Extent is a range of offsets. In a layout it is the part of the struct that holds the fields.
 type Extent struct{ Start, End uint64 }
 
 // Size returns the number of bytes in e.

@@ -1,6 +1,7 @@
 package gobinary
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"slices"
@@ -28,6 +29,8 @@ const (
 	wordIndexSize = 17
 	wordText      = 22
 	wordTextEnd   = 23
+	wordData      = 24 // the initialised variables without pointers
+	wordDataEnd   = 25
 	wordTypes     = 37
 )
 
@@ -123,4 +126,21 @@ func (b *Binary) moduleOf(pc uint64) (*module, bool) {
 		m, ok = readModule(b.tables, b.live.uint64(m.addr+b.Layout.nextModule))
 	}
 	return nil, false
+}
+
+// FindData returns the address of a pattern among the program's initialised
+// variables that hold no pointers, or zero.
+func (b *Binary) FindData(pattern []byte) uint64 {
+	start, end := b.live.uint64(b.module.addr+wordData*wordSize), b.live.uint64(b.module.addr+wordDataEnd*wordSize)
+	end = min(end, start+maxSegment)
+	buf := make([]byte, 64<<10)
+	for addr := start; addr < end; addr += uint64(len(buf) - len(pattern)) {
+		n, _ := b.live.mem.ReadAt(buf[:min(end-addr, uint64(len(buf)))], int64(addr))
+		if i := bytes.Index(buf[:n], pattern); i >= 0 {
+			return addr + uint64(i)
+		} else if n < len(buf) {
+			break
+		}
+	}
+	return 0
 }

@@ -1,5 +1,7 @@
 package gobinary
 
+import "github.com/vtdiag/vtdiag/internal/taskmark"
+
 // MaxDepth bounds the calls of one stack, not counting inlined ones.
 const MaxDepth = 20_000
 
@@ -13,6 +15,8 @@ type step struct {
 	// injected marks a call that a signal handler faked. Its return address is
 	// the interrupted instruction, and not the one after a call.
 	injected bool
+	// marked says that the frame holds a mark of package task.
+	marked bool
 }
 
 func newStep(f function, name string, pc uint64) step {
@@ -20,6 +24,7 @@ func newStep(f function, name string, pc uint64) step {
 		frameSize:     f.value(f.spTable, pc),
 		top:           f.flags&flagTopFrame != 0,
 		switchesStack: f.flags&flagSPWrite != 0,
+		marked:        taskmark.HasMark(name),
 		injected:      name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2",
 	}
 }
@@ -50,6 +55,7 @@ type Unwinder struct {
 	binary *Binary
 	steps  map[uint64]step
 	pcs    []uint64
+	marked []Extent
 }
 
 // NewUnwinder returns an Unwinder for b's stacks.
@@ -61,7 +67,7 @@ func (b *Binary) NewUnwinder() *Unwinder {
 // are valid until the next call. data is a copy of the stack from the origin's
 // SP, and top is the stack pointer of the goroutine's first frame.
 func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outcome) {
-	u.pcs = u.pcs[:0]
+	u.pcs, u.marked = u.pcs[:0], u.marked[:0]
 	pc, offset := from.PC, uint64(0)
 	if !from.Exact {
 		pc--
@@ -82,12 +88,19 @@ func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outco
 		if offset > uint64(len(data)) {
 			break
 		}
+		if s.marked {
+			u.marked = append(u.marked, Extent{offset - wordSize - uint64(s.frameSize), offset})
+		}
 		if pc = order.Uint64(data[offset-wordSize:]); !s.injected {
 			pc--
 		}
 	}
 	return u.pcs, Cut
 }
+
+// MarkedFrames returns the frames of the last stack that hold a mark of package
+// task, innermost first, as parts of its data.
+func (u *Unwinder) MarkedFrames() []Extent { return u.marked }
 
 func (u *Unwinder) stepAt(pc uint64) step {
 	s, ok := u.steps[pc]

@@ -18,7 +18,7 @@ type carrier struct {
 	m      m
 	g      g
 	thread kernel.Thread
-	trace  *trace
+	stack
 	labels map[string]string
 	pin    *dump.Pin
 	// settled says that all of the above belong to one instant.
@@ -53,11 +53,12 @@ func (r *reader) observe(carriers []*carrier, blockers *kernel.Blockers) {
 			origins[i] = r.locate(c)
 		}
 	}
-	traces := make([]*trace, len(carriers))
-	r.readTraces(gs, origins, traces)
+	stacks := make([]stack, len(carriers))
+	r.readStacks(gs, origins, stacks)
+	labels := r.readLabelsOf(gs)
 	for i, c := range carriers {
-		if c.trace = traces[i]; c.trace != nil {
-			c.labels = r.readLabels(c.g.labels)
+		if c.stack = stacks[i]; c.trace != nil {
+			c.labels = labels[c.g.labels]
 			c.pin = r.findPin(c, blockers)
 		}
 	}
@@ -208,6 +209,8 @@ func (p *Process) task(c *carrier) dump.Task {
 		ID: c.g.id, State: p.state(&c.g), Mounted: true,
 		Carrier: events.Carrier{TID: c.thread.TID}, Pin: c.pin, Labels: c.labels,
 	}
-	c.trace.fill(&task)
+	if c.trace.fill(&task); c.identity != nil {
+		task.Identity = *c.identity
+	}
 	return task
 }

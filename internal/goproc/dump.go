@@ -27,13 +27,20 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	r := p.newReader()
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
 	err := r.dumpMounted(ctx, d, caller)
-	if err == nil && all {
+	deadlock := r.suspectsDeadlock()
+	if err == nil && (all || deadlock) {
 		err = r.dumpUnmounted(ctx, d)
 	}
+	deadlock = deadlock && r.suspectsDeadlock() // else the marks are of different moments
 	if err := cmp.Or(p.kernel.Check(), err, r.err); err != nil {
 		return nil, err
 	}
-	d.Diagnose()
+	if d.Diagnose(); deadlock {
+		d.FindDeadlocks()
+	}
+	if !all {
+		d.Unmounted = nil
+	}
 	return d, nil
 }
 

@@ -2,7 +2,11 @@
 
 package goproc
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+)
 
 const (
 	maxLabels    = 256
@@ -17,45 +21,80 @@ func parseString(data []byte) stringRef {
 	return stringRef{order.Uint64(data), order.Uint64(data[wordSize:])}
 }
 
-// readLabels returns the profiler labels that g.labels points to. The runtime
-// never changes a set of labels, so they are sound if the g still points there.
-func (r *reader) readLabels(addr uint64) map[string]string {
-	if addr == 0 {
-		return nil
-	}
-	var refs []stringRef // keys and values in turn
-	if r.binary.Layout.LabelsInMap {
-		refs = r.labelsInMap(r.word(addr))
-	} else {
-		refs = r.labelsInSlice(addr)
-	}
-
-	r.batch.Reset()
-	for _, ref := range refs {
-		r.batch.Add(ref.addr, int(min(ref.size, maxLabelSize)))
-	}
-	if len(refs) == 0 || !r.read() {
-		return nil
-	}
-	text := func(i int) string {
-		if refs[i].size > maxLabelSize {
-			return string(r.batch.Piece(i)) + "…"
+// readLabelsOf returns the profiler labels of gs, by g.labels. The runtime never
+// changes a set of labels, so one is sound if its g still points to it.
+//
+// A server may give each request its own labels, so they are read in batches.
+func (r *reader) readLabelsOf(gs []g) map[uint64]map[string]string {
+	var addrs []uint64
+	for i := range gs {
+		if addr := gs[i].labels; addr != 0 && gs[i].alive() {
+			addrs = append(addrs, addr)
 		}
-		return string(r.batch.Piece(i))
 	}
-	labels := make(map[string]string, len(refs)/2)
-	for i := 0; i < len(refs); i += 2 {
-		labels[text(i)] = text(i + 1)
+	if addrs == nil {
+		return nil
 	}
-	return labels
+	slices.Sort(addrs)
+	addrs = slices.Compact(addrs)
+
+	sets := make(map[uint64]map[string]string, len(addrs))
+	refs := r.labelRefs(addrs)
+	for start, end := 0, 0; start < len(addrs); start = end {
+		r.batch.Reset()
+		for ; end < len(addrs) && r.batch.Size() < stackBatchBytes; end++ {
+			for _, ref := range refs[end] {
+				r.batch.Add(ref.addr, int(min(ref.size, maxLabelSize)))
+			}
+		}
+		if !r.read() {
+			break
+		}
+		piece := -1
+		text := func(ref stringRef) string {
+			if piece++; ref.size > maxLabelSize {
+				return string(r.batch.Piece(piece)) + "…"
+			}
+			return string(r.batch.Piece(piece))
+		}
+		for i := start; i < end; i++ {
+			sets[addrs[i]] = make(map[string]string, len(refs[i])/2)
+			for pair := range slices.Chunk(refs[i], 2) {
+				key := text(pair[0])
+				sets[addrs[i]][key] = text(pair[1])
+			}
+		}
+	}
+	return sets
 }
 
-// labelsInSlice reads a []struct{ key, value string }.
-func (r *reader) labelsInSlice(addr uint64) []stringRef {
-	list := parseString(r.bytes(addr, stringSize))
-	var refs []stringRef
-	for raw := range slices.Chunk(r.bytes(list.addr, int(min(list.size, maxLabels))*2*stringSize), stringSize) {
-		refs = append(refs, parseString(raw))
+// labelRefs returns the keys and values, in turn, of the set of labels at each address.
+func (r *reader) labelRefs(addrs []uint64) [][]stringRef {
+	refs := make([][]stringRef, len(addrs))
+	if r.binary.Layout.LabelsInMap {
+		for i, addr := range addrs {
+			refs[i] = r.labelsInMap(r.word(addr))
+		}
+		return refs
+	}
+
+	// A set is a []struct{ key, value string }.
+	lists := make([]stringRef, len(addrs))
+	r.each(addrs, gobinary.Extent{End: stringSize}, func(i int, data []byte) {
+		if len(data) > 0 {
+			lists[i] = parseString(data)
+		}
+	})
+	r.batch.Reset()
+	for _, list := range lists {
+		r.batch.Add(list.addr, int(min(list.size, maxLabels))*2*stringSize)
+	}
+	if r.read() {
+		for i := range lists {
+			for raw := range slices.Chunk(r.batch.Piece(i), stringSize) {
+				refs[i] = append(refs[i], parseString(raw))
+			}
+		}
 	}
 	return refs
 }

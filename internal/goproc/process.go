@@ -26,6 +26,7 @@ type Process struct {
 	info   dump.Process
 	self   bool
 
+	beacon  func() uint64
 	traces  traceCache
 	readers sync.Pool // of *reader
 }
@@ -44,10 +45,12 @@ func Open(k *kernel.Process) (*Process, error) {
 	if err := cmp.Or(k.Check(), err); err != nil {
 		return nil, err
 	}
-	return &Process{
+	p := &Process{
 		kernel: k, binary: binary, self: k.IsSelf(),
 		info: dump.Process{PID: k.PID, Runtime: dump.Go, RuntimeVersion: binary.Version, Executable: k.Executable()},
-	}, nil
+	}
+	p.beacon = sync.OnceValue(p.findBeacon)
+	return p, nil
 }
 
 // checkOldRelease names a release whose function table is too old to be recognised.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
 	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/taskmark"
 )
 
 const (
@@ -30,13 +31,16 @@ type reader struct {
 	unwinder *gobinary.Unwinder
 	recent   map[string]*trace // in front of the shared cache and its lock
 	key      []byte
+	// names and now are for the marks of package task.
+	names map[taskmark.String]string
+	now   int64
 	// err is the first failure to read, other than of unmapped memory. After
 	// it everything reads as zero.
 	err error
 }
 
 func (p *Process) newReader() *reader {
-	return &reader{Process: p, unwinder: p.binary.NewUnwinder(), recent: map[string]*trace{}}
+	return &reader{Process: p, unwinder: p.binary.NewUnwinder(), recent: map[string]*trace{}, names: map[taskmark.String]string{}}
 }
 
 // read reads the batch, and reports whether its pieces can be used.
@@ -123,10 +127,11 @@ func (r *reader) pointers(addr, limit uint64) ([]uint64, bool) {
 	return nil, false
 }
 
-// readTraces sets traces[i] to the stack of gs[i] from origins[i], or to nil if
+// readStacks sets stacks[i] to the stack of gs[i] from origins[i], or to zero if
 // that is no stack. It skips an origin whose SP is not the goroutine's.
-func (r *reader) readTraces(gs []g, origins []gobinary.Origin, traces []*trace) {
-	clear(traces)
+func (r *reader) readStacks(gs []g, origins []gobinary.Origin, stacks []stack) {
+	clear(stacks)
+	r.forgetNames()
 	for start := 0; start < len(gs); {
 		r.batch.Reset()
 		end := start
@@ -142,7 +147,7 @@ func (r *reader) readTraces(gs []g, origins []gobinary.Origin, traces []*trace) 
 		}
 		for i := start; i < end; i++ {
 			if data := r.batch.Piece(i - start); len(data) > 0 {
-				traces[i] = r.unwind(&gs[i], origins[i], data)
+				stacks[i] = r.unwind(&gs[i], origins[i], data)
 			}
 		}
 		start = end

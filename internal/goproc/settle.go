@@ -99,12 +99,12 @@ func (r *reader) follow(c *carrier) {
 			return // it is no longer mounted, and c's new state stands
 		case now.status == statusRunnable || now.status == statusPreempted:
 			// Preemption has saved just where it was running.
-			var t [1]*trace
-			r.readTraces([]g{now}, []gobinary.Origin{now.saved()}, t[:])
-			labels := r.readLabels(now.labels)
-			if t[0] != nil && r.readG(was.addr) == now {
+			var s [1]stack
+			r.readStacks([]g{now}, []gobinary.Origin{now.saved()}, s[:])
+			labels := r.readLabelsOf([]g{now})[now.labels]
+			if s[0].trace != nil && r.readG(was.addr) == now {
 				now.status, c.thread = statusRunning, r.unknownThread(c.m)
-				c.g, c.trace, c.labels, c.pin, c.settled = now, t[0], labels, nil, true
+				c.g, c.stack, c.labels, c.pin, c.settled = now, s[0], labels, nil, true
 				return
 			}
 		case now.m != 0:
@@ -142,7 +142,7 @@ func (r *reader) sample(c *carrier, known census, last bool) {
 	default:
 		return
 	}
-	c.trace, c.labels, c.pin, c.settled = r.withoutStack(&c.g, why), r.stableLabels(c.m.g, &c.g), nil, true
+	c.stack, c.labels, c.pin, c.settled = r.withoutStack(&c.g, why), r.stableLabels(c.m.g, &c.g), nil, true
 }
 
 // settleFrom settles c from s, if that shows Go code on a task's own stack.
@@ -160,22 +160,23 @@ func (r *reader) settleFrom(c *carrier, s kernel.Sample, known census) bool {
 	if !g.owns(s.SP) {
 		return false
 	}
-	t := r.unwind(&g, gobinary.Origin{PC: s.PC, SP: s.SP, Exact: true}, s.Stack)
-	if t == nil {
+	r.forgetNames()
+	sampled := r.unwind(&g, gobinary.Origin{PC: s.PC, SP: s.SP, Exact: true}, s.Stack)
+	if sampled.trace == nil {
 		return false
 	}
 	if g.status != statusSyscall {
 		g.status = statusRunning
 	}
-	c.g, c.trace, c.labels, c.pin, c.settled = g, t, r.stableLabels(s.G, &g), nil, true
+	c.g, c.stack, c.labels, c.pin, c.settled = g, sampled, r.stableLabels(s.G, &g), nil, true
 	return true
 }
 
-// stableLabels returns the labels of g, which is a copy of the goroutine at
+// stableLabels returns the labels of seen, which is a copy of the goroutine at
 // addr, unless it has let go of them since.
-func (r *reader) stableLabels(addr uint64, g *g) map[string]string {
-	labels := r.readLabels(g.labels)
-	if labels != nil && r.readG(addr).labels != g.labels {
+func (r *reader) stableLabels(addr uint64, seen *g) map[string]string {
+	labels := r.readLabelsOf([]g{*seen})[seen.labels]
+	if labels != nil && r.readG(addr).labels != seen.labels {
 		return nil
 	}
 	return labels

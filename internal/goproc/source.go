@@ -5,6 +5,7 @@ package goproc
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -18,9 +19,11 @@ type source struct {
 	poller
 	timer *kernel.Timer // or nil
 
-	// These last from one Summary to the next.
-	limit   cachedLimit
-	foreign int
+	// These last from one Review to the next.
+	limit      cachedLimit
+	foreign    int
+	deadlocks  []dump.Finding
+	nextSearch time.Time
 }
 
 // Source returns a source of the process's pins, which lasts until ctx is done.
@@ -79,7 +82,21 @@ type cachedLimit struct {
 	read    time.Time
 }
 
-func (p *source) Summary() dump.Summary {
+func (p *source) Review(ctx context.Context) (dump.Summary, []dump.Finding) {
+	// Confirming a deadlock takes a look at every goroutine, so it has a budget.
+	const restFactor = 100
+	if !p.suspectsDeadlock() {
+		p.deadlocks = nil
+	} else if start := time.Now(); start.After(p.nextSearch) {
+		if d, err := p.Dump(ctx, false); err == nil { // the next poll reports a failure
+			p.deadlocks = slices.DeleteFunc(d.Findings, func(f dump.Finding) bool { return f.Kind != dump.LimiterDeadlock })
+		}
+		p.nextSearch = time.Now().Add(restFactor * time.Since(start))
+	}
+	return p.summary(), p.deadlocks
+}
+
+func (p *source) summary() dump.Summary {
 	const limitLifetime = 30 * time.Second
 	counts := map[events.CarrierState]int{events.Running: 0, events.Idle: 0, events.Runtime: 0, events.Foreign: 0}
 	started, known := 0, 0

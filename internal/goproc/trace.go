@@ -39,32 +39,38 @@ func (t *trace) fill(task *dump.Task) {
 	task.Stack, task.StackNote, task.CreatedBy = t.stack, t.note, t.creator
 }
 
+// A stack is what one goroutine's stack says.
+type stack struct {
+	trace    *trace
+	identity *dump.Identity // or nil
+}
+
 type traceCache struct {
 	mu    sync.Mutex
 	byKey map[string]*trace
 	bytes int
 }
 
-// unwind returns the trace of a goroutine from a copy of its stack, or nil if that is no stack.
-func (r *reader) unwind(g *g, from gobinary.Origin, data []byte) *trace {
+// unwind makes sense of a copy of a goroutine's stack, and returns zero if that is no stack.
+func (r *reader) unwind(g *g, from gobinary.Origin, data []byte) stack {
 	pcs, outcome := r.unwinder.Unwind(from, data, g.top)
+	note := ""
 	switch outcome {
-	case gobinary.Complete:
-		return r.intern(g, pcs, "")
+	case gobinary.Broken:
+		return stack{}
 	case gobinary.Cut:
-		return r.intern(g, pcs, "the outer frames are left out: the stack is too deep to copy")
-	default:
-		return nil
+		note = "the outer frames are left out: the stack is too deep to copy"
 	}
+	return stack{r.intern(g, pcs, note), r.identify(data, from.SP)}
 }
 
-// withoutStack returns the trace of a goroutine whose stack could not be read, for the given reason.
-func (r *reader) withoutStack(g *g, why string) *trace {
+// withoutStack stands in for a stack that could not be read, for the given reason.
+func (r *reader) withoutStack(g *g, why string) stack {
 	note := "no stack: " + why
 	if entry := r.binary.Function(g.startPC); entry != "" {
 		note += "; the task began in " + entry
 	}
-	return r.intern(g, nil, note)
+	return stack{trace: r.intern(g, nil, note)}
 }
 
 // intern returns the one trace for pcs, creating it if need be.

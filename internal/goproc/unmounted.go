@@ -32,7 +32,7 @@ type collector struct {
 
 	before, after []g
 	origins       []gobinary.Origin
-	traces        []*trace
+	stacks        []stack
 }
 
 // dumpUnmounted adds every goroutine that d does not list yet.
@@ -81,24 +81,19 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 		}
 		c.origins = append(c.origins, origin)
 	}
-	c.traces = slices.Grow(c.traces[:0], len(addrs))[:len(addrs)]
-	r.readTraces(c.before, c.origins, c.traces)
-	labels := map[uint64]map[string]string{0: nil}
-	for i := range c.before {
-		if addr := c.before[i].labels; addr != 0 && labels[addr] == nil {
-			labels[addr] = r.readLabels(addr)
-		}
-	}
+	c.stacks = slices.Grow(c.stacks[:0], len(addrs))[:len(addrs)]
+	r.readStacks(c.before, c.origins, c.stacks)
+	labels := r.readLabelsOf(c.before)
 	c.after = r.readGs(addrs, c.after)
 
 	var previous kind
 	var group *dump.Group
 	for i := range c.before {
-		g, t := &c.before[i], c.traces[i]
+		g, s := &c.before[i], c.stacks[i]
 		if !g.alive() || c.mounted[g.id] {
 			continue
 		}
-		if t == nil || c.after[i] != *g {
+		if s.trace == nil || c.after[i] != *g {
 			if !last {
 				moved = append(moved, addrs[i])
 				continue
@@ -106,19 +101,19 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 			if c.after[i].labels != g.labels {
 				g.labels = 0
 			}
-			t = r.lastResort(ctx, g)
+			s = r.lastResort(ctx, g)
 		}
-		if t.system {
+		if s.trace.system {
 			continue
 		}
 		// Neighbours are mostly alike, which saves a look-up.
-		if k := (kind{t, r.state(g), g.labels}); k != previous {
-			if r.self && t.isOwn() {
+		if k := (kind{s.trace, r.state(g), g.labels}); k != previous {
+			if r.self && s.trace.isOwn() {
 				continue
 			}
 			previous, group = k, c.group(k, labels[g.labels])
 		}
-		group.IDs = append(group.IDs, g.id)
+		group.Add(g.id, s.identity)
 	}
 	return moved
 }
@@ -133,13 +128,13 @@ func (c *collector) group(k kind, labels map[string]string) *dump.Group {
 	return group
 }
 
-// lastResort returns the trace of a goroutine that does not hold still. It may
+// lastResort returns the stack of a goroutine that does not hold still. It may
 // have begun to run since the carriers were read, and can then be sampled.
-func (r *reader) lastResort(ctx context.Context, g *g) *trace {
+func (r *reader) lastResort(ctx context.Context, g *g) stack {
 	c := &carrier{m: m{addr: g.m}}
 	if g.m != 0 && r.settle(ctx, []*carrier{c}) == nil && c.g.alive() && c.g.id == g.id {
 		g.status, g.reason = c.g.status, c.g.reason
-		return c.trace
+		return c.stack
 	}
 	return r.withoutStack(g, "it moved each time it was read, or its memory is corrupt")
 }

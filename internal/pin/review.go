@@ -2,6 +2,7 @@ package pin
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -29,14 +30,16 @@ type findingKey struct {
 }
 
 // reviewIfDue diagnoses the program once a second, and announces what is new.
-func (t *Tracker) reviewIfDue(now time.Time) {
+func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time) {
 	if now.Sub(t.reviewed) < reviewEvery {
 		return
 	}
 	t.reviewed = now
-	d := t.snapshot(now)
+	summary, findings := t.source.Review(ctx)
+	d := t.snapshot(now, summary)
 	d.Diagnose()
 	t.history.Diagnose(d)
+	d.Findings = append(d.Findings, findings...)
 
 	if t.announced == nil {
 		t.announced = map[findingKey]time.Time{}
@@ -52,8 +55,8 @@ func (t *Tracker) reviewIfDue(now time.Time) {
 }
 
 // snapshot returns the reported pins, with their ages, as a dump.
-func (t *Tracker) snapshot(now time.Time) *dump.Dump {
-	d := &dump.Dump{Time: now, Process: t.process, Summary: t.source.Summary()}
+func (t *Tracker) snapshot(now time.Time, summary dump.Summary) *dump.Dump {
+	d := &dump.Dump{Time: now, Process: t.process, Summary: summary}
 	var pinned []*entry
 	for _, e := range t.entries {
 		if e.state != "" && d.Summary.Carriers != nil {

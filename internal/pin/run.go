@@ -70,6 +70,6 @@ func (t *Tracker) step(ctx context.Context, now time.Time) (rest time.Duration, 
 	if err := t.update(ctx, now, changes); err != nil {
 		return 0, err
 	}
-	t.reviewIfDue(now)
+	t.reviewIfDue(ctx, now)
 	return changes.Rest, nil
 }

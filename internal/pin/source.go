@@ -26,8 +26,9 @@ type Source interface {
 	// Inspect describes the tasks of holds. A task that has moved on is left
 	// zero, and one that is part of the runtime is not Mounted.
 	Inspect(ctx context.Context, holds []Hold) ([]dump.Task, error)
-	// Summary counts threads as of the last Poll, with each hold as running.
-	Summary() dump.Summary
+	// Review counts threads as of the last Poll, with each hold as running, and
+	// returns the findings that pins do not show. It is called once a second.
+	Review(ctx context.Context) (dump.Summary, []dump.Finding)
 }
 
 // Changes are the difference between two snapshots of the tasks that hold a

@@ -144,7 +144,7 @@ func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
 		return
 	}
 	e.pin = &events.Event{
-		Kind: events.Pinned, Time: now.UTC(), PID: t.process.PID, Task: events.Task{ID: task.ID}, Carrier: task.Carrier,
+		Kind: events.Pinned, Time: now.UTC(), PID: t.process.PID, Task: task.Event(), Carrier: task.Carrier,
 		Ongoing: true, Duration: max(now.Sub(e.since), t.Threshold), AtLeast: e.atLeast,
 		Reason: task.Pin.Reason, BlockedOn: task.Pin.BlockedOn, Site: task.Pin.Site,
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,

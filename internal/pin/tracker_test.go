@@ -73,7 +73,7 @@ func (s script) Inspect(context.Context, []Hold) ([]dump.Task, error) {
 	return []dump.Task{task}, nil
 }
 
-func (script) Summary() dump.Summary { return dump.Summary{} }
+func (script) Review(context.Context) (dump.Summary, []dump.Finding) { return dump.Summary{}, nil }
 
 // track plays phases on a fake clock, and returns the events of the pins' ends.
 func track(t *testing.T, phases ...phase) (ends []events.Event, findings []dump.Finding) {

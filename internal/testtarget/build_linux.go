@@ -37,9 +37,15 @@ func Build(t testing.TB, opts Options) string {
 // CLI returns the path of the vtdiag command, built without cgo as it ships.
 func CLI(t testing.TB) string {
 	t.Helper()
-	cmd := GoCommand(t, Options{NoCgo: true}, "build", "./cmd/vtdiag")
+	return Command(t, "cmd/vtdiag")
+}
+
+// Command returns the path of a build of one of the module's main packages.
+func Command(t testing.TB, dir string) string {
+	t.Helper()
+	cmd := GoCommand(t, Options{NoCgo: true}, "build", "./"+dir)
 	cmd.Dir = moduleRoot(t)
-	return build(t, "vtdiag", "cli", cmd)
+	return build(t, filepath.Base(dir), dir, cmd)
 }
 
 // GoCommand returns "go VERB FLAGS ARGS", to be run in the target's folder.

@@ -75,7 +75,7 @@ func (s *Self) Inspect(_ context.Context, holds []pin.Hold) ([]dump.Task, error)
 	return tasks, nil
 }
 
-// Summary implements [pin.Source]. A traceback does not count threads.
-func (*Self) Summary() dump.Summary {
-	return dump.Summary{Tasks: runtime.NumGoroutine(), Parallelism: runtime.GOMAXPROCS(0)}
+// Review implements [pin.Source]. A traceback does not count threads.
+func (*Self) Review(context.Context) (dump.Summary, []dump.Finding) {
+	return dump.Summary{Tasks: runtime.NumGoroutine(), Parallelism: runtime.GOMAXPROCS(0)}, nil
 }

@@ -32,7 +32,11 @@ func (p logPrinter) pin(e events.Event, first bool) error {
 	}
 	attrs := append(siteAttrs(e.Reason, e.Site),
 		slog.Duration("age", e.Duration), slog.Bool("at_least", e.AtLeast), slog.String("blocked_on", e.BlockedOn),
-		slog.Int("pid", e.PID), slog.Uint64("task_id", e.Task.ID))
+		slog.Int("pid", e.PID), slog.Uint64("goroutine", e.Task.ID))
+	if task := e.Task; task.Name != "" {
+		attrs = append(attrs, slog.GroupAttrs("task",
+			slog.String("name", task.Name), slog.Uint64("id", task.Scope), slog.Uint64("parent", task.Parent), slog.Duration("age", task.Age)))
+	}
 	if p.full {
 		attrs = append(attrs, slog.String("stack", dump.StackText(e.Stack, e.Site, e.CreatedBy, dump.TextOptions{})))
 	}

@@ -43,7 +43,7 @@ func (p textPrinter) pin(e events.Event, first bool) error {
 	if e.BlockedOn != "" {
 		line += ", blocked on " + e.BlockedOn
 	}
-	line += fmt.Sprintf(" [pid %d, task %d%s]", e.PID, e.Task.ID, dump.LabelText(e.Labels))
+	line += fmt.Sprintf(" [pid %d, task %s%s]", e.PID, dump.TaskText(e.Task, events.Carrier{}), dump.LabelText(e.Labels))
 	text := printable.Style(p.text.Color).Alarm("pinned") + " " + printable.String(line) + "\n"
 	if p.full {
 		text += dump.StackText(e.Stack, e.Site, e.CreatedBy, p.text)

@@ -1,0 +1,84 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/taskmark"
+)
+
+var stream events.Stream
+
+// Stream returns the stream of all tasks' start, end and submit-failed events,
+// for [events.Subscribe]. They cost next to nothing while nobody subscribes.
+func Stream() *events.Stream { return &stream }
+
+func (t *task) parentSeq() uint64 {
+	if t.parent == nil {
+		return 0
+	}
+	return t.parent.seq
+}
+
+// publish publishes the start of t, or with an outcome its end.
+func (t *task) publish(outcome events.Outcome, duration time.Duration) {
+	var life events.Life
+	life.Name, life.Scope, life.Parent = t.name, t.seq, t.parentSeq()
+	life.Start, life.Duration, life.Outcome = epoch.UnixNano()+int64(t.start), duration, outcome
+	stream.PublishLife(&life)
+}
+
+// A cancelledError marks the cause of a cancelled wait, which may itself be
+// the refusal of another task.
+type cancelledError struct{ error }
+
+func cancellation(ctx context.Context) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cancelledError{cause}
+	}
+	return nil
+}
+
+var refusalOf = map[error]events.Reason{
+	ErrLimit: events.SubmitLimit, ErrQueueFull: events.SubmitQueueFull, ErrTimeout: events.SubmitTimeout, ErrClosed: events.SubmitClosed,
+}
+
+// refuse records that t did not start because of err, and returns the error for its submitter.
+func (t *task) refuse(err error) error {
+	reason := events.SubmitCancelled
+	if cancelled, ok := errors.AsType[cancelledError](err); ok {
+		err = cancelled.error
+	} else if reason, ok = refusalOf[err]; !ok {
+		return err // there was no function to submit
+	}
+	t.tally.refuse(reason)
+	if stream.Enabled(events.SubmitFailed) {
+		stack := submitter()
+		stream.Publish(events.Event{
+			Kind: events.SubmitFailed, Time: time.Now().UTC(), PID: os.Getpid(),
+			Task:   events.Task{ID: t.seq, Name: t.name, Scope: t.seq, Parent: t.parentSeq()},
+			Reason: reason, Stack: stack, Site: stack.Site(events.Frame{}),
+		})
+	}
+	return err
+}
+
+// submitter returns the stack of the code that called into this package.
+func submitter() events.Stack {
+	var pcs [64]uintptr
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(1, pcs[:])])
+	var stack events.Stack
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		if (stack != nil || !strings.HasPrefix(f.Function, taskmark.Package)) && !strings.HasPrefix(f.Function, "runtime.") {
+			stack = append(stack, events.Frame{Function: f.Function, File: f.File, Line: f.Line})
+		}
+	}
+	return stack
+}

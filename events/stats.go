@@ -1,0 +1,89 @@
+package events
+
+import (
+	"math"
+	"time"
+)
+
+// Stats are a process's counters. They are kept apart from the stream, so they
+// stay exact when a subscriber loses events.
+type Stats struct {
+	Tasks    []TaskStats
+	Limiters []LimiterStats
+	// Dropped counts the events that subscribers have lost.
+	Dropped uint64
+}
+
+const (
+	// MaxNames is how many names of tasks, names of limiters, or sites are
+	// counted apart. Further ones are counted together as [Other].
+	MaxNames = 500
+	// Other is the name for all that exceeds [MaxNames].
+	Other = "other"
+)
+
+// TaskStats count the tasks with one name.
+type TaskStats struct {
+	Name     string
+	Started  uint64
+	Ended    map[Outcome]uint64
+	Duration Histogram
+	// SubmitFailed counts the tasks that never started.
+	SubmitFailed map[Reason]uint64
+}
+
+// LimiterStats describe the limiters with one name, taken together.
+type LimiterStats struct {
+	Name                  string
+	Limit, InUse, Waiting int
+	// Wait has the time that each request for a slot waited, even if it got none.
+	Wait Histogram
+}
+
+// A Histogram counts durations in buckets that grow by a factor of 2^(1/4),
+// from a microsecond to a day and a half. Those are the buckets of a Prometheus
+// native histogram of seconds with schema [HistogramSchema].
+type Histogram struct {
+	// Counts[i] counts the durations of up to 2^((i+FirstBucket)/4) seconds that
+	// are too long for Counts[i-1]. The last also takes all longer ones.
+	Counts [Buckets]uint64
+	// Sum is in seconds. A Duration would overflow with many tasks at once.
+	Sum float64
+}
+
+// The shape of a [Histogram].
+const (
+	HistogramSchema = 2
+	FirstBucket     = -20 << HistogramSchema
+	Buckets         = 17<<HistogramSchema - FirstBucket + 1
+)
+
+// Bucket returns the index in [Histogram.Counts] for d.
+func Bucket(d time.Duration) int {
+	// A float64 is 2^exponent times a mantissa from 1 up to 2. The bounds are
+	// the mantissas of the powers of 2^(1/4), without their leading 1.
+	const mantissaBits, bias = 52, 1023
+	bits := math.Float64bits(float64(max(d, 1)) / float64(time.Second))
+	index := (int(bits>>mantissaBits) - bias) << HistogramSchema
+	for _, bound := range [...]uint64{0, 0x306fe0a31b715, 0x6a09e667f3bcc, 0xae89f995ad3ad} {
+		if bits&(1<<mantissaBits-1) > bound {
+			index++
+		}
+	}
+	return min(max(index-FirstBucket, 0), Buckets-1)
+}
+
+// Add counts d.
+func (h *Histogram) Add(d time.Duration) {
+	h.Counts[Bucket(d)]++
+	h.Sum += d.Seconds()
+}
+
+// Count returns the number of durations.
+func (h *Histogram) Count() uint64 {
+	var n uint64
+	for _, count := range h.Counts {
+		n += count
+	}
+	return n
+}
