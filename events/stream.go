@@ -42,23 +42,13 @@ func (l *Life) kind() Kind {
 	return End
 }
 
-// A record is a queued event, in one form or the other.
-type record struct {
-	life  Life
-	whole *Event
-}
-
 var pid = os.Getpid()
 
-func (r *record) event() Event {
-	if r.whole != nil {
-		return *r.whole
-	}
-	l := &r.life
-	return Event{
-		Kind: l.kind(), Time: time.Unix(0, l.Start+int64(l.Duration)).UTC(), PID: pid, Outcome: l.Outcome, Duration: l.Duration,
-		Task: Task{ID: l.Scope, Name: l.Name, Scope: l.Scope, Parent: l.Parent},
-	}
+// fill sets the fields that a Life has, and leaves the rest of e alone.
+func (l *Life) fill(e *Event) {
+	e.Kind, e.Time, e.PID = l.kind(), time.Unix(0, l.Start+int64(l.Duration)).UTC(), pid
+	e.Outcome, e.Duration = l.Outcome, l.Duration
+	e.Task.ID, e.Task.Name, e.Task.Scope, e.Task.Parent = l.Scope, l.Name, l.Scope, l.Parent
 }
 
 func (s *Stream) publish(kind Kind, d time.Duration, life *Life, whole *Event) {

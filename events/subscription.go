@@ -40,10 +40,27 @@ type Subscription struct {
 	handled atomic.Uint64
 
 	mu             sync.Mutex
-	queue          []record
+	first, last    *block
+	queued         int
 	added, dropped uint64
 	closed         bool
 }
+
+// A block is a piece of a queue. Unlike a slice, a list of them never has to be
+// copied while producers wait, and shrinks again after a burst.
+type block struct {
+	next    *block
+	used    int
+	records [200]record
+}
+
+// A record is a queued event, in one form or the other.
+type record struct {
+	life  Life
+	whole *Event
+}
+
+var blocks = sync.Pool{New: func() any { return new(block) }}
 
 // Subscribe returns a subscription to what streams publish from now on.
 func Subscribe(filter Filter, streams ...*Stream) *Subscription {
@@ -58,19 +75,24 @@ func Subscribe(filter Filter, streams ...*Stream) *Subscription {
 // add queues an event, and reports false if there is no room.
 func (sub *Subscription) add(life *Life, whole *Event) bool {
 	sub.mu.Lock()
-	n := len(sub.queue)
+	n := sub.queued
 	if n >= sub.filter.Buffer {
 		sub.dropped++
 		sub.mu.Unlock()
 		return false
 	}
-	// This is on the path of every task, so the record is made in place.
-	if n == cap(sub.queue) {
-		sub.queue = slices.Grow(sub.queue, n+1)
+	switch {
+	case n == 0:
+		sub.first = blocks.Get().(*block)
+		sub.last = sub.first
+	case sub.last.used == len(sub.last.records):
+		sub.last.next = blocks.Get().(*block)
+		sub.last = sub.last.next
 	}
-	sub.queue = sub.queue[:n+1]
-	r := &sub.queue[n]
+	r := &sub.last.records[sub.last.used]
 	r.life, r.whole = *life, whole
+	sub.last.used++
+	sub.queued++
 	sub.added++
 	sub.mu.Unlock()
 	if n == 0 {
@@ -92,27 +114,42 @@ func (sub *Subscription) signal() {
 func (sub *Subscription) Events() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		defer sub.Close()
-		// Taking all that is queued at once keeps the lock out of producers' way.
-		var batch []record
 		for closed := false; !closed; {
 			<-sub.wake
+			// Taking all that is queued at once keeps the lock out of producers' way.
 			sub.mu.Lock()
-			batch, sub.queue, closed = sub.queue, batch[:0], sub.closed
+			b, n := sub.first, sub.queued
+			sub.first, sub.last, sub.queued, closed = nil, nil, 0, sub.closed
 			sub.mu.Unlock()
-			for i := range batch {
-				if !yield(batch[i].event()) {
+			for b != nil {
+				if !b.deliver(yield) {
 					return
 				}
-				if batch[i].whole != nil { // writing to the others would only slow their next producer
-					batch[i].whole = nil
-				}
+				done := b
+				b, done.next, done.used = b.next, nil, 0
+				blocks.Put(done)
 			}
-			sub.handled.Add(uint64(len(batch)))
-			if len(batch) > 1 && !closed {
+			if sub.handled.Add(uint64(n)); n > 1 && !closed {
 				time.Sleep(gatherTime)
 			}
 		}
 	}
+}
+
+func (b *block) deliver(yield func(Event) bool) bool {
+	var life Event
+	for i := range b.used {
+		r, e := &b.records[i], &life
+		if r.whole != nil {
+			e, r.whole = r.whole, nil
+		} else {
+			r.life.fill(e)
+		}
+		if !yield(*e) {
+			return false
+		}
+	}
+	return true
 }
 
 // Dropped returns how many events were lost because the buffer was full.

@@ -236,9 +236,9 @@ func labelsInProfile() string {
 
 func TestTheNameIsALabelBesideTheCallersOwn(t *testing.T) {
 	var got []string
-	note := func(context.Context) error {
+	note := func(ctx context.Context) error {
 		got = append(got, labelsInProfile())
-		return nil
+		return ctx.Err()
 	}
 	_ = task.Do(t.Context(), "outer", func(ctx context.Context) error {
 		_ = task.Do(ctx, "inner", note)
