@@ -50,6 +50,7 @@ type Agent struct {
 	Logger *slog.Logger
 
 	stream  events.Stream
+	board   pin.Board
 	running atomic.Bool
 }
 
@@ -75,7 +76,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		return err
 	}
 	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
-	_, err = tracer.Trace(ctx, output, pin.Options{Threshold: a.Threshold, Ignore: a.Ignore, Stream: &a.stream}, a.watch)
+	_, err = tracer.Trace(ctx, output, pin.Options{Threshold: a.Threshold, Ignore: a.Ignore, Stream: &a.stream, Board: &a.board}, a.watch)
 	return err
 }
 
@@ -90,6 +91,18 @@ func (a *Agent) watch(ctx context.Context, opts pin.Options) error {
 // while Run is running. Close the subscription when done with it.
 func (a *Agent) Subscribe(filter events.Filter) *events.Subscription {
 	return events.Subscribe(filter, a.streams()...)
+}
+
+// Stats returns the process's counters, at a cost that does not depend on its
+// size. It may be called at any time, from any goroutine.
+func (a *Agent) Stats() events.Stats {
+	stats := a.board.Stats()
+	if a.isSelf() {
+		own := task.Stats()
+		stats.Tasks, stats.Limiters, stats.Dropped = own.Tasks, own.Limiters, own.Dropped
+	}
+	stats.Dropped += a.stream.Dropped()
+	return stats
 }
 
 // streams returns the streams of the watched process. Those of package task are

@@ -22,7 +22,7 @@ func spawnBare(ctx context.Context, n int, work func(context.Context) error) err
 	var wg sync.WaitGroup
 	for range n {
 		wg.Add(1)
-		go func() {
+		go func() { //nolint:modernize // the baseline is a bare go statement
 			defer wg.Done()
 			_ = work(ctx) // a WaitGroup has no place for it
 		}()

@@ -10,6 +10,11 @@ import (
 type Stats struct {
 	Tasks    []TaskStats
 	Limiters []LimiterStats
+	Sites    []SiteStats
+	// PinDurations has the pins that have ended, by reason.
+	PinDurations map[Reason]Histogram
+	// Watch is nil unless the process is being watched, and can be read.
+	Watch *WatchStats
 	// Dropped counts the events that subscribers have lost.
 	Dropped uint64
 }
@@ -39,6 +44,32 @@ type LimiterStats struct {
 	// Wait has the time that each request for a slot waited, even if it got none.
 	Wait Histogram
 }
+
+// SiteStats count the pins with one reason in one function.
+type SiteStats struct {
+	Reason Reason
+	Site   string
+	// Pins counts each pin when it passes the threshold.
+	Pins uint64
+	// Pinned is how many go on now. It is known only while there is a watch.
+	Pinned int
+}
+
+// WatchStats are what a watch saw of a process within the last second. A count
+// that the process cannot supply is zero or nil.
+type WatchStats struct {
+	// Interval is the mean time between polls. A shorter pin can be missed.
+	Interval  time.Duration
+	OldestPin time.Duration
+
+	Threads, Tasks, Parallelism int
+	Carriers                    map[CarrierState]int
+	Limit                       Limit
+	Findings                    []FindingKey
+}
+
+// A FindingKey tells findings apart. Site is empty if no function is to blame.
+type FindingKey struct{ Kind, Site string }
 
 // A Histogram counts durations in buckets that grow by a factor of 2^(1/4),
 // from a microsecond to a day and a half. Those are the buckets of a Prometheus

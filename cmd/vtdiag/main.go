@@ -12,8 +12,6 @@ import (
 	"syscall"
 
 	"github.com/urfave/cli/v3"
-
-	"github.com/vtdiag/vtdiag/internal/printable"
 )
 
 // Exit statuses.
@@ -38,7 +36,7 @@ func newApp() *cli.Command {
 	app := &cli.Command{
 		Name:     "vtdiag",
 		Usage:    "find the tasks that hold a process's threads, without pausing it",
-		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), runCommand()},
+		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), runCommand(), serveCommand()},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
@@ -62,7 +60,7 @@ func report(err error) int {
 		status, err = exit.status, exit.cause
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "vtdiag:", printable.String(err.Error()))
+		tell(err.Error())
 	}
 	return status
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/vtdiag/vtdiag/internal/atomicfile"
+	"github.com/vtdiag/vtdiag/internal/printable"
 )
 
 // writeOutput calls write with the file called name, or with stdout if name is
@@ -57,3 +58,6 @@ func (i interruptible) Write(p []byte) (int, error) {
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
 
 func hasColor(f *os.File) bool { return isTerminal(f) && os.Getenv("NO_COLOR") == "" }
+
+// tell writes a line on stderr.
+func tell(text string) { fmt.Fprintln(os.Stderr, "vtdiag:", printable.String(text)) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/prometheus/procfs"
@@ -24,6 +25,9 @@ func List() ([]int, error) {
 	slices.Sort(pids)
 	return pids, nil
 }
+
+// Executable returns the path of the program of process pid, without opening the process.
+func Executable(pid int) (string, error) { return os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe") }
 
 // A Family finds the descendants of a process as they appear.
 type Family struct {

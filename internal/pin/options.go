@@ -36,6 +36,10 @@ type Options struct {
 	Ignore *regexp.Regexp
 
 	Stream *events.Stream
+	// Board, if set, keeps the counters.
+	Board *Board
+	// Pool, if set, shares one budget with the trackers of other processes.
+	Pool *Pool
 	// Found is told of each finding when it appears, and Note of what the watch
 	// cannot do. They may be nil, and must not block.
 	Found func(dump.Process, dump.Finding)
@@ -47,4 +51,12 @@ func (o Options) Tell(text string) {
 	if o.Note != nil {
 		o.Note(text)
 	}
+}
+
+// Publish counts e, and passes it to the subscribers.
+func (o Options) Publish(e events.Event) {
+	if o.Board != nil {
+		o.Board.count(&e)
+	}
+	o.Stream.Publish(e)
 }

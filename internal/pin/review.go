@@ -19,34 +19,33 @@ const (
 
 // review is the state of a tracker's look at the program as a whole.
 type review struct {
+	started   time.Time
 	reviewed  time.Time
+	polls     int // since then
 	history   dump.History
-	announced map[findingKey]time.Time // when each was last true
-}
-
-type findingKey struct {
-	kind dump.FindingKind
-	site string
+	announced map[events.FindingKey]time.Time // when each was last true
 }
 
 // reviewIfDue diagnoses the program once a second, and announces what is new.
-func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time) {
-	if now.Sub(t.reviewed) < reviewEvery {
+func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Duration) {
+	if t.polls++; now.Sub(t.reviewed) < reviewEvery {
 		return
 	}
-	t.reviewed = now
+	interval := min(now.Sub(t.reviewed), now.Sub(t.started)) / time.Duration(t.polls)
+	t.reviewed, t.polls = now, 0
 	summary, findings := t.source.Review(ctx)
 	d := t.snapshot(now, summary)
 	d.Diagnose()
 	t.history.Diagnose(d)
 	d.Findings = append(d.Findings, findings...)
+	t.Board.show(d, interval, max(rest, interval))
 
 	if t.announced == nil {
-		t.announced = map[findingKey]time.Time{}
+		t.announced = map[events.FindingKey]time.Time{}
 	}
-	maps.DeleteFunc(t.announced, func(_ findingKey, last time.Time) bool { return now.Sub(last) > forgetAfter })
+	maps.DeleteFunc(t.announced, func(_ events.FindingKey, last time.Time) bool { return now.Sub(last) > forgetAfter })
 	for _, finding := range d.Findings {
-		key := findingKey{finding.Kind, finding.Site}
+		key := keyOf(finding)
 		if _, known := t.announced[key]; !known && t.Found != nil {
 			t.Found(t.process, finding)
 		}
@@ -76,4 +75,8 @@ func (t *Tracker) snapshot(now time.Time, summary dump.Summary) *dump.Dump {
 		d.Tasks[i] = dump.Task{ID: p.Task.ID, Mounted: true, Carrier: p.Carrier, Pin: &pins[i]}
 	}
 	return d
+}
+
+func keyOf(f dump.Finding) events.FindingKey {
+	return events.FindingKey{Kind: string(f.Kind), Site: f.Site}
 }

@@ -23,11 +23,18 @@ const (
 // Run polls until ctx is done, and then returns nil; pins that are going on stay
 // open. If the source fails, as when its program exits, they end with it.
 func (t *Tracker) Run(ctx context.Context) error {
+	t.Board.open(t.process)
+	defer t.Board.close()
+	defer t.join(t.Pool)()
+	// The first review waits until the pins from before the watch are known.
+	t.started = time.Now()
+	t.reviewed = t.started.Add(min(3*t.Threshold-reviewEvery, 0))
+
 	var costs [costWindow]time.Duration
 	noted := false
 	for i := 0; ctx.Err() == nil; i++ {
 		now := time.Now()
-		rest, err := t.step(ctx, now)
+		changes, err := t.step(ctx, now)
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
@@ -43,7 +50,7 @@ func (t *Tracker) Run(ctx context.Context) error {
 			t.Tell(fmt.Sprintf("process %d has so many pins that it is polled only every %s; shorter ones can be missed",
 				t.process.PID, stretched.Round(time.Millisecond)))
 		}
-		t.source.Sleep(ctx, max(max(t.interval(now), stretched)-cost, rest))
+		t.source.Sleep(ctx, max(max(t.interval(now, len(changes.Began) > 0), stretched)-cost, changes.Rest))
 	}
 	return nil
 }
@@ -51,25 +58,25 @@ func (t *Tracker) Run(ctx context.Context) error {
 // interval returns the time from the poll at now to the next. Waking up is most
 // of a tracker's cost, so it polls at its fastest only while there are new pins
 // to time. Every pin that lasts 1.75 times the threshold is reported.
-func (t *Tracker) interval(now time.Time) time.Duration {
+func (t *Tracker) interval(now time.Time, newHolds bool) time.Duration {
+	alert := now.Sub(t.reported) < alertTime
 	interval := min(t.Threshold*3/4, maxInterval)
-	if now.Sub(t.reported) < alertTime {
+	if alert {
 		interval = min(t.Threshold/2, maxInterval)
 	}
 	if t.ripening > 0 {
 		return min(interval, t.ripening)
 	}
-	return interval
+	return t.stretch(now, interval, alert, newHolds)
 }
 
-func (t *Tracker) step(ctx context.Context, now time.Time) (rest time.Duration, err error) {
+func (t *Tracker) step(ctx context.Context, now time.Time) (Changes, error) {
 	changes, err := t.source.Poll(ctx)
-	if err != nil {
-		return 0, err
+	if err == nil {
+		err = t.update(ctx, now, changes)
 	}
-	if err := t.update(ctx, now, changes); err != nil {
-		return 0, err
+	if err == nil {
+		t.reviewIfDue(ctx, now, changes.Rest)
 	}
-	t.reviewIfDue(ctx, now)
-	return changes.Rest, nil
+	return changes, err
 }

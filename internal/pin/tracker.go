@@ -24,14 +24,15 @@ type Tracker struct {
 	ripening time.Duration
 	// reported is when the last pin began.
 	reported time.Time
+	pace
 	review
 }
 
 // An entry follows one hold.
 type entry struct {
 	hold Hold
-	// since is when the task is thought to have blocked: halfway between the
-	// poll that saw it first and the one before. atLeast says that there was none before.
+	// since is when the task is thought to have blocked. atLeast says that it
+	// was so already at the first poll.
 	since   time.Time
 	atLeast bool
 	// ripe is when it will certainly be old enough to report.
@@ -52,27 +53,31 @@ type entry struct {
 // NewTracker returns a tracker of the program that source reads.
 func NewTracker(source Source, process dump.Process, opts Options) *Tracker {
 	opts.Threshold = cmp.Or(opts.Threshold, DefaultThreshold)
+	opts.Board = cmp.Or(opts.Board, new(Board))
 	return &Tracker{Options: opts, source: source, process: process, entries: map[Hold]*entry{}}
 }
 
 // update takes in the changes that were seen at now.
 func (t *Tracker) update(ctx context.Context, now time.Time, changes Changes) error {
 	first := t.polled.IsZero()
-	between := now
+	// A change is put halfway between two polls. If those are far apart, a pin
+	// is rather taken for too short than for too long.
+	began, ended := now, now
 	if !first {
-		between = now.Add(t.polled.Sub(now) / 2)
+		slack := min(now.Sub(t.polled), t.Threshold) / 2
+		began, ended = now.Add(-slack), t.polled.Add(slack)
 	}
 	t.polled, t.due, t.ripening = now, t.due[:0], 0
 
 	for _, hold := range changes.Ended {
 		if e := t.entries[hold]; e != nil {
-			t.end(e, between)
+			t.end(e, ended)
 			t.queue.remove(e)
 			delete(t.entries, hold)
 		}
 	}
 	for _, hold := range changes.Began {
-		e := &entry{hold: hold, since: between, atLeast: first, ripe: now.Add(t.Threshold)}
+		e := &entry{hold: hold, since: began, atLeast: first, ripe: now.Add(t.Threshold)}
 		t.entries[hold] = e
 		t.queue.add(e, now.Add(nextPoll))
 	}
@@ -150,7 +155,7 @@ func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,
 	}
 	t.reported = now
-	t.Stream.Publish(*e.pin)
+	t.Publish(*e.pin)
 }
 
 func (t *Tracker) ignores(task dump.Task) bool {
@@ -164,7 +169,7 @@ func (t *Tracker) end(e *entry, at time.Time) {
 	if e.pin != nil {
 		event := *e.pin
 		event.Time, event.Ongoing, event.Duration = at.UTC(), false, max(at.Sub(e.since), event.Duration)
-		t.Stream.Publish(event)
+		t.Publish(event)
 	}
 	e.state, e.pin = "", nil
 }

@@ -55,7 +55,7 @@ func WatchSelf(ctx context.Context, opts pin.Options) error {
 func track(ctx context.Context, p Program, opts pin.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return pin.NewTracker(p.Source(ctx, true), p.Info(), opts).Run(ctx)
+	return pin.NewTracker(p.Source(ctx, opts.Pool == nil), p.Info(), opts).Run(ctx)
 }
 
 func processError(pid int, err error) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"runtime"
 
 	"github.com/vtdiag/vtdiag/internal/pin"
@@ -26,3 +27,12 @@ func Watch(_ context.Context, pid int, _ pin.Options) error { return processErro
 
 // Run fails on this platform.
 func Run(context.Context, *exec.Cmd, pin.Options) (int, error) { return 0, errPlatform }
+
+// Monitor fails on this platform.
+func Monitor(_ context.Context, pid int, _ pin.Options) error { return processError(pid, errPlatform) }
+
+// Discover fails on this platform.
+func Discover(context.Context, *regexp.Regexp, func(int), func(string)) error { return errPlatform }
+
+// Container knows of none on this platform.
+func Container(int) (id, pod string) { return "", "" }

@@ -1,0 +1,115 @@
+// Package exporters shows a process's tasks, pins and threads to Prometheus,
+// and its dump over HTTP:
+//
+//	var a agent.Agent
+//	prometheus.MustRegister(exporters.NewCollector(a.Stats))
+//	go a.Run(ctx)
+package exporters
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/printable"
+)
+
+// NewCollector returns a collector that calls stats once for each scrape. What
+// the process cannot supply is absent, not zero.
+func NewCollector(stats func() events.Stats) prometheus.Collector { return collector(stats) }
+
+type collector func() events.Stats
+
+func (collector) Describe(ch chan<- *prometheus.Desc) {
+	for m := range metric(len(definitions)) {
+		ch <- m.desc()
+	}
+}
+
+func (c collector) Collect(ch chan<- prometheus.Metric) {
+	stats, out := c(), sink(ch)
+	out.counter(eventsDropped, stats.Dropped)
+	for i := range stats.Tasks {
+		out.task(&stats.Tasks[i])
+	}
+	for i := range stats.Limiters {
+		out.limiter(&stats.Limiters[i])
+	}
+	for _, s := range stats.Sites {
+		labels := []string{string(s.Reason), printable.Label(s.Site)}
+		if out.counter(pins, s.Pins, labels...); stats.Watch != nil {
+			out.gauge(pinnedTasks, float64(s.Pinned), labels...)
+		}
+	}
+	for reason, durations := range stats.PinDurations {
+		out.histogram(pinDuration, &durations, string(reason))
+	}
+	if stats.Watch != nil {
+		out.watch(stats.Watch)
+	}
+}
+
+// A sink receives the metrics of one scrape.
+type sink chan<- prometheus.Metric
+
+func (out sink) task(t *events.TaskStats) {
+	name := printable.Label(t.Name)
+	for reason, n := range t.SubmitFailed {
+		out.counter(submitFailed, n, name, string(reason))
+	}
+	if t.Ended == nil {
+		return
+	}
+	out.counter(tasksStarted, t.Started, name)
+	out.histogram(taskDuration, &t.Duration, name)
+	for outcome, n := range t.Ended {
+		out.counter(tasksEnded, n, name, string(outcome))
+	}
+}
+
+func (out sink) limiter(l *events.LimiterStats) {
+	name := printable.Label(l.Name)
+	out.gauge(limiterLimit, float64(l.Limit), name)
+	out.gauge(limiterInUse, float64(l.InUse), name)
+	out.gauge(limiterWaiting, float64(l.Waiting), name)
+	out.histogram(limiterWait, &l.Wait, name)
+}
+
+func (out sink) watch(w *events.WatchStats) {
+	out.gauge(pollInterval, w.Interval.Seconds())
+	out.gauge(oldestPin, w.OldestPin.Seconds())
+	for m, n := range map[metric]int{
+		threads: w.Threads, threadLimit: w.Limit.Max, threadLimitUsed: w.Limit.Used, tasks: w.Tasks, parallelism: w.Parallelism,
+	} {
+		if n > 0 {
+			out.gauge(m, float64(n))
+		}
+	}
+	for state, n := range w.Carriers {
+		out.gauge(carriers, float64(n), string(state))
+	}
+	for _, f := range w.Findings {
+		out.gauge(findings, 1, f.Kind, printable.Label(f.Site))
+	}
+}
+
+func (out sink) counter(m metric, n uint64, labels ...string) {
+	out.send(m)(prometheus.NewConstMetric(m.desc(), prometheus.CounterValue, float64(n), labels...))
+}
+
+func (out sink) gauge(m metric, value float64, labels ...string) {
+	out.send(m)(prometheus.NewConstMetric(m.desc(), prometheus.GaugeValue, value, labels...))
+}
+
+func (out sink) histogram(m metric, h *events.Histogram, labels ...string) {
+	out.send(m)(newHistogram(m.desc(), h, labels))
+}
+
+// send returns a function that takes what a constructor of m returns.
+func (out sink) send(m metric) func(prometheus.Metric, error) {
+	return func(sample prometheus.Metric, err error) {
+		if err != nil {
+			sample = prometheus.NewInvalidMetric(m.desc(), err)
+		}
+		out <- sample
+	}
+}

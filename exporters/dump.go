@@ -1,0 +1,15 @@
+package exporters
+
+import (
+	"net/http"
+	"os"
+
+	"github.com/vtdiag/vtdiag/internal/httpdump"
+)
+
+// DumpHandler returns a handler that serves the dump of this process. It takes
+// the parameters all and format, which is text or json, and takes one dump at a time.
+//
+// A dump holds paths and labels. Like net/http/pprof, mount it only where just
+// those who may see them can reach it.
+func DumpHandler() http.Handler { return httpdump.NewQueue().Handler(os.Getpid()) }

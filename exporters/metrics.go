@@ -1,0 +1,68 @@
+package exporters
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// A metric is an index into definitions.
+type metric int
+
+const (
+	tasksStarted metric = iota
+	tasksEnded
+	taskDuration
+	submitFailed
+	limiterLimit
+	limiterInUse
+	limiterWaiting
+	limiterWait
+	pins
+	pinnedTasks
+	pinDuration
+	oldestPin
+	threads
+	threadLimit
+	threadLimitUsed
+	carriers
+	tasks
+	parallelism
+	findings
+	pollInterval
+	eventsDropped
+)
+
+var definitions = [...]struct{ name, labels, help string }{
+	tasksStarted:    {"tasks_started_total", "task", "Tasks that have started."},
+	tasksEnded:      {"tasks_ended_total", "task outcome", "Tasks that have ended."},
+	taskDuration:    {"task_duration_seconds", "task", "Time from the start of a task to its end."},
+	submitFailed:    {"submit_failed_total", "task reason", "Tasks that were refused, and never started."},
+	limiterLimit:    {"limiter_limit", "limiter", "Slots of a limiter."},
+	limiterInUse:    {"limiter_in_use", "limiter", "Slots of a limiter that tasks hold."},
+	limiterWaiting:  {"limiter_waiting", "limiter", "Tasks that wait for a slot."},
+	limiterWait:     {"limiter_wait_seconds", "limiter", "Time that a request for a slot waited."},
+	pins:            {"pins_total", "reason site", "Pins that have passed the threshold."},
+	pinnedTasks:     {"pinned_tasks", "reason site", "Tasks that are blocked while holding a thread."},
+	pinDuration:     {"pin_duration_seconds", "reason", "Duration of the pins that have ended."},
+	oldestPin:       {"pin_oldest_seconds", "", "Age of the oldest pin that goes on, or 0."},
+	threads:         {"threads", "", "OS threads of the process."},
+	threadLimit:     {"thread_limit", "", "The limit on threads that has the least room left."},
+	threadLimitUsed: {"thread_limit_used", "", "Threads that count against that limit."},
+	carriers:        {"carriers", "state", "Threads, by what they are used for."},
+	tasks:           {"tasks", "", "Tasks, mounted or not."},
+	parallelism:     {"parallelism", "", "Tasks that can compute at once."},
+	findings:        {"findings", "kind site", "1 while a finding holds."},
+	pollInterval:    {"poll_interval_seconds", "", "Mean time between polls. A shorter pin can be missed."},
+	eventsDropped:   {"events_dropped_total", "", "Events that slow subscribers have lost. Metrics are not affected."},
+}
+
+var descs = sync.OnceValue(func() (all [len(definitions)]*prometheus.Desc) {
+	for i, d := range definitions {
+		all[i] = prometheus.NewDesc("vtdiag_"+d.name, d.help, strings.Fields(d.labels), nil)
+	}
+	return all
+})
+
+func (m metric) desc() *prometheus.Desc { return descs()[m] }

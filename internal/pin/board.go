@@ -1,0 +1,122 @@
+package pin
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// staleAfter is how long a review may be overdue before its process counts as hung.
+const staleAfter = 5 * time.Second
+
+// A Board holds the counters of one process, for any goroutine to read. It
+// outlasts its trackers, and never waits for the process. The zero value is empty.
+type Board struct {
+	mu        sync.Mutex
+	process   dump.Process
+	sites     []events.SiteStats
+	index     map[siteKey]int // into sites
+	durations map[events.Reason]events.Histogram
+	watch     *events.WatchStats
+	expires   time.Time // of watch
+}
+
+type siteKey struct {
+	reason   events.Reason
+	function string
+}
+
+// Process returns the program that was watched last.
+func (b *Board) Process() dump.Process {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.process
+}
+
+// Stats returns the counters. The caller must not change what Watch points to.
+func (b *Board) Stats() events.Stats {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	stats := events.Stats{Sites: slices.Clone(b.sites), PinDurations: maps.Clone(b.durations)}
+	if time.Now().Before(b.expires) {
+		stats.Watch = b.watch
+	}
+	return stats
+}
+
+func (b *Board) open(process dump.Process) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.process = process
+}
+
+// close forgets what is true only while a tracker runs.
+func (b *Board) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.watch = nil
+	for i := range b.sites {
+		b.sites[i].Pinned = 0
+	}
+}
+
+func (b *Board) count(e *events.Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	site := b.site(siteKey{e.Reason, e.Site.Function})
+	durations, known := b.durations[e.Reason]
+	if e.Ongoing {
+		site.Pins++
+		site.Pinned++
+	} else {
+		site.Pinned--
+		durations.Add(e.Duration)
+	}
+	if !known || !e.Ongoing {
+		b.durations[e.Reason] = durations
+	}
+}
+
+func (b *Board) site(key siteKey) *events.SiteStats {
+	if b.index == nil {
+		b.index, b.durations = map[siteKey]int{}, map[events.Reason]events.Histogram{}
+	}
+	if _, ok := b.index[key]; !ok && len(b.sites) >= events.MaxNames {
+		key.function = events.Other
+	}
+	i, ok := b.index[key]
+	if !ok {
+		i, b.index[key] = len(b.sites), len(b.sites)
+		b.sites = append(b.sites, events.SiteStats{Reason: key.reason, Site: key.function})
+	}
+	return &b.sites[i]
+}
+
+// show takes the gauges from a review, which holds the pins with their ages.
+// The next poll is due after rest at the earliest.
+func (b *Board) show(d *dump.Dump, interval, rest time.Duration) {
+	s := &d.Summary
+	watch := &events.WatchStats{
+		Interval: interval, Threads: s.Threads, Tasks: s.Tasks, Parallelism: s.Parallelism, Carriers: s.Carriers, Limit: s.Limit,
+	}
+	for _, task := range d.Tasks {
+		watch.OldestPin = max(watch.OldestPin, task.Pin.Age)
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, finding := range d.Findings {
+		key := keyOf(finding)
+		if key.Site != "" && !slices.ContainsFunc(b.sites, func(s events.SiteStats) bool { return s.Site == key.Site }) && len(b.sites) >= events.MaxNames {
+			key.Site = events.Other
+		}
+		if !slices.Contains(watch.Findings, key) {
+			watch.Findings = append(watch.Findings, key)
+		}
+	}
+	b.watch, b.expires = watch, time.Now().Add(max(reviewEvery, rest)+staleAfter)
+}

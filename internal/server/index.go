@@ -1,0 +1,38 @@
+package server
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"strings"
+)
+
+const indexHead = `<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>vtdiag</title>
+<style>body{font-family:sans-serif}td,th{padding:.2em 1em .2em 0;text-align:left}</style>
+<h1>vtdiag</h1>
+<p><a href="metrics">Metrics</a> · <a href="healthz">Health</a>
+<table><tr><th>PID<th>Process<th>Runtime<th>Threads<th>Findings<th>Look
+`
+
+// index shows no more than the metrics do, so it is open to the same clients.
+func (s *server) index(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
+	fmt.Fprint(w, indexHead)
+	for _, t := range s.all() {
+		process, threads, findings := t.board.Process(), "unreadable", []string(nil)
+		if watch := t.board.Stats().Watch; watch != nil {
+			threads = fmt.Sprint(watch.Threads)
+			for _, f := range watch.Findings {
+				findings = append(findings, strings.TrimSpace(f.Kind+" "+f.Site))
+			}
+		}
+		fmt.Fprintf(w, "<tr><td>%d", t.pid)
+		for _, cell := range []string{nameOf(process), process.RuntimeVersion, threads, strings.Join(findings, ", ")} {
+			fmt.Fprint(w, "<td>", html.EscapeString(cell))
+		}
+		fmt.Fprintf(w, `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a>`+"\n", t.pid)
+	}
+	fmt.Fprintln(w, "</table>")
+}

@@ -1,0 +1,140 @@
+// Package server watches processes, and serves their metrics and dumps.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/exporter-toolkit/web"
+
+	"github.com/vtdiag/vtdiag/internal/httpdump"
+	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/target"
+)
+
+const (
+	readTimeout  = 10 * time.Second
+	writeTimeout = 30 * time.Second // handlers that need longer extend it
+	idleTimeout  = 5 * time.Minute
+	// shutdownTime is how long requests and watches get to end.
+	shutdownTime = 5 * time.Second
+	maxScrapes   = 16
+)
+
+// Options say what to watch, and how to serve it.
+type Options struct {
+	// PIDs are the processes to watch. None means all whose command line has a
+	// Match, which may be nil.
+	PIDs  []int
+	Match *regexp.Regexp
+	// Tracking is copied for each process. Its Note, which must be set, is also
+	// told where the server listens, and what goes wrong.
+	Tracking pin.Options
+	Listen   string
+	// WebConfig is the path of an exporter-toolkit configuration, or empty.
+	WebConfig string
+}
+
+type server struct {
+	Options
+	dumps   httpdump.Queue
+	pool    pin.Pool
+	mu      sync.Mutex
+	watched map[int]*watched
+}
+
+// Run serves until ctx is done, and then returns nil.
+func Run(ctx context.Context, opts Options) error {
+	config, err := readConfig(opts.WebConfig)
+	if err == nil {
+		err = web.Validate(opts.WebConfig)
+	}
+	if err != nil {
+		return fmt.Errorf("web config %s: %s; exporter-toolkit's web-configuration.md has the format",
+			opts.WebConfig, strings.Join(strings.Fields(err.Error()), " "))
+	}
+	for _, pid := range opts.PIDs {
+		if err := target.With(pid, func(target.Program) error { return nil }); err != nil {
+			return err
+		}
+	}
+	listener, err := net.Listen("tcp", opts.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with -listen", err)
+	}
+	scheme := "http"
+	if config.TLSConfig.IsEnabled() {
+		scheme = "https"
+	}
+	opts.Tracking.Tell(fmt.Sprintf("listening on %s://%s", scheme, listener.Addr()))
+	s := &server{Options: opts, dumps: httpdump.NewQueue(), watched: map[int]*watched{}}
+	return s.serve(ctx, listener)
+}
+
+func (s *server) serve(ctx context.Context, listener net.Listener) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	logger := slog.New(slog.NewTextHandler(noteWriter(s.Tracking.Note), &slog.HandlerOptions{Level: slog.LevelError}))
+	front := &http.Server{
+		Handler:     s.routes(slog.NewLogLogger(logger.Handler(), slog.LevelError)),
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	failed := make(chan error, 2)
+	go func() { failed <- web.Serve(listener, front, &web.FlagConfig{WebConfigFile: &s.WebConfig}, logger) }()
+	if len(s.PIDs) == 0 {
+		go func() { failed <- target.Discover(ctx, s.Match, func(pid int) { s.watch(ctx, pid) }, s.Tracking.Note) }()
+	}
+	for _, pid := range s.PIDs {
+		go s.watch(ctx, pid)
+	}
+
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-failed:
+	}
+	cancel()
+	grace, stop := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
+	defer stop()
+	if errors.Is(front.Shutdown(grace), context.DeadlineExceeded) {
+		err = cmp.Or(err, front.Close())
+	}
+	for len(s.all()) > 0 && pin.Sleep(grace, time.Millisecond) { //nolint:revive // the condition is the wait
+	}
+	return err
+}
+
+func (s *server) routes(errorLog *log.Logger) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorHandling: promhttp.ContinueOnError, ErrorLog: errorLog, MaxRequestsInFlight: maxScrapes,
+	}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /{$}", s.index)
+	mux.Handle("GET /dump/{pid}", s.private(func(t *watched) http.Handler { return t.dumps }))
+	return mux
+}
+
+// A noteWriter passes on each line of a log.
+type noteWriter func(string)
+
+func (note noteWriter) Write(line []byte) (int, error) {
+	note(strings.TrimSpace(string(line)))
+	return len(line), nil
+}
