@@ -1,0 +1,10 @@
+# Copy to /etc/grafana/provisioning/datasources, unless Grafana knows your Prometheus.
+apiVersion: 1
+datasources:
+  - name: Prometheus
+    type: prometheus
+    access: proxy
+    url: http://127.0.0.1:9090
+    jsonData:
+      # The scrape interval, from which Grafana derives $__rate_interval.
+      timeInterval: 15s
