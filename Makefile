@@ -10,7 +10,7 @@ export RAPID_NOFAILFILE ?= true
 SUITES     ?=
 BENCHFLAGS ?=
 
-.PHONY: build demo test lint fuzz bench install
+.PHONY: generate build demo test lint fuzz bench install
 
 # Without cgo the binary is static, so it can be copied to any host or container.
 build:
@@ -43,6 +43,13 @@ fuzz:
 
 bench:
 	@go run -C bench . $(BENCHFLAGS) $(SUITES)
+
+# The BPF objects are committed, so only this needs clang. They are clang 14's.
+generate: bin/bpf2go
+	PATH="$(CURDIR)/bin:$$PATH" BPF2GO_CC=clang-14 BPF2GO_STRIP=llvm-strip-14 go generate ./...
+
+bin/bpf2go: tools/go.mod tools/go.sum
+	go build -C tools -o ../$@ github.com/cilium/ebpf/cmd/bpf2go
 
 bin/golangci-lint: tools/go.mod tools/go.sum
 	go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

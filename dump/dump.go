@@ -79,8 +79,10 @@ type Task struct {
 type Pin struct {
 	Reason events.Reason `json:"reason"`
 	// BlockedOn names what the task waits for, such as "openat /run/config.fifo".
-	BlockedOn string       `json:"blocked_on,omitempty"`
-	Site      events.Frame `json:"site,omitzero"`
+	BlockedOn string `json:"blocked_on,omitempty"`
+	// Call is the system call, C function or wait that it is in, such as "openat".
+	Call string       `json:"call,omitempty"`
+	Site events.Frame `json:"site,omitzero"`
 	// Age is known only to a watch. AtLeast says that the pin is older than that.
 	Age     time.Duration `json:"age_ns,omitempty"`
 	AtLeast bool          `json:"at_least,omitempty"`

@@ -116,6 +116,7 @@ func TestServeAllFindsNewProcessesThatMatch(t *testing.T) {
 	testtarget.StartUnder(t, beside(t, first, "sh", "-c", `sleep 2.5; exec "$0" pinned 2`, binary+"-link"))
 
 	scrape := s.awaitMetric(t, `vtdiag_pinned_tasks{pid="\d+",process="a.*xff<b>~.*} 2`)
+	wantPhrases(t, "the scrape", scrape, "vtdiag_processes_denied 0\n")
 	wantEqual(t, "targets", strings.Count(scrape, "\nvtdiag_target_up{"), 1)
 	wantPhrases(t, "the index", s.page(t, "/"), "&lt;b&gt;")
 }

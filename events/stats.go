@@ -41,7 +41,7 @@ type TaskStats struct {
 type LimiterStats struct {
 	Name                  string
 	Limit, InUse, Waiting int
-	// Wait has the time that each request for a slot waited, even if it got none.
+	// Wait has the time that each request for a slot waited, unless it was refused at once.
 	Wait Histogram
 }
 

@@ -88,6 +88,9 @@ func (t *tally) refuse(reason events.Reason) { t.refused[slices.Index(refusals[:
 
 func (t *tally) stats() events.TaskStats {
 	stats := events.TaskStats{Name: t.name, Ended: map[events.Outcome]uint64{}, SubmitFailed: map[events.Reason]uint64{}}
+	for _, outcome := range append(failures[:], events.OK) {
+		stats.Ended[outcome] = 0
+	}
 	for i, reason := range refusals {
 		stats.SubmitFailed[reason] = t.refused[i].Load()
 	}

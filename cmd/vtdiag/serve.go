@@ -11,7 +11,7 @@ import (
 func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "serve",
-		Usage:     "serve Prometheus metrics and dumps of processes over HTTP",
+		Usage:     "serve Prometheus metrics, dumps and profiles of processes over HTTP",
 		ArgsUsage: "PID... | -all",
 		Flags: append(trackingFlags(),
 			&cli.BoolFlag{Name: "all", Usage: "watch every process that can be read, also new ones"},

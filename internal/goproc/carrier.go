@@ -3,7 +3,6 @@
 package goproc
 
 import (
-	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -101,11 +100,17 @@ func (r *reader) locate(c *carrier) gobinary.Origin {
 	if sp := r.word(c.m.addr + l.VDSOSP); c.g.owns(sp) {
 		return gobinary.Origin{PC: r.word(c.m.addr + l.VDSOPC), SP: sp}
 	}
-	if g0 := r.readG(c.m.g0); g0.lo <= c.thread.SP && c.thread.SP < g0.hi &&
-		r.binary.Function(c.thread.PC) != "" && r.binary.Function(c.g.pc) == "runtime.systemstack_switch" {
+	if r.onSystemStack(c) && r.binary.Function(c.g.pc) == "runtime.systemstack_switch" {
 		return c.g.saved()
 	}
 	return gobinary.Origin{}
+}
+
+// onSystemStack reports whether c's thread runs the runtime's code on its own
+// stack, to which it switches only after saving the task's registers.
+func (r *reader) onSystemStack(c *carrier) bool {
+	g0 := r.readG(c.m.g0)
+	return g0.lo <= c.thread.SP && c.thread.SP < g0.hi && r.binary.Function(c.thread.PC) != ""
 }
 
 // pinReason returns why c's task is pinned, or "" if it is not.
@@ -121,7 +126,7 @@ func (r *reader) pinReason(c *carrier) events.Reason {
 		return events.Cgo
 	case c.g.status == statusSyscall:
 		return events.Syscall
-	case c.g.owns(c.thread.SP) && !strings.HasPrefix(c.trace.innermost, "runtime."):
+	case c.g.owns(c.thread.SP) && !isRuntime(c.trace.innermost):
 		// The runtime's own raw calls, as for its locks, are brief and not the user's to change.
 		return events.RawSyscall
 	default:
@@ -147,14 +152,31 @@ func (r *reader) findPin(c *carrier, blockers *kernel.Blockers) *dump.Pin {
 	if reason == "" {
 		return nil
 	}
-	pin := &dump.Pin{Reason: reason, Site: c.trace.site, BlockedOn: blockers.Syscall(c.thread)}
+	pin := &dump.Pin{Reason: reason, Site: c.trace.site, BlockedOn: blockers.Syscall(c.thread), Call: r.callOf(c.thread, reason == events.Cgo)}
 	switch reason {
 	case events.Locked:
-		pin.BlockedOn = r.state(&c.g)
+		pin.BlockedOn, pin.Call = r.state(&c.g), r.state(&c.g)
 	case events.Cgo:
 		pin.BlockedOn = r.describeC(c, pin.BlockedOn)
 	}
 	return pin
+}
+
+// callOf returns the C function that t is in, or else its system call, or "".
+func (r *reader) callOf(t kernel.Thread, inC bool) string {
+	call := kernel.SyscallName(t.Syscall)
+	if !inC {
+		return call
+	}
+	symbol, ok := r.kernel.Symbol(t.PC)
+	switch {
+	case ok && symbol.Named():
+		return symbol.Name
+	case ok && call == "":
+		return "[" + symbol.Library + "]"
+	default:
+		return call
+	}
 }
 
 // describeC returns, for example, "C.query in recv (libc.so.6): recvfrom tcp …".

@@ -53,15 +53,23 @@ type traceCache struct {
 
 // unwind makes sense of a copy of a goroutine's stack, and returns zero if that is no stack.
 func (r *reader) unwind(g *g, from gobinary.Origin, data []byte) stack {
+	t := r.unwindTrace(g, from, data)
+	if t == nil {
+		return stack{}
+	}
+	return stack{t, r.identify(data, from.SP)}
+}
+
+func (r *reader) unwindTrace(g *g, from gobinary.Origin, data []byte) *trace {
 	pcs, outcome := r.unwinder.Unwind(from, data, g.top)
 	note := ""
 	switch outcome {
 	case gobinary.Broken:
-		return stack{}
+		return nil
 	case gobinary.Cut:
 		note = "the outer frames are left out: the stack is too deep to copy"
 	}
-	return stack{r.intern(g, pcs, note), r.identify(data, from.SP)}
+	return r.intern(g, pcs, note)
 }
 
 // withoutStack stands in for a stack that could not be read, for the given reason.
@@ -114,8 +122,9 @@ func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
 	// The goroutines for finalizers and cleanups begin in the runtime too, but
 	// are the user's while they run the user's code.
 	entry := p.binary.Function(g.startPC)
-	inRuntime := func(function string) bool { return strings.HasPrefix(function, "runtime.") }
-	t.system = inRuntime(entry) && entry != "runtime.main" && entry != "runtime.corostart" &&
-		!slices.ContainsFunc(t.stack, func(f events.Frame) bool { return !inRuntime(f.Function) })
+	t.system = isRuntime(entry) && entry != "runtime.main" && entry != "runtime.corostart" &&
+		!slices.ContainsFunc(t.stack, func(f events.Frame) bool { return !isRuntime(f.Function) })
 	return t
 }
+
+func isRuntime(function string) bool { return strings.HasPrefix(function, "runtime.") }

@@ -37,13 +37,7 @@ func (p *Process) Blockers() *Blockers {
 // Syscall describes the system call that t is blocked in, such as
 // "openat /run/config.fifo". It returns "" if the call is unknown.
 func (b *Blockers) Syscall(t Thread) string {
-	if t.Syscall < 0 {
-		return ""
-	}
-	info, ok := lookupSyscall(t.Syscall)
-	if !ok {
-		return "system call " + strconv.Itoa(t.Syscall)
-	}
+	info := lookupSyscall(t.Syscall)
 	if what := b.subject(info.subject, t.Args); what != "" {
 		return info.name + " " + what
 	}

@@ -37,6 +37,9 @@ type Symbol struct {
 // String returns, for example, "clock_nanosleep (libc.so.6)".
 func (s Symbol) String() string { return s.Name + " (" + s.Library + ")" }
 
+// Named reports whether the function has a name.
+func (s Symbol) Named() bool { return !strings.HasPrefix(s.Name, "0x") }
+
 type symbolCache struct {
 	mu       sync.Mutex
 	byPC     map[uint64]Symbol

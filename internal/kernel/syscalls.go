@@ -2,7 +2,11 @@
 
 package kernel
 
-import "golang.org/x/sys/unix"
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
 
 // A syscallInfo names a system call and says where to find what it waits on.
 type syscallInfo struct {
@@ -27,25 +31,34 @@ const (
 	onFcntl            // a descriptor, and a command that may be a lock
 )
 
-// lookupSyscall describes the calls that can block for long.
-func lookupSyscall(number int) (syscallInfo, bool) {
+// SyscallName names a system call. It returns "" for a negative number.
+func SyscallName(number int) string { return lookupSyscall(number).name }
+
+// lookupSyscall knows the calls that can block for long, and those that Go programs make most.
+func lookupSyscall(number int) syscallInfo {
 	info, ok := commonSyscalls[number]
 	if !ok {
 		info, ok = archSyscalls[number]
 	}
-	return info, ok
+	if !ok && number >= 0 {
+		info.name = "system call " + strconv.Itoa(number)
+	}
+	return info
 }
 
 var commonSyscalls = map[int]syscallInfo{
 	unix.SYS_ACCEPT:          {"accept", onFile},
 	unix.SYS_ACCEPT4:         {"accept4", onFile},
+	unix.SYS_BIND:            {"bind", onNothing},
 	unix.SYS_CHDIR:           {"chdir", onPath},
+	unix.SYS_CLOCK_GETTIME:   {"clock_gettime", onNothing},
 	unix.SYS_CLOCK_NANOSLEEP: {"clock_nanosleep", onNothing},
 	unix.SYS_CLONE:           {"clone", onNothing},
 	unix.SYS_CLONE3:          {"clone3", onNothing},
 	unix.SYS_CLOSE:           {"close", onFile},
 	unix.SYS_CONNECT:         {"connect", onFile},
 	unix.SYS_COPY_FILE_RANGE: {"copy_file_range", onSplice},
+	unix.SYS_EPOLL_CTL:       {"epoll_ctl", onNothing},
 	unix.SYS_EPOLL_PWAIT:     {"epoll_pwait", onFile},
 	unix.SYS_EPOLL_PWAIT2:    {"epoll_pwait2", onFile},
 	unix.SYS_EXECVE:          {"execve", onPath},
@@ -66,11 +79,16 @@ var commonSyscalls = map[int]syscallInfo{
 	unix.SYS_FUTEX:           {"futex", onNothing},
 	unix.SYS_FUTEX_WAITV:     {"futex_waitv", onNothing},
 	unix.SYS_GETDENTS64:      {"getdents64", onFile},
+	unix.SYS_GETPEERNAME:     {"getpeername", onNothing},
+	unix.SYS_GETPID:          {"getpid", onNothing},
 	unix.SYS_GETRANDOM:       {"getrandom", onNothing},
+	unix.SYS_GETSOCKNAME:     {"getsockname", onNothing},
+	unix.SYS_GETSOCKOPT:      {"getsockopt", onNothing},
+	unix.SYS_GETTID:          {"gettid", onNothing},
 	unix.SYS_GETXATTR:        {"getxattr", onPath},
+	unix.SYS_IOCTL:           {"ioctl", onFile},
 	unix.SYS_IO_GETEVENTS:    {"io_getevents", onNothing},
 	unix.SYS_IO_URING_ENTER:  {"io_uring_enter", onFile},
-	unix.SYS_IOCTL:           {"ioctl", onFile},
 	unix.SYS_LGETXATTR:       {"lgetxattr", onPath},
 	unix.SYS_LINKAT:          {"linkat", onPathAt},
 	unix.SYS_LISTXATTR:       {"listxattr", onPath},
@@ -81,6 +99,7 @@ var commonSyscalls = map[int]syscallInfo{
 	unix.SYS_MLOCK:           {"mlock", onNothing},
 	unix.SYS_MMAP:            {"mmap", onNothing},
 	unix.SYS_MOUNT:           {"mount", onPath},
+	unix.SYS_MPROTECT:        {"mprotect", onNothing},
 	unix.SYS_MQ_TIMEDRECEIVE: {"mq_timedreceive", onNothing},
 	unix.SYS_MQ_TIMEDSEND:    {"mq_timedsend", onNothing},
 	unix.SYS_MSGRCV:          {"msgrcv", onNothing},
@@ -91,6 +110,7 @@ var commonSyscalls = map[int]syscallInfo{
 	unix.SYS_NEWFSTATAT:      {"newfstatat", onPathAt},
 	unix.SYS_OPENAT:          {"openat", onPathAt},
 	unix.SYS_OPENAT2:         {"openat2", onPathAt},
+	unix.SYS_PIPE2:           {"pipe2", onNothing},
 	unix.SYS_PPOLL:           {"ppoll", onPoll},
 	unix.SYS_PREAD64:         {"pread64", onFile},
 	unix.SYS_PREADV:          {"preadv", onFile},
@@ -109,22 +129,29 @@ var commonSyscalls = map[int]syscallInfo{
 	unix.SYS_RENAMEAT:        {"renameat", onPathAt},
 	unix.SYS_RENAMEAT2:       {"renameat2", onPathAt},
 	unix.SYS_RESTART_SYSCALL: {"restart_syscall", onNothing},
+	unix.SYS_RT_SIGPROCMASK:  {"rt_sigprocmask", onNothing},
+	unix.SYS_RT_SIGRETURN:    {"rt_sigreturn", onNothing},
 	unix.SYS_RT_SIGSUSPEND:   {"rt_sigsuspend", onNothing},
 	unix.SYS_RT_SIGTIMEDWAIT: {"rt_sigtimedwait", onNothing},
+	unix.SYS_SCHED_YIELD:     {"sched_yield", onNothing},
 	unix.SYS_SEMOP:           {"semop", onNothing},
 	unix.SYS_SEMTIMEDOP:      {"semtimedop", onNothing},
 	unix.SYS_SENDFILE:        {"sendfile", onTwoFiles},
 	unix.SYS_SENDMMSG:        {"sendmmsg", onFile},
 	unix.SYS_SENDMSG:         {"sendmsg", onFile},
 	unix.SYS_SENDTO:          {"sendto", onFile},
+	unix.SYS_SETSOCKOPT:      {"setsockopt", onNothing},
 	unix.SYS_SETXATTR:        {"setxattr", onPath},
+	unix.SYS_SHUTDOWN:        {"shutdown", onNothing},
+	unix.SYS_SOCKET:          {"socket", onNothing},
 	unix.SYS_SPLICE:          {"splice", onSplice},
 	unix.SYS_STATFS:          {"statfs", onPath},
 	unix.SYS_STATX:           {"statx", onPathAt},
 	unix.SYS_SYNC:            {"sync", onNothing},
-	unix.SYS_SYNC_FILE_RANGE: {"sync_file_range", onFile},
 	unix.SYS_SYNCFS:          {"syncfs", onFile},
+	unix.SYS_SYNC_FILE_RANGE: {"sync_file_range", onFile},
 	unix.SYS_TEE:             {"tee", onTwoFiles},
+	unix.SYS_TGKILL:          {"tgkill", onNothing},
 	unix.SYS_TRUNCATE:        {"truncate", onPath},
 	unix.SYS_UMOUNT2:         {"umount2", onPath},
 	unix.SYS_UNLINKAT:        {"unlinkat", onPathAt},

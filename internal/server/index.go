@@ -32,7 +32,7 @@ func (s *server) index(w http.ResponseWriter, _ *http.Request) {
 		for _, cell := range []string{nameOf(process), process.RuntimeVersion, threads, strings.Join(findings, ", ")} {
 			fmt.Fprint(w, "<td>", html.EscapeString(cell))
 		}
-		fmt.Fprintf(w, `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a>`+"\n", t.pid)
+		fmt.Fprintf(w, `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a> <a href="profile/%[1]d">profile</a>`+"\n", t.pid)
 	}
 	fmt.Fprintln(w, "</table>")
 }

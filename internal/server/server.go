@@ -1,4 +1,4 @@
-// Package server watches processes, and serves their metrics and dumps.
+// Package server watches processes, and serves their metrics, dumps and profiles.
 package server
 
 import (
@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -50,10 +51,12 @@ type Options struct {
 
 type server struct {
 	Options
-	dumps   httpdump.Queue
-	pool    pin.Pool
-	mu      sync.Mutex
-	watched map[int]*watched
+	dumps    httpdump.Queue
+	denied   atomic.Int64 // processes that -all may not look at
+	profiles atomic.Int64 // being taken
+	pool     pin.Pool
+	mu       sync.Mutex
+	watched  map[int]*watched
 }
 
 // Run serves until ctx is done, and then returns nil.
@@ -96,7 +99,9 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	failed := make(chan error, 2)
 	go func() { failed <- web.Serve(listener, front, &web.FlagConfig{WebConfigFile: &s.WebConfig}, logger) }()
 	if len(s.PIDs) == 0 {
-		go func() { failed <- target.Discover(ctx, s.Match, func(pid int) { s.watch(ctx, pid) }, s.Tracking.Note) }()
+		go func() {
+			failed <- target.Discover(ctx, s.Match, func(pid int) { s.watch(ctx, pid) }, s.setDenied, s.Tracking.Note)
+		}()
 	}
 	for _, pid := range s.PIDs {
 		go s.watch(ctx, pid)
@@ -128,6 +133,7 @@ func (s *server) routes(errorLog *log.Logger) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /{$}", s.index)
 	mux.Handle("GET /dump/{pid}", s.private(func(t *watched) http.Handler { return t.dumps }))
+	mux.Handle("GET /profile/{pid}", s.private(s.profiler))
 	return mux
 }
 

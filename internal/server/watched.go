@@ -60,6 +60,12 @@ func (s *server) watch(ctx context.Context, pid int) {
 	delete(s.watched, pid)
 }
 
+func (s *server) setDenied(n int) {
+	if before := s.denied.Swap(int64(n)); before == 0 && n > 0 {
+		s.Tracking.Tell("no permission to look at some processes; use sudo to watch all")
+	}
+}
+
 // all returns the watched processes in order of pid.
 func (s *server) all() []*watched {
 	s.mu.Lock()
@@ -74,8 +80,9 @@ func nameOf(p dump.Process) string {
 }
 
 var (
-	upDesc   = prometheus.NewDesc("vtdiag_target_up", "1 if the process can be read, 0 if that fails or hangs.", nil, nil)
-	infoDesc = prometheus.NewDesc("vtdiag_target_info", "The runtime of the process.", []string{"runtime", "runtime_version"}, nil)
+	upDesc     = prometheus.NewDesc("vtdiag_target_up", "1 if the process can be read, 0 if that fails or hangs.", nil, nil)
+	deniedDesc = prometheus.NewDesc("vtdiag_processes_denied", "Processes that serve -all has no permission to look at.", nil, nil)
+	infoDesc   = prometheus.NewDesc("vtdiag_target_info", "The runtime of the process.", []string{"runtime", "runtime_version"}, nil)
 )
 
 // Describe describes nothing, since the processes come and go.
@@ -83,6 +90,9 @@ func (*server) Describe(chan<- *prometheus.Desc) {}
 
 // Collect reads only counters, so that no process can hold it up.
 func (s *server) Collect(ch chan<- prometheus.Metric) {
+	if len(s.PIDs) == 0 {
+		ch <- prometheus.MustNewConstMetric(deniedDesc, prometheus.GaugeValue, float64(s.denied.Load()))
+	}
 	for _, t := range s.all() {
 		stats, process := t.board.Stats(), t.board.Process()
 		if stats.Watch == nil && time.Since(t.since) < startupTime {

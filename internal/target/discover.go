@@ -10,7 +10,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,17 +31,17 @@ type candidate struct {
 // Discover calls use for each other process that can be read and whose command
 // line matches, now and as they appear, until ctx is done. match may be nil.
 // Each call has a goroutine of its own, which Discover does not wait for: a
-// process on a dead file system can hang its reader.
-func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), note func(string)) error {
+// process on a dead file system can hang its reader. After each look at the
+// machine, denied is told how many processes permissions hide.
+func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), denied func(n int), note func(string)) error {
 	const maxTries = 2
-	noteDenied := sync.OnceFunc(func() { note("no permission to look at some processes; use sudo to watch all") })
 	known := map[int]*candidate{}
 	for {
 		pids, err := kernel.List()
 		if err != nil {
 			return err
 		}
-		before := known
+		before, hidden := known, 0
 		known = make(map[int]*candidate, len(pids))
 		for _, pid := range pids {
 			executable, err := kernel.Executable(pid)
@@ -51,7 +50,7 @@ func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), note
 				c = &candidate{executable: executable}
 			}
 			if known[pid] = c; errors.Is(err, fs.ErrPermission) {
-				noteDenied()
+				hidden++
 			}
 			if err != nil || c.tries == maxTries || pid == os.Getpid() || c.busy.Swap(true) {
 				continue
@@ -67,7 +66,7 @@ func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), note
 				}
 			}()
 		}
-		if !pin.Sleep(ctx, rescanEvery) {
+		if denied(hidden); !pin.Sleep(ctx, rescanEvery) {
 			return nil
 		}
 	}

@@ -32,7 +32,9 @@ func Run(context.Context, *exec.Cmd, pin.Options) (int, error) { return 0, errPl
 func Monitor(_ context.Context, pid int, _ pin.Options) error { return processError(pid, errPlatform) }
 
 // Discover fails on this platform.
-func Discover(context.Context, *regexp.Regexp, func(int), func(string)) error { return errPlatform }
+func Discover(context.Context, *regexp.Regexp, func(int), func(int), func(string)) error {
+	return errPlatform
+}
 
 // Container knows of none on this platform.
 func Container(int) (id, pod string) { return "", "" }

@@ -27,6 +27,7 @@ var scenarios = map[string]func(){
 	"children":    children,
 	"churn":       churn,
 	"compute":     compute,
+	"deep":        deep,
 	"exhaust":     exhaust,
 	"fifo-leak":   fifoLeak,
 	"foreign":     foreign,

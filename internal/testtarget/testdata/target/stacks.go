@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"reflect"
 	"sync"
@@ -122,3 +123,20 @@ type embedding struct {
 type embedded struct{}
 
 func (embedded) wait() { park() }
+
+// deep DEPTH... pins a task in readEmptyPipe under each number of calls of descend, plus one.
+func deep() {
+	for i := 1; i < flag.NArg(); i++ {
+		go descend(intArg(i))
+	}
+	await(flag.NArg()-1, "syscall", "readEmptyPipe")
+	ready()
+}
+
+//go:noinline
+func descend(depth int) {
+	if depth == 0 {
+		readEmptyPipe()
+	}
+	descend(depth - 1)
+}

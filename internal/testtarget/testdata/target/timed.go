@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -53,17 +54,25 @@ func periodicAfter(delay time.Duration) {
 }
 
 // split has one task that spends 60% of its time in sleepInC, 30% in burn and
-// 10% in sleepInKernel, and another that stays in readEmptyPipe.
+// 10% in sleepInKernel, and another that stays in readEmptyPipe. A busy machine
+// stretches the sleeps, so at the end it prints the three times that it measured.
 func split() {
 	pinOnPipe(1)
+	var spent [3]atomic.Int64
 	go func() {
 		const tenth = 10 * time.Millisecond
+		timed := func(i int, f func(time.Duration), d time.Duration) {
+			start := time.Now()
+			f(d)
+			spent[i].Add(int64(time.Since(start)))
+		}
 		for {
-			sleepInC(6 * tenth)
-			burn(3 * tenth)
-			sleepInKernel(tenth)
+			timed(0, sleepInC, 6*tenth)
+			timed(1, burn, 3*tenth)
+			timed(2, sleepInKernel, tenth)
 		}
 	}()
+	beforeExit = func() { println(spent[0].Load(), spent[1].Load(), spent[2].Load()) }
 	ready()
 }
 

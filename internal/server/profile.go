@@ -1,0 +1,47 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/wall"
+)
+
+const (
+	maxProfiles = 16
+	maxSeconds  = 600
+)
+
+// profiler returns the handler of t's profiles, which is called as /debug/pprof/profile is.
+func (s *server) profiler(t *watched) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		seconds, err := strconv.Atoi(cmp.Or(r.FormValue("seconds"), "10"))
+		if err != nil || seconds < 1 || seconds > maxSeconds {
+			http.Error(w, fmt.Sprintf("use seconds from 1 to %d", maxSeconds), http.StatusBadRequest)
+			return
+		}
+		defer s.profiles.Add(-1)
+		if s.profiles.Add(1) > maxProfiles {
+			http.Error(w, "too many profiles are being taken; try again", http.StatusTooManyRequests)
+			return
+		}
+		duration, control := time.Duration(seconds)*time.Second, http.NewResponseController(w)
+		// Both work on the connections of net/http. The end of a read cancels a request.
+		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Now().Add(duration+writeTimeout))
+		p, err := wall.Take(r.Context(), t.pid, wall.Options{Duration: duration})
+		if err != nil {
+			http.Error(w, printable.String(err.Error()), http.StatusServiceUnavailable)
+			return
+		}
+		if !r.Form.Has("idle") {
+			p = p.WithoutIdle()
+		}
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="wall-%d.pb.gz"`, t.pid))
+		_ = p.WritePprof(w) // it fails if the client has gone
+	})
+}

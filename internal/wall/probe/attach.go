@@ -1,0 +1,70 @@
+//go:build linux && (amd64 || arm64)
+
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// attachIterator attaches an iterator over the threads of one process, which
+// link.AttachIter cannot ask for.
+func attachIterator(program *ebpf.Program, pid int) (*link.Iter, error) {
+	// These are union bpf_iter_link_info, and the link_create part of union bpf_attr.
+	type scope struct{ tid, pid, pidFD, _ uint32 }
+	attr := struct {
+		program, _, attachType, _ uint32
+		scope                     *scope
+		scopeSize, _              uint32
+	}{
+		program: uint32(program.FD()), attachType: unix.BPF_TRACE_ITER,
+		scope: &scope{pid: uint32(pid)}, scopeSize: uint32(unsafe.Sizeof(scope{})),
+	}
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(attr.scope)
+	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+	if errno != 0 {
+		return nil, fmt.Errorf("attaching the iterator: %w", errno)
+	}
+	attached, err := link.NewFromFD(int(fd))
+	if err != nil {
+		return nil, err
+	}
+	return attached.(*link.Iter), nil
+}
+
+// attachTimers runs program on each busy CPU once in each period. A timer on
+// each thread would be armed anew at every context switch.
+func attachTimers(program *ebpf.Program, period time.Duration) (timers []io.Closer, err error) {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: uint64(period), Bits: unix.PerfBitExcludeIdle,
+	}
+	attr.Size = uint32(unsafe.Sizeof(attr))
+	for cpu := range cpus {
+		fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		if errors.Is(err, unix.ENODEV) {
+			continue // it is offline
+		} else if err != nil {
+			return timers, fmt.Errorf("perf_event_open: %w", err)
+		}
+		timers = append(timers, os.NewFile(uintptr(fd), "timer"))
+		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()); err != nil {
+			return timers, fmt.Errorf("attaching to a timer: %w", err)
+		}
+	}
+	return timers, nil
+}

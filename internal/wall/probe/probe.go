@@ -1,0 +1,141 @@
+//go:build linux && (amd64 || arm64)
+
+// Package probe runs the BPF program that captures a Go process's threads.
+//
+// All that it loads belongs to descriptors, so the kernel unloads it when the
+// process ends, in whatever way.
+package probe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/ringbuf"
+
+	"github.com/vtdiag/vtdiag/internal/gobinary"
+)
+
+//go:generate bpf2go -target amd64,arm64 -tags linux -type clock -type capture bpf probe.bpf.c -- -Wall -Werror
+
+// A Probe is loaded for one process.
+type Probe struct {
+	objects  bpfObjects
+	iterator *link.Iter
+	ring     *ringbuf.Reader
+	closers  []io.Closer
+
+	clocks bytes.Buffer
+	record ringbuf.Record
+}
+
+// Load starts to capture process pid, whose running threads are sampled once in
+// each period. A thread is captured only after [Probe.SetThread].
+func Load(pid int, layout *gobinary.Layout, period time.Duration) (*Probe, error) {
+	p := new(Probe)
+	err := p.load(pid, layout, period)
+	if err == nil {
+		return p, nil
+	}
+	p.Close()
+	if _, rejected := errors.AsType[*ebpf.VerifierError](err); !rejected && errors.Is(err, fs.ErrPermission) {
+		return nil, errors.New("it needs sudo, or CAP_BPF and CAP_PERFMON")
+	}
+	return nil, fmt.Errorf("it needs Linux 6.1 or later with BTF (%w)", err)
+}
+
+func (p *Probe) load(pid int, layout *gobinary.Layout, period time.Duration) error {
+	spec, err := loadBpf()
+	if err != nil {
+		return err
+	}
+	if err := spec.Variables["layout"].Set(layoutOf(layout)); err != nil {
+		return err
+	}
+	if err := spec.LoadAndAssign(&p.objects, nil); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, &p.objects)
+	if p.ring, err = ringbuf.NewReader(p.objects.Captures); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.ring)
+	p.ring.SetDeadline(time.Unix(1, 0)) // it is never waited for
+	if p.iterator, err = attachIterator(p.objects.VisitThread, pid); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.iterator)
+	timers, err := attachTimers(p.objects.SampleCpu, period)
+	p.closers = append(p.closers, timers...)
+	return err
+}
+
+func layoutOf(l *gobinary.Layout) bpfLayout {
+	out := bpfLayout{
+		M_start: l.M.Start, M_size: uint64(l.M.Size()), M_curg: l.M.CurG, M_lockedg: l.M.LockedG, M_vdsoPc: l.M.VDSOPC, M_vdsoSp: l.M.VDSOSP,
+		G_start: l.G.Start, G_size: uint64(l.G.Size()), G_stackLo: l.G.StackLo, G_stackTop: l.G.StackTop,
+		G_syscallSp: l.G.SyscallSP, G_schedSp: l.G.SchedSP, G_labels: l.G.Labels,
+	}
+	if l.LabelsInMap {
+		out.LabelsInMap = 1
+	}
+	return out
+}
+
+// Close unloads the probe.
+func (p *Probe) Close() {
+	for _, c := range p.closers {
+		_ = c.Close() // nothing is written
+	}
+}
+
+// SetThread makes the probe capture thread tid anew, as the one of the runtime.m
+// at address m. That is zero for a thread that the runtime does not know.
+func (p *Probe) SetThread(tid int, m uint64) error {
+	return p.objects.Threads.Put(uint32(tid), bpfThread{M: m})
+}
+
+// ForgetThread frees the room of a thread that has ended.
+func (p *Probe) ForgetThread(tid int) { _ = p.objects.Threads.Delete(uint32(tid)) }
+
+// Lost returns how many samples of running threads were dropped.
+func (p *Probe) Lost() int {
+	var lost uint64
+	_ = p.objects.Lost.Get(&lost) // it is mapped memory
+	return int(lost)
+}
+
+// Visit captures the threads that are off the CPU and have run since their last
+// capture. It returns the clock of each thread, valid until the next call.
+func (p *Probe) Visit() ([]Clock, error) {
+	output, err := p.iterator.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	p.clocks.Reset()
+	if _, err := p.clocks.ReadFrom(output); err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*Clock)(unsafe.Pointer(unsafe.SliceData(p.clocks.Bytes()))), p.clocks.Len()/int(unsafe.Sizeof(Clock{}))), nil
+}
+
+// Drain passes the captures so far to use. Each is valid during that call.
+func (p *Probe) Drain(use func(*Capture)) error {
+	for p.ring.AvailableBytes() > 0 {
+		if err := p.ring.ReadInto(&p.record); errors.Is(err, os.ErrDeadlineExceeded) {
+			continue // that was the end of an earlier batch, or a discarded capture
+		} else if err != nil {
+			return err
+		}
+		use(newCapture(p.record.RawSample))
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+// Package wall makes a wall-clock profile of a process's carriers: where all of
+// every thread's time goes, on a CPU or not.
+package wall
+
+import (
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// A State is what a carrier spends time on: one of these, or a pin's reason.
+type State string
+
+// The states other than pins.
+const (
+	RunningGo     State = "running-go"
+	RunningC      State = "running-c"
+	WaitingForCPU State = "waiting-for-cpu"
+	// Stalled is a task that is blocked within the runtime, or waits for a page.
+	Stalled State = "stalled"
+	Idle    State = "idle"
+	// Unsampled is blocked time of a thread that was never seen blocked.
+	Unsampled State = "unsampled"
+)
+
+// maxSamples bounds the samples that are told apart by their labels.
+const maxSamples = 200_000
+
+// A Profile sums up time by state, stack and labels.
+type Profile struct {
+	Process  dump.Process
+	Start    time.Time
+	Duration time.Duration
+	// Notes say how it was made, and what it lacks.
+	Notes   []string
+	Samples []*Sample
+
+	index map[sampleKey]*Sample
+}
+
+// A Sample is the time that carriers spent in one place.
+type Sample struct {
+	State State
+	Stack events.Stack
+	// Cut says that the stack lacks its outer frames, or all.
+	Cut bool
+	// Call is a further innermost frame: a system call, or a function of C or the runtime.
+	Call   string
+	Site   events.Frame
+	Labels map[string]string
+	Time   time.Duration
+}
+
+// A sampleKey knows a stack by its address, since sources share equal stacks.
+type sampleKey struct {
+	state        State
+	stack        *events.Frame
+	cut          bool
+	call, labels string
+}
+
+// At returns the sample to add time to for a carrier in this state.
+func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
+	labels := task.Labels
+	if len(p.Samples) >= maxSamples {
+		labels = nil
+	}
+	key := sampleKey{state: state, cut: task.StackNote != "", call: call, labels: dump.LabelText(labels)}
+	if len(task.Stack) > 0 {
+		key.stack = &task.Stack[0]
+	}
+	s := p.index[key]
+	if s == nil {
+		if p.index == nil {
+			p.index = map[sampleKey]*Sample{}
+		}
+		s = &Sample{State: state, Stack: task.Stack, Cut: key.cut, Call: call, Site: task.Stack.Site(task.CreatedBy), Labels: labels}
+		p.index[key], p.Samples = s, append(p.Samples, s)
+	}
+	return s
+}
+
+// runningState returns the state of a task that computes.
+func runningState(task *dump.Task) State {
+	if len(task.Stack) > 0 && task.State == "syscall" {
+		if _, inC := task.Stack[0].CFunction(); inC {
+			return RunningC
+		}
+	}
+	return RunningGo
+}
