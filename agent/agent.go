@@ -44,6 +44,9 @@ type Agent struct {
 	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
 	Ignore *regexp.Regexp
 
+	// Lifecycle has a JVM report the start and end of each task, which triples
+	// the cost of a spawn.
+	Lifecycle bool
 	// Output receives the trace as text. Nil means standard error.
 	Output io.Writer
 	// Logger, if set, receives the trace in place of Output.
@@ -76,7 +79,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		return err
 	}
 	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
-	_, err = tracer.Trace(ctx, output, pin.Options{Threshold: a.Threshold, Ignore: a.Ignore, Stream: &a.stream, Board: &a.board}, a.watch)
+	_, err = tracer.Trace(ctx, output, pin.Options{Threshold: a.Threshold, Ignore: a.Ignore, Lifecycle: a.Lifecycle, Stream: &a.stream, Board: &a.board}, a.watch)
 	return err
 }
 

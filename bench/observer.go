@@ -22,6 +22,7 @@ type observer func(context.Context, *target) (pid int, stop func() error, err er
 func (h *harness) outside(args ...string) observer {
 	return func(ctx context.Context, t *target) (int, func() error, error) {
 		cmd := command(ctx, h.program("vtdiag"), append(slices.Clone(args), t.pid)...)
+		cmd.Stderr = nil // where serve says its address; a failure shows in the status
 		if err := cmd.Start(); err != nil {
 			return 0, nil, err
 		}

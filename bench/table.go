@@ -11,7 +11,7 @@ type row struct {
 	measure string
 	vtdiag  string
 	peer    string // empty if nothing compares
-	target  string
+	target  string // empty if there is none
 	met     bool
 }
 
@@ -58,7 +58,9 @@ func table(rows []row) string {
 	b.WriteString("| Measure | vtdiag | Peer | Target | Result |\n| --- | --- | --- | --- | --- |\n")
 	for _, r := range rows {
 		result := "MISSED"
-		if r.met {
+		if r.target == "" {
+			result = ""
+		} else if r.met {
 			result = "met"
 		}
 		fmt.Fprintf(&b, "| %s | %s | %s | %s | %s |\n", r.measure, r.vtdiag, r.peer, r.target, result)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"strconv"
 	"time"
 )
@@ -24,7 +25,10 @@ func (h *harness) startTarget(ctx context.Context, scenario string, sizes ...int
 	for _, n := range sizes {
 		args = append(args, strconv.Itoa(n))
 	}
-	cmd := command(ctx, h.program("load"), args...)
+	return startCommand(command(ctx, h.program("load"), args...))
+}
+
+func startCommand(cmd *exec.Cmd) (*target, error) {
 	stdin, stdinErr := cmd.StdinPipe()
 	stdout, stdoutErr := cmd.StdoutPipe()
 	if err := errors.Join(stdinErr, stdoutErr); err != nil {

@@ -40,8 +40,11 @@ type Process struct {
 // A Runtime is the system that schedules a process's tasks.
 type Runtime string
 
-// Go is the Go runtime, whose tasks are goroutines.
-const Go Runtime = "go"
+// The runtimes.
+const (
+	Go  Runtime = "go"  // its tasks are goroutines
+	JVM Runtime = "jvm" // HotSpot, whose tasks are virtual threads
+)
 
 // A Summary counts tasks and threads. What is unknown is zero, and absent in JSON.
 type Summary struct {
@@ -52,8 +55,10 @@ type Summary struct {
 	Tasks int `json:"tasks,omitempty"`
 	// Carriers splits Threads by state.
 	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
-	// Parallelism is how many tasks can compute at once: GOMAXPROCS.
+	// Parallelism is how many tasks can compute at once, such as GOMAXPROCS.
 	Parallelism int `json:"parallelism,omitempty"`
+	// Queued counts the tasks that wait for a carrier, or is nil.
+	Queued *int `json:"queued,omitempty"`
 	// Limit is the thread limit with the least room left.
 	Limit events.Limit `json:"limit,omitzero"`
 }

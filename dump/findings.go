@@ -23,11 +23,12 @@ type FindingKind string
 
 // The kinds of finding.
 const (
-	PinHotspot      FindingKind = "pin-hotspot"
-	ProcessorHeld   FindingKind = "processor-held"
-	ThreadLimit     FindingKind = "thread-limit"
-	ForeignThreads  FindingKind = "foreign-threads"
-	LimiterDeadlock FindingKind = "limiter-deadlock"
+	PinHotspot        FindingKind = "pin-hotspot"
+	ProcessorHeld     FindingKind = "processor-held"
+	ThreadLimit       FindingKind = "thread-limit"
+	ForeignThreads    FindingKind = "foreign-threads"
+	LimiterDeadlock   FindingKind = "limiter-deadlock"
+	CarrierStarvation FindingKind = "carrier-starvation"
 	// These two take a [History].
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"
@@ -127,6 +128,28 @@ func (d *Dump) findHotspots(sites [][]*Pin) {
 			fmt.Sprintf("%s are pinned (%s) in %s and hold a thread each%s.",
 				printable.Count(len(pins), "task"), pins[0].Reason, pins[0].Site, blockedClause(pins)))
 	}
+}
+
+// FindStarvation puts first the finding that d's pins hold all of a JVM's carriers.
+// Only a source can tell whether the scheduler would add more.
+func (d *Dump) FindStarvation() {
+	sites := d.pinsBySite()
+	if len(sites) == 0 {
+		return
+	}
+	pins, total := sites[0], 0
+	for _, site := range sites {
+		total += len(site)
+	}
+	message := fmt.Sprintf("Every carrier is pinned (%s in all), so no virtual thread can run: %s (%s) in %s%s.",
+		printable.Number(total), printable.Number(len(pins)), pins[0].Reason, pins[0].Site, blockedClause(pins))
+	if queued := d.Summary.Queued; queued != nil && *queued > 0 {
+		message += " The scheduler has " + printable.Count(*queued, "task") + " queued."
+	}
+	d.Findings = slices.Insert(d.Findings, 0, Finding{
+		Kind: CarrierStarvation, Message: message, Site: pins[0].Site.Function,
+		Remedy: pins[0].Reason.Remedy() + " Raising -Djdk.virtualThreadScheduler.parallelism buys time.",
+	})
 }
 
 // blockedClause names the commonest blocker of pins.

@@ -11,9 +11,10 @@ import (
 
 // An Identity is what a program has said about one task. It is zero for a plain goroutine.
 type Identity struct {
-	// Name is that of the innermost scope.
+	// Name is that of the innermost scope, or a virtual thread's own.
 	Name string `json:"name,omitempty"`
 	// Scopes are the calls of package task that the task is in, innermost first.
+	// A virtual thread has one for each StructuredTaskScope that it owns, and one for itself.
 	Scopes []Scope `json:"scopes,omitempty"`
 	// Awaits is the limiter of which the task waits for a slot.
 	Awaits *Limiter `json:"awaits,omitempty"`

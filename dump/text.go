@@ -51,6 +51,8 @@ func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
 	}
 	if others := d.Summary.Tasks - d.listed(); others > 0 {
 		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")
+	} else if d.Summary.Tasks == 0 && d.Process.Runtime == JVM && d.Summary.Threads > 0 && d.Unmounted == nil {
+		t.line("\nNot mounted: unknown; -all lists them, which takes the JVM about 15 s for a million.")
 	}
 	return t.w.Flush()
 }
@@ -97,10 +99,11 @@ func (t textWriter) process(d *Dump) {
 }
 
 var stateWords = map[events.CarrierState]string{
-	events.Running: "running",
-	events.Idle:    "idle",
-	events.Runtime: "runtime",
-	events.Foreign: "started by C",
+	events.Running:  "running",
+	events.Idle:     "idle",
+	events.Runtime:  "runtime",
+	events.Foreign:  "started by C",
+	events.Platform: "platform",
 }
 
 func (t textWriter) threads(s Summary) {

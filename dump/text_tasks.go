@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -111,8 +110,8 @@ func StackText(stack events.Stack, site, creator events.Frame, opts TextOptions)
 		} else {
 			name = "    " + name
 		}
-		if f.File != "" {
-			name += "  " + style.Faint(printable.String(f.File)+":"+strconv.Itoa(f.Line))
+		if position := f.Position(); position != "" {
+			name += "  " + style.Faint(printable.String(position))
 		}
 		b.WriteString(strings.TrimRight(name, " ") + "\n")
 	}

@@ -15,19 +15,34 @@ const (
 	Cgo        Reason = "cgo"         // blocked in C
 	Locked     Reason = "locked"      // parked after LockOSThread, or in a callback from C
 	RawSyscall Reason = "raw-syscall" // blocked without telling the scheduler
+
+	// A virtual thread is pinned by Syscall, or by one of these.
+	Monitor   Reason = "monitor"    // waits in or for a synchronized block, before JDK 24
+	ClassInit Reason = "class-init" // waits in or for a class initializer
+	Native    Reason = "native"     // blocked in native code, or waits in a call back from it
+	// Unknown is a wait of a virtual thread whose stack could not be had.
+	Unknown Reason = "unknown"
 )
 
 // Remedy says what to do about pins with this reason.
 func (r Reason) Remedy() string {
 	switch r {
 	case Syscall:
-		return "Bound how many tasks make this call at once, and give it a timeout or a descriptor that Go can poll."
+		return "Bound how many tasks make this call at once, and give it a timeout or a descriptor that the runtime can poll."
 	case Cgo:
 		return "Bound how many tasks call into C at once, and give the C call a timeout."
 	case Locked:
 		return "Unlock the thread before waiting, or hand the work to one locked task; do not wait in a callback from C."
 	case RawSyscall:
 		return "Use Syscall, not RawSyscall, for a call that can block."
+	case Monitor:
+		return "Use a ReentrantLock in place of synchronized, or upgrade to JDK 24 or later, where monitors do not pin."
+	case ClassInit:
+		return "Do not wait in a static initializer, or initialize the class at start-up on a platform thread."
+	case Native:
+		return "Make the native call on a pool of platform threads, or bound how many tasks make it at once."
+	case Unknown:
+		return "Take a dump, which shows the stack."
 	}
 	return ""
 }
@@ -38,10 +53,11 @@ type CarrierState string
 
 // The states of a thread that carries no pinned task.
 const (
-	Running CarrierState = "running" // its task computes, in any language
-	Idle    CarrierState = "idle"    // free for the next task
-	Runtime CarrierState = "runtime" // does the runtime's own work
-	Foreign CarrierState = "foreign" // started by C code
+	Running  CarrierState = "running"  // its task computes, in any language
+	Idle     CarrierState = "idle"     // free for the next task
+	Runtime  CarrierState = "runtime"  // does the runtime's own work
+	Foreign  CarrierState = "foreign"  // started by C code
+	Platform CarrierState = "platform" // a JVM's thread that is no carrier
 )
 
 // A Limit is a ceiling on the number of threads.

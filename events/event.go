@@ -36,16 +36,21 @@ type Event struct {
 	// AtLeast says that the pin is older than the watch, and so than Duration.
 	AtLeast bool `json:"at_least,omitempty"`
 
-	BlockedOn string            `json:"blocked_on,omitempty"`
+	BlockedOn string `json:"blocked_on,omitempty"`
+	// Detail is the JVM's own account of a pin, or of a failed submit.
+	Detail    string            `json:"detail,omitempty"`
 	Site      Frame             `json:"site,omitzero"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Stack     Stack             `json:"stack,omitempty"`
 	CreatedBy Frame             `json:"created_by,omitzero"`
 }
 
+// Began returns when what e measures began. Both events of a pin agree on it exactly.
+func (e *Event) Began() time.Time { return e.Time.Add(-e.Duration) }
+
 // A Task identifies the task of an event.
 type Task struct {
-	// ID is the goroutine's id, as in a dump. Package task cannot learn that, so
+	// ID is the goroutine's or virtual thread's id, as in a dump. Package task cannot learn that, so
 	// in its own events ID repeats Scope.
 	ID   uint64 `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
@@ -65,6 +70,8 @@ const (
 	Error     Outcome = "error"
 	Cancelled Outcome = "cancelled" // it returned its context's error or cause
 	Panic     Outcome = "panic"
+	// Ended is the outcome of a virtual thread, of which the JVM tells no more.
+	Ended Outcome = "ended"
 )
 
 // The reasons for a failed submit.
@@ -74,4 +81,5 @@ const (
 	SubmitTimeout   Reason = "timeout"    // it waited for as long as is allowed
 	SubmitCancelled Reason = "cancelled"  // its context ended the wait
 	SubmitClosed    Reason = "closed"     // its group had ended
+	SubmitRejected  Reason = "rejected"   // a JVM's scheduler threw an exception
 )

@@ -20,11 +20,18 @@ func TestSite(t *testing.T) {
 	} {
 		var stack Stack
 		for function := range strings.FieldsSeq(c.stack) {
-			stack = append(stack, Frame{Function: function})
+			stack = append(stack, Frame{Function: function, File: "a.go"})
 		}
-		if got := stack.Site(Frame{Function: c.creator}).Function; got != c.want {
+		if got := stack.Site(Frame{Function: c.creator, File: "a.go"}).Function; got != c.want {
 			t.Errorf("site of %q is %q, want %q", c.stack, got, c.want)
 		}
+	}
+}
+
+func TestAJavaPackageIsNotTakenForOneOfGo(t *testing.T) {
+	stack := Stack{{Function: "java.lang.Thread.sleep"}, {Function: "io.netty.Pool.take", File: "Pool.java"}, {Function: "App.main"}}
+	if got := stack.Site(Frame{}); got != stack[1] {
+		t.Errorf("the site is %v", got)
 	}
 }
 
@@ -37,7 +44,7 @@ func TestEveryStandardPackageIsLibrary(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path := range strings.FieldsSeq(string(list)) {
-		if !(Frame{Function: path + ".F"}).inLibrary() {
+		if !(Frame{Function: path + ".F", File: "a.go"}).InLibrary() {
 			t.Errorf("%s is not known as standard", path)
 		}
 	}

@@ -29,7 +29,8 @@ const (
 
 // TaskStats count the tasks with one name.
 type TaskStats struct {
-	Name     string
+	Name string
+	// Started, Ended and Duration are unknown if Ended is nil.
 	Started  uint64
 	Ended    map[Outcome]uint64
 	Duration Histogram
@@ -63,9 +64,11 @@ type WatchStats struct {
 	OldestPin time.Duration
 
 	Threads, Tasks, Parallelism int
-	Carriers                    map[CarrierState]int
-	Limit                       Limit
-	Findings                    []FindingKey
+	// Queued counts the tasks that wait for a carrier.
+	Queued   *int
+	Carriers map[CarrierState]int
+	Limit    Limit
+	Findings []FindingKey
 }
 
 // A FindingKey tells findings apart. Site is empty if no function is to blame.

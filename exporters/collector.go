@@ -84,6 +84,9 @@ func (out sink) watch(w *events.WatchStats) {
 			out.gauge(m, float64(n))
 		}
 	}
+	if w.Queued != nil {
+		out.gauge(queued, float64(*w.Queued))
+	}
 	for state, n := range w.Carriers {
 		out.gauge(carriers, float64(n), string(state))
 	}

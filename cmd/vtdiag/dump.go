@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -35,8 +36,11 @@ func runDump(ctx context.Context, cmd *cli.Command) error {
 		take = agent.DumpAll
 	}
 	return writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
+		stop := showProgress(os.Stderr, func(elapsed time.Duration) string {
+			return "Reading every task: " + elapsed.Round(time.Second).String() + " so far"
+		})
 		d, err := take(ctx, pid)
-		switch {
+		switch stop(); {
 		case err != nil:
 			return err
 		case wantsJSON(cmd):

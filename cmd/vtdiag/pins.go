@@ -75,6 +75,7 @@ func trackingFlags() []cli.Flag {
 			},
 		},
 		&cli.StringFlag{Name: "ignore", Usage: "leave out pins whose blocker or stack matches `REGEXP`", Validator: checkRegexp},
+		&cli.BoolFlag{Name: "lifecycle", Usage: "have a JVM report the start and end of each task, which triples the cost of a spawn"},
 	}
 }
 
@@ -82,5 +83,5 @@ func trackingFlags() []cli.Flag {
 // A command without them gets the defaults.
 func trackingOptions(cmd *cli.Command) pin.Options {
 	threshold, _ := pin.ParseThreshold(cmd.String("threshold"))
-	return pin.Options{Threshold: threshold, Ignore: regexpValue(cmd, "ignore"), Stream: new(events.Stream)}
+	return pin.Options{Threshold: threshold, Ignore: regexpValue(cmd, "ignore"), Lifecycle: cmd.Bool("lifecycle"), Stream: new(events.Stream)}
 }

@@ -88,7 +88,7 @@ func (d *Decoder) Decode(captured *Capture) (state events.CarrierState, task dum
 	l := &d.binary.Layout
 	c := &carrier{thread: captured.Thread, m: parseM(&l.M, captured.M, captured.MBytes)}
 	if c.m.tid != c.thread.TID {
-		return events.Foreign, task, d.callOf(c.thread, true)
+		return events.Foreign, task, d.kernel.CallOf(c.thread, true)
 	}
 	if c.m.g != 0 {
 		c.g = parseG(&l.G, captured.GBytes)
@@ -106,7 +106,7 @@ func (d *Decoder) Decode(captured *Capture) (state events.CarrierState, task dum
 	}
 	state, task.Mounted = d.classify(c)
 	inC := state == events.Foreign || (c.trace != nil && c.trace.innermost == "runtime.cgocall" && c.g.status == statusSyscall)
-	if call = d.callOf(c.thread, inC); call == "" {
+	if call = d.kernel.CallOf(c.thread, inC); call == "" {
 		call = d.binary.Function(c.thread.PC)
 	}
 	if state == events.CarrierState(events.Locked) {

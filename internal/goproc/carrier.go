@@ -152,7 +152,7 @@ func (r *reader) findPin(c *carrier, blockers *kernel.Blockers) *dump.Pin {
 	if reason == "" {
 		return nil
 	}
-	pin := &dump.Pin{Reason: reason, Site: c.trace.site, BlockedOn: blockers.Syscall(c.thread), Call: r.callOf(c.thread, reason == events.Cgo)}
+	pin := &dump.Pin{Reason: reason, Site: c.trace.site, BlockedOn: blockers.Syscall(c.thread), Call: r.kernel.CallOf(c.thread, reason == events.Cgo)}
 	switch reason {
 	case events.Locked:
 		pin.BlockedOn, pin.Call = r.state(&c.g), r.state(&c.g)
@@ -160,23 +160,6 @@ func (r *reader) findPin(c *carrier, blockers *kernel.Blockers) *dump.Pin {
 		pin.BlockedOn = r.describeC(c, pin.BlockedOn)
 	}
 	return pin
-}
-
-// callOf returns the C function that t is in, or else its system call, or "".
-func (r *reader) callOf(t kernel.Thread, inC bool) string {
-	call := kernel.SyscallName(t.Syscall)
-	if !inC {
-		return call
-	}
-	symbol, ok := r.kernel.Symbol(t.PC)
-	switch {
-	case ok && symbol.Named():
-		return symbol.Name
-	case ok && call == "":
-		return "[" + symbol.Library + "]"
-	default:
-		return call
-	}
 }
 
 // describeC returns, for example, "C.query in recv (libc.so.6): recvfrom tcp …".
@@ -187,14 +170,7 @@ func (r *reader) describeC(c *carrier, syscall string) string {
 			text += "." + name
 		}
 	}
-	symbol, ok := r.kernel.Symbol(c.thread.PC)
-	if ok {
-		text += " in " + symbol.String()
-	}
-	if syscall != "" && syscall != symbol.Name {
-		text += ": " + syscall
-	}
-	return text
+	return text + r.kernel.DescribeNative(c.thread, syscall)
 }
 
 func (p *Process) state(g *g) string { return p.binary.State(g.status, g.reason, g.waiting()) }

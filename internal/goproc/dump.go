@@ -105,7 +105,5 @@ func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) erro
 // threads Go has started and how many there are.
 func (r *reader) nearestLimit(started, threads int) events.Limit {
 	own := events.Limit{Max: r.int32(r.binary.Globals.MaxThreads), Used: started, Source: events.GoLimit}
-	return slices.MinFunc(append(r.kernel.Limits(threads), own), func(a, b events.Limit) int {
-		return cmp.Compare(a.Left(), b.Left())
-	})
+	return r.kernel.NearestLimit(threads, own)
 }

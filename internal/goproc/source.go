@@ -27,10 +27,11 @@ type source struct {
 }
 
 // Source returns a source of the process's pins, which lasts until ctx is done.
-// If it is alone, it takes the cheapest way to sleep and to read.
-func (p *Process) Source(ctx context.Context, alone bool) pin.Source {
+// Outside a pool, where it can hold up no other, it takes the cheapest way to
+// sleep and to read.
+func (p *Process) Source(ctx context.Context, opts pin.Options) pin.Source {
 	s := &source{poller: poller{reader: p.newReader()}}
-	if !alone {
+	if opts.Pool != nil {
 		return s
 	}
 	if timer, err := kernel.NewTimer(); err == nil {
@@ -39,6 +40,8 @@ func (p *Process) Source(ctx context.Context, alone bool) pin.Source {
 	}
 	return s
 }
+
+func (*source) Close() {}
 
 func (p *source) Sleep(ctx context.Context, d time.Duration) {
 	// In a busy process a Go timer is more punctual, and wakes no thread.

@@ -15,14 +15,18 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 )
 
-// Limits returns the kernel's limits on a process that has the given number of threads.
-func (p *Process) Limits(threads int) []events.Limit {
-	limits := p.cgroupLimits()
+// NearestLimit returns the limit that leaves the least room to a process with the
+// given number of threads: one of the kernel's, or of own. It is zero if there is none.
+func (p *Process) NearestLimit(threads int, own ...events.Limit) events.Limit {
+	limits := append(p.cgroupLimits(), own...)
 	if allowed, ok := p.userLimit(); ok {
 		// The user's other processes count too, but the kernel does not publish the sum.
 		limits = append(limits, events.Limit{Max: allowed, Used: threads, Source: events.UserLimit})
 	}
-	return limits
+	if len(limits) == 0 {
+		return events.Limit{}
+	}
+	return slices.MinFunc(limits, func(a, b events.Limit) int { return a.Left() - b.Left() })
 }
 
 // cgroupLimits returns the pids.max of the process's cgroup and of each above it.

@@ -86,14 +86,14 @@ func (p *Process) open() (err error) {
 	if status.TGID != p.PID {
 		return fmt.Errorf("it is a thread; give the pid of its process, %d", status.TGID)
 	}
-	if p.tasks, err = p.openFile("task"); err != nil || p.IsSelf() {
+	if p.tasks, err = p.OpenFile("task"); err != nil || p.IsSelf() {
 		return err
 	}
-	if p.mem, err = p.openFile("mem"); err != nil {
+	if p.mem, err = p.OpenFile("mem"); err != nil {
 		return err
 	}
 	if len(status.NSpids) > 1 {
-		p.namespace, err = p.openFile("ns/pid")
+		p.namespace, err = p.OpenFile("ns/pid")
 	}
 	return err
 }
@@ -187,11 +187,12 @@ func (p *Process) Executable() string {
 
 // OpenExecutable opens the program's file, even if it is deleted or in another
 // mount namespace.
-func (p *Process) OpenExecutable() (*os.File, error) { return p.openFile("exe") }
+func (p *Process) OpenExecutable() (*os.File, error) { return p.OpenFile("exe") }
 
 func (p *Process) path(name string) string { return "/proc/" + strconv.Itoa(p.PID) + "/" + name }
 
-func (p *Process) openFile(name string) (*os.File, error) {
+// OpenFile opens a file of /proc/PID. It is this process's, or there is an error.
+func (p *Process) OpenFile(name string) (*os.File, error) {
 	fd, err := unix.Openat(int(p.dir.Fd()), name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: p.path(name), Err: err}

@@ -37,8 +37,35 @@ type Symbol struct {
 // String returns, for example, "clock_nanosleep (libc.so.6)".
 func (s Symbol) String() string { return s.Name + " (" + s.Library + ")" }
 
-// Named reports whether the function has a name.
-func (s Symbol) Named() bool { return !strings.HasPrefix(s.Name, "0x") }
+// CallOf returns the C function that t is in, or else its system call, or "".
+func (p *Process) CallOf(t Thread, inC bool) string {
+	call := lookupSyscall(t.Syscall).name
+	if !inC {
+		return call
+	}
+	symbol, ok := p.Symbol(t.PC)
+	switch {
+	case ok && !strings.HasPrefix(symbol.Name, "0x"):
+		return symbol.Name
+	case ok && call == "":
+		return "[" + symbol.Library + "]"
+	default:
+		return call
+	}
+}
+
+// DescribeNative returns, for example, " in recv (libc.so.6): recvfrom tcp …" for a
+// thread that is blocked in native code, in the system call that syscall describes.
+func (p *Process) DescribeNative(t Thread, syscall string) (text string) {
+	symbol, ok := p.Symbol(t.PC)
+	if ok {
+		text = " in " + symbol.String()
+	}
+	if syscall != "" && syscall != symbol.Name {
+		text += ": " + syscall
+	}
+	return text
+}
 
 type symbolCache struct {
 	mu       sync.Mutex

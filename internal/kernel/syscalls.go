@@ -31,9 +31,6 @@ const (
 	onFcntl            // a descriptor, and a command that may be a lock
 )
 
-// SyscallName names a system call. It returns "" for a negative number.
-func SyscallName(number int) string { return lookupSyscall(number).name }
-
 // lookupSyscall knows the calls that can block for long, and those that Go programs make most.
 func lookupSyscall(number int) syscallInfo {
 	info, ok := commonSyscalls[number]

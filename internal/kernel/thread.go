@@ -66,13 +66,42 @@ func (p *Process) Thread(tid int) (Thread, error) {
 // Busy returns how long thread tid has run or waited for a CPU, or zero if that
 // is unknown. Without the wait, a thread would look blocked on a loaded machine.
 func (p *Process) Busy(tid int) time.Duration {
+	ran, waited := p.Clock(tid)
+	return ran + waited
+}
+
+// Clock returns how long thread tid has run, and how long it has waited for a
+// CPU. Both are zero if it has ended.
+func (p *Process) Clock(tid int) (ran, waited time.Duration) {
 	var buf [64]byte
 	line, _ := readAt(p.tasks, strconv.Itoa(tid)+"/schedstat", buf[:])
-	ran, rest, _ := bytes.Cut(line, []byte(" "))
-	waited, _, _ := bytes.Cut(rest, []byte(" "))
-	a, _ := strconv.ParseInt(string(ran), 10, 64)
-	b, _ := strconv.ParseInt(string(waited), 10, 64)
-	return time.Duration(a + b)
+	first, rest, _ := bytes.Cut(line, []byte(" "))
+	second, _, _ := bytes.Cut(rest, []byte(" "))
+	a, _ := strconv.ParseInt(string(first), 10, 64)
+	b, _ := strconv.ParseInt(string(second), 10, 64)
+	return time.Duration(a), time.Duration(b)
+}
+
+// TIDs lists the process's threads.
+func (p *Process) TIDs() []int {
+	dir, err := p.OpenFile("task")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	tids := make([]int, len(names))
+	for i, name := range names {
+		tids[i], _ = strconv.Atoi(name)
+	}
+	return tids
+}
+
+// ThreadName returns the first 15 bytes of a thread's name.
+func (p *Process) ThreadName(tid int) string {
+	var buf [32]byte
+	name, _ := readAt(p.tasks, strconv.Itoa(tid)+"/comm", buf[:])
+	return string(bytes.TrimSuffix(name, []byte("\n")))
 }
 
 func (p *Process) threadStat(tid int) (procfs.ProcStat, error) {

@@ -21,6 +21,7 @@ type Board struct {
 	sites     []events.SiteStats
 	index     map[siteKey]int // into sites
 	durations map[events.Reason]events.Histogram
+	tasks     *events.TaskStats // of a runtime that reports its own
 	watch     *events.WatchStats
 	expires   time.Time // of watch
 }
@@ -42,6 +43,11 @@ func (b *Board) Stats() events.Stats {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	stats := events.Stats{Sites: slices.Clone(b.sites), PinDurations: maps.Clone(b.durations)}
+	if b.tasks != nil {
+		tasks := *b.tasks
+		tasks.Ended, tasks.SubmitFailed = maps.Clone(tasks.Ended), maps.Clone(tasks.SubmitFailed)
+		stats.Tasks = []events.TaskStats{tasks}
+	}
 	if time.Now().Before(b.expires) {
 		stats.Watch = b.watch
 	}
@@ -64,9 +70,38 @@ func (b *Board) close() {
 	}
 }
 
+// CountTasks makes b count failed submits, and with lifecycle starts and ends
+// too, all under one name. Until then it has no such counters.
+func (b *Board) CountTasks(name string, lifecycle bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.tasks != nil {
+		return
+	}
+	b.tasks = &events.TaskStats{Name: name, SubmitFailed: map[events.Reason]uint64{events.SubmitRejected: 0}}
+	if lifecycle {
+		b.tasks.Ended = map[events.Outcome]uint64{events.Ended: 0}
+	}
+}
+
 func (b *Board) count(e *events.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	switch e.Kind {
+	case events.Pinned:
+		b.countPin(e)
+	case events.SubmitFailed:
+		b.tasks.SubmitFailed[e.Reason]++
+	case events.Start:
+		b.tasks.Started++
+	case events.End:
+		if b.tasks.Ended[e.Outcome]++; e.Duration > 0 {
+			b.tasks.Duration.Add(e.Duration)
+		}
+	}
+}
+
+func (b *Board) countPin(e *events.Event) {
 	site := b.site(siteKey{e.Reason, e.Site.Function})
 	durations, known := b.durations[e.Reason]
 	if e.Ongoing {
@@ -101,7 +136,7 @@ func (b *Board) site(key siteKey) *events.SiteStats {
 func (b *Board) show(d *dump.Dump, interval, rest time.Duration) {
 	s := &d.Summary
 	watch := &events.WatchStats{
-		Interval: interval, Threads: s.Threads, Tasks: s.Tasks, Parallelism: s.Parallelism, Carriers: s.Carriers, Limit: s.Limit,
+		Interval: interval, Threads: s.Threads, Tasks: s.Tasks, Parallelism: s.Parallelism, Carriers: s.Carriers, Limit: s.Limit, Queued: s.Queued,
 	}
 	for _, task := range d.Tasks {
 		watch.OldestPin = max(watch.OldestPin, task.Pin.Age)

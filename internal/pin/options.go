@@ -1,8 +1,10 @@
 package pin
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -35,8 +37,10 @@ type Options struct {
 	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
 	Ignore *regexp.Regexp
 
-	Stream *events.Stream
-	// Board, if set, keeps the counters.
+	// Lifecycle asks a JVM for start and end events, which triple the cost of a spawn.
+	Lifecycle bool
+	Stream    *events.Stream
+	// Board keeps the counters. Nil means that nobody reads them.
 	Board *Board
 	// Pool, if set, shares one budget with the trackers of other processes.
 	Pool *Pool
@@ -55,8 +59,29 @@ func (o Options) Tell(text string) {
 
 // Publish counts e, and passes it to the subscribers.
 func (o Options) Publish(e events.Event) {
-	if o.Board != nil {
-		o.Board.count(&e)
-	}
+	o.Board.count(&e)
 	o.Stream.Publish(e)
+}
+
+// PublishEnded publishes both events of a pin that became known only when it
+// ended, unless it is too short or ignored.
+func (o Options) PublishEnded(end events.Event) {
+	if end.Duration < o.Threshold || o.ignores(&end) {
+		return
+	}
+	ongoing := end
+	ongoing.Ongoing, ongoing.Duration, ongoing.Time = true, o.Threshold, end.Time.Add(o.Threshold-end.Duration)
+	o.Publish(ongoing)
+	o.Publish(end)
+}
+
+func (o Options) ignores(e *events.Event) bool {
+	matches := func(f events.Frame) bool { return o.Ignore.MatchString(f.Function) }
+	return o.Ignore != nil && (o.Ignore.MatchString(e.BlockedOn) || matches(e.Site) || slices.ContainsFunc(e.Stack, matches))
+}
+
+// WithDefaults returns o with a Threshold and a Board.
+func (o Options) WithDefaults() Options {
+	o.Threshold, o.Board = cmp.Or(o.Threshold, DefaultThreshold), cmp.Or(o.Board, new(Board))
+	return o
 }

@@ -21,10 +21,12 @@ const (
 )
 
 // Run polls until ctx is done, and then returns nil; pins that are going on stay
-// open. If the source fails, as when its program exits, they end with it.
+// open. If the source fails, as when its program exits, they end with it. It
+// closes the source.
 func (t *Tracker) Run(ctx context.Context) error {
 	t.Board.open(t.process)
 	defer t.Board.close()
+	defer t.source.Close()
 	defer t.join(t.Pool)()
 	// The first review waits until the pins from before the watch are known.
 	t.started = time.Now()

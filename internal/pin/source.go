@@ -24,11 +24,14 @@ type Source interface {
 	// all, or zero if that is unknown.
 	Busy(Hold) time.Duration
 	// Inspect describes the tasks of holds. A task that has moved on is left
-	// zero, and one that is part of the runtime is not Mounted.
+	// zero, and one that is part of the runtime is not Mounted. For a carrier
+	// that turns out to have no task, the State is [events.Idle].
 	Inspect(ctx context.Context, holds []Hold) ([]dump.Task, error)
 	// Review counts threads as of the last Poll, with each hold as running, and
 	// returns the findings that pins do not show. It is called once a second.
 	Review(ctx context.Context) (dump.Summary, []dump.Finding)
+	// Close releases the source, and publishes what it has held back.
+	Close()
 }
 
 // Changes are the difference between two snapshots of the tasks that hold a

@@ -1,9 +1,7 @@
 package pin
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -52,9 +50,7 @@ type entry struct {
 
 // NewTracker returns a tracker of the program that source reads.
 func NewTracker(source Source, process dump.Process, opts Options) *Tracker {
-	opts.Threshold = cmp.Or(opts.Threshold, DefaultThreshold)
-	opts.Board = cmp.Or(opts.Board, new(Board))
-	return &Tracker{Options: opts, source: source, process: process, entries: map[Hold]*entry{}}
+	return &Tracker{Options: opts.WithDefaults(), source: source, process: process, entries: map[Hold]*entry{}}
 }
 
 // update takes in the changes that were seen at now.
@@ -131,6 +127,8 @@ func (t *Tracker) inspect(ctx context.Context, now time.Time) error {
 		switch e := t.due[i]; {
 		case task.ID == 0 || (task.Mounted && task.Pin == nil):
 			t.queue.add(e, now.Add(nextPoll)) // it is not blocked just now
+		case !task.Mounted && task.State == string(events.Idle):
+			e.state = events.Idle
 		case !task.Mounted || IsAgent(task.Stack, task.CreatedBy):
 			e.state = events.Runtime
 		default:
@@ -145,30 +143,24 @@ func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
 	if task.Pin.Reason == events.Cgo { // C can go back to computing within the same call
 		t.queue.add(e, now.Add(t.Threshold))
 	}
-	if t.ignores(task) {
-		return
-	}
-	e.pin = &events.Event{
+	pin := &events.Event{
 		Kind: events.Pinned, Time: now.UTC(), PID: t.process.PID, Task: task.Event(), Carrier: task.Carrier,
 		Ongoing: true, Duration: max(now.Sub(e.since), t.Threshold), AtLeast: e.atLeast,
 		Reason: task.Pin.Reason, BlockedOn: task.Pin.BlockedOn, Site: task.Pin.Site,
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,
 	}
-	t.reported = now
-	t.Publish(*e.pin)
-}
-
-func (t *Tracker) ignores(task dump.Task) bool {
-	matches := func(f events.Frame) bool { return t.Ignore.MatchString(f.Function) }
-	return t.Ignore != nil &&
-		(t.Ignore.MatchString(task.Pin.BlockedOn) || matches(task.Pin.Site) || slices.ContainsFunc(task.Stack, matches))
+	if !t.ignores(pin) {
+		e.pin, t.reported = pin, now
+		t.Publish(*pin)
+	}
 }
 
 // end reports that e's pin, if it has one, ended at the given time.
 func (t *Tracker) end(e *entry, at time.Time) {
 	if e.pin != nil {
 		event := *e.pin
-		event.Time, event.Ongoing, event.Duration = at.UTC(), false, max(at.Sub(e.since), event.Duration)
+		event.Ongoing, event.Duration = false, max(at.Sub(e.since), event.Duration)
+		event.Time = e.pin.Began().Add(event.Duration)
 		t.Publish(event)
 	}
 	e.state, e.pin = "", nil

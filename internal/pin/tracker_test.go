@@ -73,6 +73,8 @@ func (s script) Inspect(context.Context, []Hold) ([]dump.Task, error) {
 	return []dump.Task{task}, nil
 }
 
+func (script) Close() {}
+
 func (script) Review(context.Context) (dump.Summary, []dump.Finding) { return dump.Summary{}, nil }
 
 // track plays phases on a fake clock, and returns the events of the pins' ends.

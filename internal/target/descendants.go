@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/gobinary"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
@@ -54,8 +53,8 @@ func watchDescendant(ctx context.Context, k *kernel.Process, opts pin.Options) e
 	if !isBuildTool(k) {
 		p, err := await(ctx, k, true)
 		if err == nil {
-			return track(ctx, p, opts)
-		} else if !errors.Is(err, gobinary.ErrNotGo) {
+			return Track(ctx, p, opts)
+		} else if !errors.Is(err, errUnknown) {
 			return err
 		}
 	}

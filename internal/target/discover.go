@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/hotspot"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
@@ -83,7 +83,9 @@ func isWanted(pid int, match *regexp.Regexp) (bool, error) {
 		}
 		_, err = open(k)
 	}
-	if errors.Is(err, gobinary.ErrNotGo) || errors.Is(err, kernel.ErrExited) {
+	if errors.Is(err, hotspot.ErrStarting) {
+		return true, nil
+	} else if errors.Is(err, errUnknown) || errors.Is(err, kernel.ErrExited) {
 		return false, nil
 	}
 	return err == nil, err
@@ -100,11 +102,11 @@ func Monitor(ctx context.Context, pid int, opts pin.Options) error {
 		for told := false; ; told = true {
 			p, err := await(ctx, k, true)
 			if err == nil {
-				err = track(ctx, p, opts)
+				err = Track(ctx, p, opts)
 			}
 			if ended := k.Check(); ended != nil {
 				return ended
-			} else if err == nil || errors.Is(err, gobinary.ErrNotGo) {
+			} else if err == nil || errors.Is(err, errUnknown) {
 				return err
 			}
 			if !told {

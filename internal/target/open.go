@@ -10,6 +10,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
 	"github.com/vtdiag/vtdiag/internal/goproc"
+	"github.com/vtdiag/vtdiag/internal/hotspot"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 )
 
@@ -30,13 +31,21 @@ func With(pid int, use func(Program) error) error {
 // open recognises the program of k. It can be used until k is closed.
 func open(k *kernel.Process) (Program, error) {
 	p, err := goproc.Open(k)
-	if errors.Is(err, gobinary.ErrNotGo) {
-		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read", k.Executable(), err)
+	if err == nil {
+		return p, nil
+	} else if !errors.Is(err, gobinary.ErrNotGo) {
+		return nil, err
+	}
+	jvm, err := hotspot.Open(k)
+	if errors.Is(err, hotspot.ErrNotJVM) {
+		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read", k.Executable(), errUnknown)
 	} else if err != nil {
 		return nil, err
 	}
-	return p, nil
+	return jvm, nil
 }
+
+var errUnknown = errors.New("not a Go program or a JVM")
 
 // List returns the other processes that can be read, in order of pid, and the
 // number of those that permissions hide.

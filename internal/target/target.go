@@ -18,9 +18,9 @@ import (
 type Program interface {
 	Info() dump.Process
 	Dump(ctx context.Context, all bool) (*dump.Dump, error)
-	// Source returns a source that lasts until ctx is done. Unless it is alone
-	// in this process, it must not hold up others if the program hangs.
-	Source(ctx context.Context, alone bool) pin.Source
+	// Source returns a source that lasts until ctx is done. In a pool, it must not
+	// hold up others if the program hangs.
+	Source(ctx context.Context, opts pin.Options) pin.Source
 }
 
 // A Listing describes a process that can be read.
@@ -43,7 +43,7 @@ func Dump(ctx context.Context, pid int, all bool) (d *dump.Dump, err error) {
 // WatchSelf tracks the pins of the calling process until ctx is done. Where its
 // memory cannot be read it says so, and polls tracebacks.
 func WatchSelf(ctx context.Context, opts pin.Options) error {
-	err := With(os.Getpid(), func(p Program) error { return track(ctx, p, opts) })
+	err := With(os.Getpid(), func(p Program) error { return Track(ctx, p, opts) })
 	if err == nil {
 		return nil
 	}
@@ -52,10 +52,12 @@ func WatchSelf(ctx context.Context, opts pin.Options) error {
 	return pin.NewTracker(new(traceback.Self), self, opts).Run(ctx)
 }
 
-func track(ctx context.Context, p Program, opts pin.Options) error {
+// Track tracks the pins of p until it ends or ctx is done.
+func Track(ctx context.Context, p Program, opts pin.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return pin.NewTracker(p.Source(ctx, opts.Pool == nil), p.Info(), opts).Run(ctx)
+	opts = opts.WithDefaults()
+	return pin.NewTracker(p.Source(ctx, opts), p.Info(), opts).Run(ctx)
 }
 
 func processError(pid int, err error) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/hotspot"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
@@ -32,13 +33,13 @@ func Watch(ctx context.Context, pid int, opts pin.Options) error {
 	return processError(pid, follow(ctx, k, func(k *kernel.Process) error {
 		programs++
 		p, err := await(ctx, k, programs > 1)
-		if errors.Is(err, gobinary.ErrNotGo) && programs > 1 {
+		if errors.Is(err, errUnknown) && programs > 1 {
 			opts.Tell(fmt.Sprintf("process %d now runs %s, which vtdiag cannot read; the watch ends", pid, k.Executable()))
 			return nil
 		} else if err != nil {
 			return err
 		}
-		return track(ctx, p, opts)
+		return Track(ctx, p, opts)
 	}))
 }
 
@@ -78,11 +79,18 @@ func successor(ctx context.Context, k *kernel.Process) (*kernel.Process, error) 
 // await opens k's program, and waits for one whose runtime is still starting.
 // If the program is new, one that is not recognised may be starting too.
 func await(ctx context.Context, k *kernel.Process, isNew bool) (Program, error) {
-	deadline := time.Now().Add(startupTime)
+	const slowStart = 30 * time.Second // of a JVM that touches all of a large heap
+	start := time.Now()
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		p, err := open(k)
-		starting := errors.Is(err, gobinary.ErrStarting) || (isNew && errors.Is(err, gobinary.ErrNotGo))
-		if !starting || time.Now().After(deadline) || !pin.Sleep(ctx, pause) {
+		var patience time.Duration
+		switch {
+		case errors.Is(err, hotspot.ErrStarting):
+			patience = slowStart
+		case errors.Is(err, gobinary.ErrStarting), isNew && errors.Is(err, errUnknown):
+			patience = startupTime
+		}
+		if time.Since(start) >= patience || !pin.Sleep(ctx, pause) {
 			return p, err
 		}
 	}

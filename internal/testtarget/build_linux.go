@@ -98,11 +98,20 @@ func build(t testing.TB, name, key string, cmd *exec.Cmd) string {
 // buildInCache builds to a path that is the same in every run, because the go
 // command does not link again when its output is up to date.
 func buildInCache(name, key string, cmd *exec.Cmd) (string, error) {
+	return inCache(cmd.Dir+key, func(dir string) (string, error) {
+		path := filepath.Join(dir, name)
+		cmd.Args = slices.Insert(cmd.Args, 2, "-o", path)
+		return path, runQuietly(cmd)
+	})
+}
+
+// inCache calls build with the folder for key, which no one else uses meanwhile.
+func inCache(key string, build func(dir string) (string, error)) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "vtdiag", "testtarget", fmt.Sprintf("%.8x", sha256.Sum256([]byte(cmd.Dir+key))))
+	dir := filepath.Join(cache, "vtdiag", "testtarget", fmt.Sprintf("%.8x", sha256.Sum256([]byte(key))))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -116,12 +125,14 @@ func buildInCache(name, key string, cmd *exec.Cmd) (string, error) {
 		return "", err
 	}
 
-	path := filepath.Join(dir, name)
-	cmd.Args = slices.Insert(cmd.Args, 2, "-o", path)
+	return build(dir)
+}
+
+func runQuietly(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%v: %w\n%s", cmd, err, output)
+		return fmt.Errorf("%v: %w\n%s", cmd, err, output)
 	}
-	return path, nil
+	return nil
 }
 
 func moduleRoot(t testing.TB) string {

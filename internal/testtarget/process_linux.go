@@ -73,6 +73,9 @@ func start(t testing.TB, cmd *exec.Cmd) *Process {
 	check(t, stdoutWriter.Close())
 
 	line := p.readLine(t)
+	for strings.HasPrefix(line, "[") { // a JVM's log
+		line = p.readLine(t)
+	}
 	details, ok := strings.CutPrefix(line, "ready")
 	if !ok {
 		t.Fatalf("%v printed %q, want ready", cmd, line)
@@ -182,6 +185,16 @@ func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Step has a Java target run its scenario's step, and waits for the end of that.
+func (p *Process) Step(t testing.TB) {
+	t.Helper()
+	_, err := io.WriteString(p.stdin, "\n")
+	check(t, err)
+	if line := p.readLine(t); line != "done" {
+		t.Fatalf("%v printed %q, want done", p.cmd, line)
 	}
 }
 

@@ -33,7 +33,7 @@ func classify(task *dump.Task, locked bool) {
 	case task.State == "syscall" && inC:
 		pin.Reason, pin.BlockedOn = events.Cgo, "C."+function
 	case task.State == "syscall":
-		pin.Reason, pin.BlockedOn = events.Syscall, libraryCall(task.Stack, pin.Site)
+		pin.Reason, pin.BlockedOn = events.Syscall, task.Stack.Callee(pin.Site) // a traceback says no more
 	case task.State == "running", locked && !IsOwnWait(task.State):
 		task.Mounted = true
 		return
@@ -43,17 +43,4 @@ func classify(task *dump.Task, locked bool) {
 		return
 	}
 	task.Mounted, task.Pin = true, pin
-}
-
-// libraryCall returns the function that site calls, such as "os.Open". It is
-// the most that a traceback says of what a system call waits on.
-func libraryCall(stack events.Stack, site events.Frame) string {
-	call := ""
-	for _, frame := range stack {
-		if frame == site {
-			break
-		}
-		call = frame.Function
-	}
-	return call
 }

@@ -79,3 +79,6 @@ func (s *Self) Inspect(_ context.Context, holds []pin.Hold) ([]dump.Task, error)
 func (*Self) Review(context.Context) (dump.Summary, []dump.Finding) {
 	return dump.Summary{Tasks: runtime.NumGoroutine(), Parallelism: runtime.GOMAXPROCS(0)}, nil
 }
+
+// Close implements [pin.Source].
+func (*Self) Close() {}

@@ -2,7 +2,6 @@ package tracer
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -22,11 +21,11 @@ func (p logPrinter) log(level slog.Level, message string, attrs ...slog.Attr) er
 func siteAttrs(reason events.Reason, site events.Frame) []slog.Attr {
 	return []slog.Attr{
 		slog.String("reason", string(reason)), slog.String("site", site.Function),
-		slog.String("position", fmt.Sprintf("%s:%d", site.File, site.Line)),
+		slog.String("position", site.Position()),
 	}
 }
 
-func (p logPrinter) pin(e events.Event, first bool) error {
+func (p logPrinter) event(e events.Event, first bool) error {
 	if !first {
 		return nil
 	}
@@ -39,6 +38,9 @@ func (p logPrinter) pin(e events.Event, first bool) error {
 	}
 	if p.full {
 		attrs = append(attrs, slog.String("stack", dump.StackText(e.Stack, e.Site, e.CreatedBy, dump.TextOptions{})))
+	}
+	if e.Kind == events.SubmitFailed {
+		return p.log(slog.LevelWarn, "submit failed", attrs...)
 	}
 	return p.log(slog.LevelWarn, "task pinned", attrs...)
 }

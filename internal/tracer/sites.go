@@ -18,55 +18,55 @@ const (
 
 // A Site sums up the pins with one reason at one place.
 type Site struct {
-	siteKey
-	Pins int
+	Reason events.Reason
+	Frame  events.Frame
+	Pins   int
 	// Ongoing counts the pins that had not ended by the end of the trace.
 	Ongoing        int
 	Total, Longest time.Duration
 }
 
+// A siteKey has no file, which only some of a JVM's events name.
 type siteKey struct {
-	Reason events.Reason
-	Frame  events.Frame
+	reason   events.Reason
+	function string
+	line     int
 }
 
 // Sites sums up pinned events by site. The zero value is empty.
 type Sites struct {
 	byKey map[siteKey]*Site
-	open  map[taskKey]openPin
+	open  map[pinKey]*Site
 }
 
-type taskKey struct {
-	pid int
-	id  uint64
-}
-
-type openPin struct {
-	site  *Site
-	began time.Time
+type pinKey struct {
+	pid   int
+	id    uint64
+	began int64
 }
 
 // Add counts a pinned event, and reports whether it is the first at its site.
 func (s *Sites) Add(e events.Event) (first bool) {
 	if s.byKey == nil {
-		s.byKey, s.open = map[siteKey]*Site{}, map[taskKey]openPin{}
+		s.byKey, s.open = map[siteKey]*Site{}, map[pinKey]*Site{}
 	}
-	key := siteKey{e.Reason, e.Site}
-	if s.byKey[key] == nil && len(s.byKey) >= maxSites {
-		key.Frame = events.Frame{Function: "other"}
-	}
+	key := siteKey{e.Reason, e.Site.Function, e.Site.Line}
 	site := s.byKey[key]
+	if site == nil && len(s.byKey) >= maxSites {
+		e.Site, key = events.Frame{Function: events.Other}, siteKey{reason: e.Reason, function: events.Other}
+		site = s.byKey[key]
+	}
 	if first = site == nil; first {
-		site = &Site{siteKey: key}
+		site = &Site{Reason: e.Reason, Frame: e.Site}
 		s.byKey[key] = site
 	}
 
-	task := taskKey{e.PID, e.Task.ID}
-	if open := s.open[task]; e.Ongoing || open.site != site {
+	task := pinKey{e.PID, e.Task.ID, e.Began().UnixNano()}
+	if s.open[task] == nil {
 		site.Pins++
 	}
 	if e.Ongoing && len(s.open) < maxOpen {
-		s.open[task] = openPin{site, e.Time.Add(-e.Duration)}
+		s.open[task] = site
 	} else {
 		delete(s.open, task)
 		site.add(e.Duration)
@@ -78,9 +78,9 @@ func (s *Site) add(d time.Duration) { s.Total, s.Longest = s.Total+d, max(s.Long
 
 // Close counts the time of the pins that are still going on at end.
 func (s *Sites) Close(end time.Time) {
-	for _, open := range s.open {
-		open.site.Ongoing++
-		open.site.add(end.Sub(open.began))
+	for pin, site := range s.open {
+		site.Ongoing++
+		site.add(end.Sub(time.Unix(0, pin.began)))
 	}
 	clear(s.open)
 }

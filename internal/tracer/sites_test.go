@@ -13,7 +13,7 @@ func TestSitesStayBoundedAndCountEveryPin(t *testing.T) {
 	for i := range pins {
 		e := events.Event{Reason: events.Cgo, Site: events.Frame{Line: i}, Ongoing: true}
 		sites.Add(e)
-		e.Ongoing, e.Duration = false, time.Second
+		e.Ongoing, e.Duration, e.Time = false, time.Second, e.Time.Add(time.Second)
 		sites.Add(e)
 	}
 	ranked := sites.Ranked()

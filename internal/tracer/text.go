@@ -35,20 +35,34 @@ func (p textPrinter) write(text string) error {
 	return err
 }
 
-func (p textPrinter) pin(e events.Event, first bool) error {
+func (p textPrinter) event(e events.Event, first bool) error {
 	if !first {
 		return nil
 	}
-	line := fmt.Sprintf("(%s) for %s in %s", e.Reason, printable.Age(e.Duration, e.AtLeast), e.Site)
+	return p.write(EventText(&e, p.full, p.text))
+}
+
+// EventText returns a line about e, and with full its stack.
+func EventText(e *events.Event, full bool, opts dump.TextOptions) string {
+	var line string
+	switch e.Kind {
+	case events.Pinned:
+		line = fmt.Sprintf("(%s) for %s in %s", e.Reason, printable.Age(e.Duration, e.AtLeast), e.Site)
+	case events.SubmitFailed:
+		line = fmt.Sprintf("(%s) in %s", e.Reason, e.Site)
+	}
 	if e.BlockedOn != "" {
 		line += ", blocked on " + e.BlockedOn
 	}
-	line += fmt.Sprintf(" [pid %d, task %s%s]", e.PID, dump.TaskText(e.Task, events.Carrier{}), dump.LabelText(e.Labels))
-	text := printable.Style(p.text.Color).Alarm("pinned") + " " + printable.String(line) + "\n"
-	if p.full {
-		text += dump.StackText(e.Stack, e.Site, e.CreatedBy, p.text)
+	if e.Detail != "" {
+		line += ": " + e.Detail
 	}
-	return p.write(text)
+	line += fmt.Sprintf(" [pid %d, task %s%s]", e.PID, dump.TaskText(e.Task, events.Carrier{}), dump.LabelText(e.Labels))
+	text := printable.Style(opts.Color).Alarm(string(e.Kind)) + " " + printable.String(line) + "\n"
+	if full {
+		text += dump.StackText(e.Stack, e.Site, e.CreatedBy, opts)
+	}
+	return text
 }
 
 func (p textPrinter) finding(process dump.Process, f dump.Finding) error {
@@ -97,7 +111,7 @@ type jsonPrinter struct {
 	events io.Writer
 }
 
-func (p jsonPrinter) pin(e events.Event, _ bool) error {
+func (p jsonPrinter) event(e events.Event, _ bool) error {
 	line, err := json.Marshal(e)
 	if err == nil {
 		_, err = p.events.Write(append(printable.JSON(line), '\n'))

@@ -40,8 +40,8 @@ type Options struct {
 
 // A printer is one way to show a trace.
 type printer interface {
-	// pin is given every pinned event. first marks the first at its site.
-	pin(e events.Event, first bool) error
+	// event is given every event. first marks the first pin or failed submit at its site.
+	event(e events.Event, first bool) error
 	finding(dump.Process, dump.Finding) error
 	note(string) error
 	summary(*Sites) error
@@ -75,7 +75,7 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 	if !opts.Silent {
 		streams = append(streams, tracking.Stream)
 	}
-	sub := events.Subscribe(events.Filter{Kinds: []events.Kind{events.Pinned}}, streams...)
+	sub := events.Subscribe(events.Filter{}, streams...)
 	messages := make(chan func() error, maxWaitingMessages)
 	send := func(message func() error) {
 		select {
@@ -127,17 +127,17 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 }
 
 type tracer struct {
-	out    printer
-	cancel func()
-	sites  Sites
+	out             printer
+	cancel          func()
+	sites, refusals Sites
 
 	mu  sync.Mutex // keeps the two writers' lines apart
 	err error
 }
 
 func (t *tracer) record(e events.Event) {
-	first := t.sites.Add(e)
-	t.write(func() error { return t.out.pin(e, first) })
+	first := (e.Kind == events.Pinned && t.sites.Add(e)) || (e.Kind == events.SubmitFailed && t.refusals.Add(e))
+	t.write(func() error { return t.out.event(e, first) })
 }
 
 func (t *tracer) write(emit func() error) {

@@ -5,7 +5,6 @@ package wall
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/vtdiag/vtdiag/internal/goproc"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/printable"
-	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/wall/probe"
 )
 
@@ -32,6 +30,8 @@ type probed struct {
 	taken, lost int // samples
 }
 
+var probeRate = rate{period: time.Second / 99, budget: 0.015}
+
 // displacement is about how long a look takes.
 const displacement = 100 * time.Microsecond
 
@@ -45,11 +45,7 @@ type thread struct {
 	moment uint64
 }
 
-func startProbe(ctx context.Context, program target.Program, p *Profile) (method, error) {
-	process, ok := program.(*goproc.Process)
-	if !ok {
-		return nil, errors.New("it reads only Go's stacks")
-	}
+func startProbe(ctx context.Context, process *goproc.Process, p *Profile) (*probed, error) {
 	loaded, err := probe.Load(p.Process.PID, process.Layout(), probeRate.period)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ type State string
 const (
 	RunningGo     State = "running-go"
 	RunningC      State = "running-c"
+	RunningJava   State = "running-java"
 	WaitingForCPU State = "waiting-for-cpu"
 	// Stalled is a task that is blocked within the runtime, or waits for a page.
 	Stalled State = "stalled"
@@ -79,6 +80,15 @@ func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
 		p.index[key], p.Samples = s, append(p.Samples, s)
 	}
 	return s
+}
+
+// AtPin returns the sample to add the time of a pin to.
+func (p *Profile) AtPin(e *events.Event) *Sample {
+	task := dump.Task{Stack: e.Stack, CreatedBy: e.CreatedBy, Labels: e.Labels}
+	if e.Labels == nil && e.Task.Name != "" {
+		task.Labels = map[string]string{"task": e.Task.Name}
+	}
+	return p.At(State(e.Reason), &task, "")
 }
 
 // runningState returns the state of a task that computes.

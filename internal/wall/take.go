@@ -42,20 +42,10 @@ func Take(ctx context.Context, pid int, opts Options) (*Profile, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p.Process = program.Info()
-		why := "as asked"
-		if !opts.NoProbe {
-			m, err := startProbe(ctx, program, p)
-			if err == nil {
-				return p.run(ctx, m, probeRate, opts.Duration)
-			}
-			why = fmt.Sprint("since the eBPF probe is not to be had: ", err)
-		}
-		p.Notes = append(p.Notes, "Made from snapshots, "+why+".", snapshotsLack)
-		return p.run(ctx, &snapshots{ctx: ctx, program: program, profile: p}, snapshotRate, opts.Duration)
+		m, r := choose(ctx, program, p, opts)
+		return p.run(ctx, m, r, opts.Duration)
 	})
 }
-
-var probeRate = rate{period: time.Second / 99, budget: 0.015}
 
 func (p *Profile) run(ctx context.Context, m method, r rate, duration time.Duration) error {
 	defer m.finish()

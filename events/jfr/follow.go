@@ -1,0 +1,140 @@
+package jfr
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// A Follower reads a JVM's repository, a folder with a file for each chunk,
+// while the JVM adds to it.
+type Follower struct {
+	repository fs.FS
+	since      int64
+	// known has the files that have been read or passed over.
+	known map[string]bool
+	queue []*tail // oldest first
+}
+
+// A tail is an open chunk. It stays readable when the JVM deletes it.
+type tail struct {
+	name string
+	file seekableFile
+	chunk
+}
+
+type seekableFile interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// NewFollower returns a follower of the chunks that go on after since. The
+// repository's files must be an [io.ReaderAt].
+func NewFollower(repository fs.FS, since time.Time) *Follower {
+	return &Follower{repository: repository, since: since.UnixNano()}
+}
+
+// Poll passes to use the events that have been flushed since the last call; the
+// JVM flushes once a second. An event is valid during the call of use. After a
+// fault in one chunk, the next call goes on with the next.
+func (f *Follower) Poll(use func(*events.Event)) error {
+	for {
+		if len(f.queue) == 0 {
+			if err := f.Scan(); err != nil || len(f.queue) == 0 {
+				return err
+			}
+		}
+		t := f.queue[0]
+		err := t.poll(use)
+		if err == nil && t.State != 0 {
+			return nil
+		}
+		_ = t.file.Close()
+		if f.queue = slices.Delete(f.queue, 0, 1); err != nil {
+			return fmt.Errorf("chunk %s: %w", t.name, err)
+		}
+	}
+}
+
+// Scan opens the new chunks, so that they can be read even if the JVM deletes
+// them, as it does when a recording stops. Poll scans when a chunk has ended.
+func (f *Follower) Scan() error {
+	names, err := fs.Glob(f.repository, "*.jfr")
+	before := f.known
+	f.known = make(map[string]bool, len(names))
+	for _, name := range names {
+		f.known[name] = before[name] || f.open(name)
+	}
+	slices.SortFunc(f.queue, func(a, b *tail) int { return cmp.Compare(a.StartNanos, b.StartNanos) })
+	return err
+}
+
+// open queues a chunk unless it is too old. It reports false to be tried again.
+func (f *Follower) open(name string) bool {
+	const maxOpen = 256
+	if len(f.queue) == maxOpen {
+		return false
+	}
+	file, err := f.repository.Open(name)
+	if err != nil {
+		return false
+	}
+	t, ok := &tail{name: name}, false
+	if t.file, ok = file.(seekableFile); ok && t.readHeader() == nil && (t.State != 0 || t.StartNanos+t.Duration > f.since) {
+		f.queue = append(f.queue, t)
+		return true
+	}
+	_ = file.Close()
+	return t.Size > 0
+}
+
+// Close closes the open chunks.
+func (f *Follower) Close() {
+	for _, t := range f.queue {
+		_ = t.file.Close()
+	}
+	f.queue = nil
+}
+
+var errUpdating = errors.New("the header is being written")
+
+// readHeader reads it twice, since the JVM may be changing it.
+func (t *tail) readHeader() error {
+	var first, second [headerSize]byte
+	for _, buffer := range [][]byte{first[:], second[:]} {
+		if _, err := t.file.ReadAt(buffer, 0); err != nil {
+			return err
+		}
+	}
+	h, err := parseHeader(first[:])
+	if first != second || h.State == updating {
+		return errUpdating
+	} else if err == nil {
+		t.header = h
+	}
+	return err
+}
+
+func (t *tail) poll(use func(*events.Event)) error {
+	if err := t.readHeader(); errors.Is(err, errUpdating) {
+		return nil
+	} else if err != nil || t.Metadata == 0 || t.Size <= int64(len(t.data)) {
+		return err
+	}
+	buffer, missing := bytes.NewBuffer(t.data), t.Size-int64(len(t.data))
+	if _, err := io.CopyN(buffer, io.NewSectionReader(t.file, int64(len(t.data)), missing), missing); err != nil {
+		return err
+	}
+	t.data = buffer.Bytes()
+	return t.read(func(e *events.Event) bool {
+		use(e)
+		return true
+	})
+}

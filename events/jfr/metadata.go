@@ -1,0 +1,126 @@
+package jfr
+
+import (
+	"strconv"
+
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// The classes that events are made of.
+const (
+	stringClass = "java.lang.String"
+	threadClass = "java.lang.Thread"
+	classClass  = "java.lang.Class"
+	stackClass  = "jdk.types.StackTrace"
+	methodClass = "jdk.types.Method"
+	symbolClass = "jdk.types.Symbol"
+)
+
+// eventClasses names the JDK's event of each kind.
+var eventClasses = map[events.Kind]string{
+	events.Start:        "jdk.VirtualThreadStart",
+	events.End:          "jdk.VirtualThreadEnd",
+	events.Pinned:       "jdk.VirtualThreadPinned",
+	events.SubmitFailed: "jdk.VirtualThreadSubmitFailed",
+}
+
+// EventName returns the JDK's name for a kind of event, such as "jdk.VirtualThreadPinned".
+func EventName(kind events.Kind) string { return eventClasses[kind] }
+
+// varying is the width of the integers, which are compressed.
+const varying = -1
+
+var widths = map[string]int{
+	"boolean": 1, "byte": 1, "float": 4, "double": 8, "char": varying, "short": varying, "int": varying, "long": varying,
+}
+
+// A class is a type that a chunk's metadata declares.
+type class struct {
+	name   string
+	width  int // of a primitive, or zero
+	fields []field
+	kind   events.Kind // if it is one of the four events
+}
+
+type field struct {
+	name          string
+	class         *class
+	pooled, array bool
+}
+
+// parseMetadata reads the body of a metadata event: a table of strings, and a
+// tree of elements that refer to them.
+func parseMetadata(c *cursor) map[uint64]*class {
+	const maxStrings = 1 << 20
+	n := c.count()
+	if n > maxStrings {
+		c.fail()
+		return nil
+	}
+	m := metadataParser{cursor: c, strings: make([]string, n), classes: map[uint64]*class{}}
+	for i := range m.strings {
+		m.strings[i], _ = c.string()
+	}
+	m.element(nil, 0)
+	return m.classes
+}
+
+type metadataParser struct {
+	*cursor
+	strings []string
+	classes map[uint64]*class
+}
+
+func (m *metadataParser) text() string {
+	if i := m.uint(); i < uint64(len(m.strings)) {
+		return m.strings[i]
+	}
+	m.fail()
+	return ""
+}
+
+// class returns the class with an id, which may be declared later.
+func (m *metadataParser) class(id string) *class {
+	n, _ := strconv.ParseUint(id, 10, 64)
+	if m.classes[n] == nil {
+		m.classes[n] = new(class)
+	}
+	return m.classes[n]
+}
+
+// element reads an element that is within owner, if that is not nil.
+func (m *metadataParser) element(owner *class, depth int) {
+	tag := m.text()
+	var f field
+	var id string
+	for n := m.count(); n > 0 && !m.bad; n-- {
+		switch key, value := m.text(), m.text(); key {
+		case "name":
+			f.name = value
+		case "id", "class":
+			id = value
+		case "constantPool":
+			f.pooled = true
+		case "dimension":
+			f.array = value != "0"
+		}
+	}
+	switch {
+	case depth == maxNesting:
+		m.fail()
+	case tag == "class":
+		owner = m.class(id)
+		*owner = class{name: f.name, width: widths[f.name]}
+		for kind, name := range eventClasses {
+			if name == f.name {
+				owner.kind = kind
+			}
+		}
+	case tag == "field" && owner != nil:
+		f.class = m.class(id)
+		owner.fields = append(owner.fields, f)
+	}
+	for n := m.count(); n > 0 && !m.bad; n-- {
+		m.element(owner, depth+1)
+	}
+}

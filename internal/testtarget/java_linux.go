@@ -1,0 +1,95 @@
+package testtarget
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+)
+
+const firstWithVirtualThreads = 21
+
+// A JDK is an installed Java.
+type JDK struct {
+	Home    string
+	Release int
+}
+
+// Tool returns the path of one of its programs, such as "jcmd".
+func (j JDK) Tool(name string) string { return filepath.Join(j.Home, "bin", name) }
+
+// JDKs returns those in VTDIAG_JDKS, a colon-separated list of homes, that have
+// virtual threads, the oldest first. It skips the test if there are none.
+func JDKs(t testing.TB) []JDK {
+	t.Helper()
+	jdks := slices.DeleteFunc(listedJDKs(t), func(j JDK) bool { return j.Release < firstWithVirtualThreads })
+	if len(jdks) == 0 {
+		Skip(t, "VTDIAG_JDKS lists no JDK 21 or later")
+	}
+	return jdks
+}
+
+// TooOldJDK returns a JDK that vtdiag must refuse, or skips the test.
+func TooOldJDK(t testing.TB) JDK {
+	t.Helper()
+	jdks := listedJDKs(t)
+	if len(jdks) == 0 || jdks[0].Release >= firstWithVirtualThreads {
+		Skip(t, "VTDIAG_JDKS lists no JDK before 21")
+	}
+	return jdks[0]
+}
+
+func listedJDKs(t testing.TB) (jdks []JDK) {
+	t.Helper()
+	for _, home := range filepath.SplitList(os.Getenv("VTDIAG_JDKS")) {
+		text, err := os.ReadFile(filepath.Join(home, "release"))
+		check(t, err)
+		jdks = append(jdks, JDK{home, atoi(t, string(regexp.MustCompile(`JAVA_VERSION="(\d+)`).FindSubmatch(text)[1]))})
+	}
+	slices.SortFunc(jdks, func(a, b JDK) int { return a.Release - b.Release })
+	return jdks
+}
+
+// Classes returns a folder with the compiled program of testdata/java.
+func (j JDK) Classes(t testing.TB) string {
+	t.Helper()
+	source := filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", "java", "Target.java")
+	text, err := os.ReadFile(source)
+	check(t, err)
+	dir, err := inCache(fmt.Sprintf("%s %x", j.Home, sha256.Sum256(text)), func(dir string) (string, error) {
+		if _, err := os.Stat(filepath.Join(dir, "Target.class")); err == nil {
+			return dir, nil
+		}
+		return dir, runQuietly(exec.Command(j.Tool("javac"), "--enable-preview", "--release", strconv.Itoa(j.Release), "-d", dir, source))
+	})
+	check(t, err)
+	return dir
+}
+
+// Argv returns the command line that runs a scenario with options for the JVM.
+func (j JDK) Argv(t testing.TB, options []string, scenario ...string) []string {
+	t.Helper()
+	return slices.Concat([]string{
+		j.Tool("java"), "--enable-preview", "--enable-native-access=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
+		"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", j.Classes(t),
+	}, options, []string{"Target"}, scenario)
+}
+
+// Start runs a scenario of testdata/java, and returns once it is ready.
+func (j JDK) Start(t testing.TB, options []string, scenario ...string) *Process {
+	t.Helper()
+	argv := j.Argv(t, options, scenario...)
+	p := Start(t, argv[0], argv[1:]...)
+	// A JVM that is killed would leave its files in /tmp.
+	t.Cleanup(func() {
+		if p.cmd.ProcessState == nil && p.stdin.Close() == nil {
+			p.Wait(t)
+		}
+	})
+	return p
+}

@@ -1,0 +1,220 @@
+import java.io.FileInputStream;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.MethodHandle;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.StructuredTaskScope;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * A JVM whose right diagnosis is known: Target SCENARIO [ARG]. It prints "ready" once it is set
+ * up, and exits when stdin closes. Each line on stdin runs the scenario's next step, if it has one.
+ */
+public class Target {
+  interface Work {
+    void run() throws Throwable;
+  }
+
+  static Work step = () -> {};
+
+  public static void main(String[] args) throws Throwable {
+    switch (args[0]) {
+      case "idle" -> {}
+      case "blocked" -> blocked(args[1]);
+      case "crowd" -> crowd(Integer.parseInt(args[1]));
+      case "monitors" -> monitors();
+      case "periodic" -> step = Target::periodic;
+      case "rejected" -> step = Target::rejected;
+      case "scopes" -> scopes();
+      case "starved" -> starved();
+      default -> throw new IllegalArgumentException(args[0]);
+    }
+    System.out.println("ready");
+    for (int c; (c = System.in.read()) >= 0; ) {
+      if (c == '\n') {
+        step.run();
+        System.out.println("done");
+      }
+    }
+    Runtime.getRuntime().exit(0);
+  }
+
+  static Thread spawn(String name, Work work) {
+    return Thread.ofVirtual().name(name).start(() -> uncheck(work));
+  }
+
+  static void uncheck(Work work) {
+    try {
+      work.run();
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  /** Returns once thread has got into a method, and has had the time to block there. */
+  static void await(Thread thread, String method) throws InterruptedException {
+    while (java.util.Arrays.stream(thread.getStackTrace()).noneMatch(f -> f.getMethodName().equals(method))) {
+      Thread.sleep(5);
+    }
+    Thread.sleep(50);
+  }
+
+  static void parkForGood() {
+    for (; ; ) LockSupport.park();
+  }
+
+  static class Stuck {
+    static {
+      parkForGood();
+    }
+  }
+
+  /** Has n tasks that are not mounted, and the task "stuck" pinned (class-init) for good. */
+  static void crowd(int n) throws InterruptedException {
+    var started = new CountDownLatch(n);
+    for (int i = 0; i < n; i++) {
+      Thread.startVirtualThread(() -> {
+        started.countDown();
+        parkForGood();
+      });
+    }
+    started.await();
+    await(spawn("stuck", Stuck::new), "parkForGood");
+  }
+
+  static final ReentrantLock lock = new ReentrantLock();
+
+  static void takeLock() {
+    lock.lock();
+    lock.unlock();
+  }
+
+  static class Left {
+    static {
+      takeLock();
+    }
+  }
+
+  static class Right {
+    static {
+      takeLock();
+    }
+  }
+
+  /** Pins both of two carriers in takeLock, behind the task "next", which cannot be mounted. */
+  static void starved() throws InterruptedException {
+    System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+    lock.lock();
+    await(spawn("next", Target::takeLock), "park");
+    await(spawn("left", Left::new), "park");
+    await(spawn("right", Right::new), "park");
+    lock.unlock();
+  }
+
+  static void sleepInC(MethodHandle sleep) throws Throwable {
+    int left = (int) sleep.invokeExact(3600);
+    System.err.println("woke with " + left + " s left");
+  }
+
+  static void readFifo(String path) throws Exception {
+    try (var in = new FileInputStream(path)) {
+      in.read();
+    }
+  }
+
+  static volatile long burnt;
+
+  static void burn() {
+    for (; ; ) burnt++;
+  }
+
+  /** Pins sleepInC (native) and readFifo (syscall), which JFR never reports, and has a task compute in burn. */
+  static void blocked(String fifo) throws InterruptedException {
+    System.setProperty("jdk.virtualThreadScheduler.parallelism", "4");
+    var linker = Linker.nativeLinker();
+    var sleep = linker.downcallHandle(linker.defaultLookup().find("sleep").orElseThrow(),
+        FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.JAVA_INT));
+    await(spawn("caller", () -> sleepInC(sleep)), "sleepInC");
+    await(spawn("reader", () -> readFifo(fifo)), "readFifo");
+    await(spawn("burner", Target::burn), "burn");
+    Thread.sleep(200);
+  }
+
+  static void holdMonitor(Object monitor, long millis) throws InterruptedException {
+    synchronized (monitor) {
+      Thread.sleep(millis);
+    }
+  }
+
+  static void waitOn(Object monitor) throws InterruptedException {
+    synchronized (monitor) {
+      monitor.wait();
+    }
+  }
+
+  /** Before JDK 24, pins (monitor) two tasks in holdMonitor and one in waitOn; later none. */
+  static void monitors() throws InterruptedException {
+    System.setProperty("jdk.virtualThreadScheduler.parallelism", "4");
+    var monitor = new Object();
+    await(spawn("holder", () -> holdMonitor(monitor, 3_600_000)), "sleep");
+    await(spawn("contender", () -> holdMonitor(monitor, 0)), "holdMonitor");
+    await(spawn("waiter", () -> waitOn(new Object())), "wait");
+  }
+
+  static class Slow {
+    static {
+      uncheck(() -> Thread.sleep(1500));
+    }
+  }
+
+  /** Sleeps 20 times for 50 ms in holdMonitor, which pins before JDK 24; then pins for 1.5 s in Slow. */
+  static void periodic() throws InterruptedException {
+    spawn("periodic", () -> {
+      for (int i = 0; i < 20; i++) holdMonitor(new Object(), 50);
+      new Slow();
+    }).join();
+  }
+
+  /** Fails five submits, and runs three tasks to their end. */
+  static void rejected() throws Exception {
+    var builder = Class.forName("java.lang.ThreadBuilders$VirtualThreadBuilder").getDeclaredConstructor(Executor.class);
+    builder.setAccessible(true);
+    Executor refusing = task -> {
+      throw new RejectedExecutionException("no room");
+    };
+    for (int i = 0; i < 5; i++) {
+      try {
+        ((Thread.Builder) builder.newInstance(refusing)).start(() -> {});
+      } catch (RejectedExecutionException expected) {
+        // The JVM has recorded it.
+      }
+    }
+    for (int i = 0; i < 3; i++) spawn("brief", () -> Thread.sleep(30)).join();
+  }
+
+  /** Forks tasks in a new scope, and waits for them. The API differs by JDK, hence the reflection. */
+  static Object inScope(Callable<?>... tasks) throws Exception {
+    var type = StructuredTaskScope.class;
+    Object scope = type.isInterface() ? type.getMethod("open").invoke(null) : type.getConstructor().newInstance();
+    for (var task : tasks) type.getMethod("fork", Callable.class).invoke(scope, task);
+    return type.getMethod("join").invoke(scope);
+  }
+
+  /** Has the task "request" own a scope of two tasks, one of which owns a scope of three. */
+  static void scopes() throws InterruptedException {
+    var parked = new CountDownLatch(4);
+    Callable<?> leaf = () -> {
+      parked.countDown();
+      parkForGood();
+      return null;
+    };
+    spawn("request", () -> inScope(leaf, () -> inScope(leaf, leaf, leaf)));
+    parked.await();
+    Thread.sleep(100);
+  }
+}

@@ -1,0 +1,42 @@
+package threaddump
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/java"
+)
+
+// firstWithoutMonitorPins is the JDK in which synchronized stopped pinning.
+const firstWithoutMonitorPins = 24
+
+// WaitPin returns the pin of a mounted task that waits within the JVM: for a
+// lock, a monitor, a class or the clock. waits is what the JVM has said of that.
+func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
+	pin := &dump.Pin{Reason: java.WaitReason(stack, release < firstWithoutMonitorPins), Site: stack.Site(events.Frame{})}
+	if strings.Contains(waits, "Class initialization") {
+		pin.Reason = events.ClassInit
+	}
+	if java.InNativeMethod(stack) {
+		pin.BlockedOn = stack.Callee(pin.Site)
+	}
+	if pin.BlockedOn != "" && waits != "" {
+		pin.BlockedOn += " (" + waits + ")"
+	}
+	pin.BlockedOn = cmp.Or(pin.BlockedOn, waits, "a monitor or a class that another thread holds")
+	return pin
+}
+
+// Waits reports whether the stack alone shows a mounted task to be waiting.
+func Waits(stack events.Stack) bool { return java.ParksOnCarrier(stack) || java.WaitsOnObject(stack) }
+
+// MountedTask returns a task that is running, unless it has a pin.
+func MountedTask(id uint64, stack events.Stack, pin *dump.Pin) dump.Task {
+	task := dump.Task{ID: id, State: "running", Mounted: true, Stack: stack, Pin: pin}
+	if pin != nil {
+		task.State = "pinned"
+	}
+	return task
+}

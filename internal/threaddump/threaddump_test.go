@@ -1,0 +1,58 @@
+package threaddump
+
+import (
+	"bytes"
+	"io"
+	"testing"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+func TestFramesLoseTheirLoaderAndModule(t *testing.T) {
+	for text, want := range map[string]events.Frame{
+		"app//a.B.c(B.java:12)":                           {Function: "a.B.c", File: "B.java", Line: 12},
+		"java.base/java.lang.Object.wait0(Native Method)": {Function: "java.lang.Object.wait0", File: "Native Method"},
+		"a.B.c(shop@1.0/B.kt:3)":                          {Function: "a.B.c", File: "B.kt", Line: 3},
+		"shop/a.B$$Lambda/0x01.run(Unknown Source)":       {Function: "a.B$$Lambda/0x01.run", File: "Unknown Source"},
+	} {
+		if got := parseFrame(text); got != want {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
+func FuzzPrint(f *testing.F) {
+	f.Add([]byte(`Full thread dump VM (25.0.2 mixed mode):
+"ForkJoinPool-1-worker-1" #23 [77] daemon prio=5 cpu=2,68ms elapsed=0.70s tid=0x7fb8  [0x7fb9]
+   Carrying virtual thread #22
+   Mounted virtual thread #22
+	at jdk.internal.misc.Unsafe.park(java.base@25/Native Method)
+	- parking to wait for  <0x1> (a b)
+`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var p Print
+		for line := range bytes.Lines(text) {
+			p.Line(line)
+		}
+		p.Flush()
+		if len(p.Carriers) > p.Threads+1 {
+			t.Errorf("%d carriers among %d threads", len(p.Carriers), p.Threads)
+		}
+	})
+}
+
+func FuzzJSON(f *testing.F) {
+	f.Add([]byte(`{"threadDump": {"processId": "1", "threadContainers": [
+		{"container": "a", "parent": "b", "owner": "3", "threads": [{"tid": "4", "name": "", "stack": ["a.B.c(B.java:1)"]}]},
+		{"container": "b", "parent": "a", "owner": "4", "threads": [{"tid": "3", "virtual": true, "carrier": "1"}]}]}}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		all := All{IsMounted: func(t *Thread) bool { return t.Carrier != 0 }}
+		_ = all.ReadJSON(bytes.NewReader(text))
+		var d dump.Dump
+		all.Complete(&d)
+		if err := d.WriteText(io.Discard, dump.TextOptions{}); err != nil || len(d.Unmounted) > all.Tasks {
+			t.Errorf("got %v, and %d groups of %d tasks", err, len(d.Unmounted), all.Tasks)
+		}
+	})
+}
