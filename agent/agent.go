@@ -26,7 +26,9 @@ import (
 
 	"github.com/vtdiag/vtdiag/agent/task"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/evidence"
 	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/recording"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/tracer"
 )
@@ -52,9 +54,27 @@ type Agent struct {
 	// Logger, if set, receives the trace in place of Output.
 	Logger *slog.Logger
 
+	// Recording keeps all four events in a file, if it names one.
+	Recording Recording
+	// Evidence, if set, is a folder in which to save a dump and the recent events
+	// when a finding first appears: at most once a minute, and 256 MB in all.
+	Evidence string
+
 	stream  events.Stream
 	board   pin.Board
 	running atomic.Bool
+}
+
+// A Recording is a file in the format of the JDK's Flight Recorder, from which the
+// oldest events are dropped. A crash loses at most its last second.
+type Recording struct {
+	// File is never overwritten. If it exists, as after a crash, the first free of
+	// app.1.jfr to app.9.jfr stands in for app.jfr.
+	File string
+	// MaxSize is in bytes: 1 MB or more. Zero means 250 MB.
+	MaxSize int64
+	// MaxAge is how long events are kept at least. Zero means as long as there is room.
+	MaxAge time.Duration
 }
 
 // Run watches until ctx is done or the process exits, and then returns nil. If
@@ -84,10 +104,34 @@ func (a *Agent) Run(ctx context.Context) error {
 }
 
 func (a *Agent) watch(ctx context.Context, opts pin.Options) error {
+	// What cannot be saved is no reason not to watch.
+	folder, err := evidence.Open(a.Evidence)
+	if err != nil {
+		opts.Tell(fmt.Sprint("no evidence is saved: ", err))
+	}
+	defer folder.Keep(ctx, &opts, a.streams()...)()
+	defer a.record(opts)()
+
 	if a.isSelf() {
 		return target.WatchSelf(ctx, opts)
 	}
 	return target.Watch(ctx, a.PID, opts)
+}
+
+// record starts the recording, if there is to be one.
+func (a *Agent) record(opts pin.Options) (stop func()) {
+	if a.Recording.File == "" {
+		return func() {}
+	}
+	complain := func(err error) { opts.Tell(fmt.Sprint("recording: ", err)) }
+	r, err := recording.Start(recording.Options{
+		File: recording.FreeName(a.Recording.File), MaxSize: a.Recording.MaxSize, MaxAge: a.Recording.MaxAge, Failed: complain,
+	}, a.streams()...)
+	if err != nil {
+		complain(err)
+		return func() {}
+	}
+	return func() { r.Stop() }
 }
 
 // Subscribe returns a subscription to the process's events. Pins arrive only

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 )
@@ -83,4 +84,28 @@ func (c *census) readTraceback(r io.Reader) error {
 		}
 	}
 	return lines.Err()
+}
+
+func eachLine(count func()) func(io.Reader) error {
+	return func(r io.Reader) error {
+		lines := bufio.NewScanner(r)
+		for lines.Scan() {
+			count()
+		}
+		return lines.Err()
+	}
+}
+
+// multiply returns a reader of a traceback that writes its waiting goroutines
+// over and over, each with a new id, until it has written size bytes.
+func multiply(w io.Writer, size int) func(io.Reader) error {
+	return func(r io.Reader) error {
+		text, err := io.ReadAll(r)
+		goroutines := bytes.Split(bytes.TrimSpace(text), []byte("\n\n"))[1:]
+		for id, n := 1, 0; size > 0 && err == nil; id, size = id+1, size-n {
+			_, rest, _ := bytes.Cut(goroutines[id%len(goroutines)], []byte(" ["))
+			n, err = fmt.Fprintf(w, "goroutine %d [%s\n\n", id, rest)
+		}
+		return err
+	}
 }

@@ -114,21 +114,31 @@ func (h *harness) javaWatch(ctx context.Context, j jdk) ([]row, error) {
 		return time.Duration(numberIn(counters, `sun.rt.safepointTime=(\d+)`)), err
 	}
 
-	// The window has a renewal of the recording in it, and the JVM's own collections.
+	share := func() (float64, error) {
+		time.Sleep(warmUp)
+		before, errBefore := safepoints()
+		time.Sleep(window) // which has a renewal of the recording in it
+		after, errAfter := safepoints()
+		return 100 * (after - before).Seconds() / window.Seconds(), errors.Join(errBefore, errAfter)
+	}
+
+	alone, err := share()
+	if err != nil {
+		return nil, err
+	}
 	_, stop, err := serve(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	time.Sleep(warmUp)
-	before, errBefore := safepoints()
-	time.Sleep(window)
-	after, errAfter := safepoints()
-	if err := errors.Join(errBefore, errAfter, stop()); err != nil {
+	watched, err := share()
+	if err := errors.Join(err, stop()); err != nil {
 		return nil, err
 	}
+	pauses := atMost("`serve`, safepoints added", max(watched-alone, 0), 0.5, "% of the time")
+	pauses.peer = fmt.Sprintf("the JVM's own: %.1f%%", alone)
 	ours, err := h.throughputLoss(ctx, t, serve, settle)
 	return []row{
 		lossRow("`serve`, throughput lost by a busy JVM", ours, "", 2),
-		atMost("`serve`, all of that JVM's safepoints", 100*(after-before).Seconds()/window.Seconds(), 0.5, "% of the time"),
+		pauses,
 	}, err
 }

@@ -2,7 +2,6 @@ package dump
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -49,32 +48,6 @@ func (t *Task) Event() events.Task {
 		id.Scope, id.Parent, id.Age = t.Scopes[0].ID, t.Scopes[0].Parent, t.Scopes[0].Age
 	}
 	return id
-}
-
-// TaskText returns `18 "fetch" (#12 under #11, 1.2s old, tid 4250)`, or as much
-// of that as is known, not yet escaped.
-func TaskText(task events.Task, carrier events.Carrier) string {
-	text := fmt.Sprint(task.ID)
-	if task.Name != "" {
-		text += ` "` + task.Name + `"`
-	}
-	var facts []string
-	switch {
-	case task.Parent != 0:
-		facts = append(facts, fmt.Sprintf("#%d under #%d", task.Scope, task.Parent))
-	case task.Scope != 0:
-		facts = append(facts, fmt.Sprintf("#%d", task.Scope))
-	}
-	if task.Age > 0 {
-		facts = append(facts, printable.Duration(task.Age)+" old")
-	}
-	if carrier.TID != 0 {
-		facts = append(facts, fmt.Sprint("tid ", carrier.TID))
-	}
-	if facts == nil {
-		return text
-	}
-	return text + " (" + strings.Join(facts, ", ") + ")"
 }
 
 // FindDeadlocks adds a finding for each limiter whose holders all wait on it. It

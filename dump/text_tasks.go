@@ -2,12 +2,11 @@ package dump
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 const (
@@ -48,7 +47,7 @@ func (t textWriter) tasks(alike []Group) {
 		t.line("  and " + printable.Number(left) + " more; -format json lists each")
 	}
 
-	_, _ = t.w.WriteString(StackText(task.Stack, site, task.CreatedBy, TextOptions{Color: bool(t.style)}))
+	_, _ = t.w.WriteString(tasktext.Stack(task.Stack, site, task.CreatedBy, t.style))
 	if task.StackNote != "" {
 		t.line("    (" + printable.String(task.StackNote) + ")")
 	}
@@ -57,18 +56,9 @@ func (t textWriter) tasks(alike []Group) {
 // details returns a task's labels and blocker.
 func details(task Task) string {
 	if task.Pin != nil && task.Pin.BlockedOn != "" {
-		return LabelText(task.Labels) + ", blocked on " + task.Pin.BlockedOn
+		return tasktext.Labels(task.Labels) + ", blocked on " + task.Pin.BlockedOn
 	}
-	return LabelText(task.Labels)
-}
-
-// LabelText returns ", key=value" for each label, in order and not yet escaped.
-func LabelText(labels map[string]string) string {
-	var b strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		b.WriteString(", " + key + "=" + labels[key])
-	}
-	return b.String()
+	return tasktext.Labels(task.Labels)
 }
 
 // listIDs names the first few tasks of groups, with their carriers.
@@ -77,7 +67,7 @@ func listIDs(groups []Group) string {
 	for _, group := range groups {
 		for i := range min(len(group.IDs), shownIDs-len(ids)) {
 			task := group.task(i)
-			ids = append(ids, TaskText(task.Event(), task.Carrier))
+			ids = append(ids, tasktext.Task(task.Event(), task.Carrier))
 		}
 	}
 	switch n := countTasks(groups); {
@@ -88,46 +78,4 @@ func listIDs(groups []Group) string {
 	default:
 		return "tasks " + strings.Join(ids, ", ")
 	}
-}
-
-// StackText returns a stack and its creator as the text of a dump shows them:
-// indented, a frame a line, with recursion folded and site marked by ">".
-func StackText(stack events.Stack, site, creator events.Frame, opts TextOptions) string {
-	const widest = 64 // keeps one long name from pushing every location off the screen
-	const createdBy = "created by "
-	style := printable.Style(opts.Color)
-	width := len(createdBy + creator.Function)
-	for _, f := range stack {
-		width = max(width, len(f.Function))
-	}
-	width = min(width, widest)
-
-	var b strings.Builder
-	write := func(prefix string, f events.Frame) {
-		name := fmt.Sprintf("%-*s", width, prefix+printable.String(f.Function))
-		if f == site {
-			name, site = "  > "+style.Strong(name), events.Frame{}
-		} else {
-			name = "    " + name
-		}
-		if position := f.Position(); position != "" {
-			name += "  " + style.Faint(printable.String(position))
-		}
-		b.WriteString(strings.TrimRight(name, " ") + "\n")
-	}
-	for len(stack) > 0 {
-		repeats := 1
-		for repeats < len(stack) && stack[repeats] == stack[0] {
-			repeats++
-		}
-		write("", stack[0])
-		if repeats > 1 {
-			b.WriteString("      (" + printable.Number(repeats) + " times)\n")
-		}
-		stack = stack[repeats:]
-	}
-	if creator.Function != "" {
-		write(createdBy, creator)
-	}
-	return b.String()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 const (
@@ -128,7 +129,7 @@ func (b *branch) facts() string {
 		return ""
 	case b.count == 1:
 		b.first.Age = b.oldest
-		text = ", task " + TaskText(b.first, events.Carrier{})
+		text = ", task " + tasktext.Task(b.first, events.Carrier{})
 	case b.oldest > 0:
 		text = " ×" + printable.Number(b.count) + ", up to " + printable.Duration(b.oldest) + " old"
 	default:

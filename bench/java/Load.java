@@ -7,13 +7,17 @@ import java.util.concurrent.locks.LockSupport;
 
 /**
  * The JVM that the benchmarks look at: Load crowd|busy N. It behaves as the Go load does: it prints
- * "ready ADDRESS", serves /work there, and exits when stdin closes.
+ * "ready ADDRESS", serves /work there, and exits when stdin closes. Load spawn N only runs N tasks.
  */
 public class Load {
   static final LongAdder ended = new LongAdder();
 
   public static void main(String[] args) throws Exception {
     int n = Integer.parseInt(args[1]);
+    if (args[0].equals("spawn")) {
+      spawn(n);
+      return;
+    }
     if (args[0].equals("crowd")) crowd(n);
     else for (int i = 0; i < n; i++) chain();
     System.gc();
@@ -29,6 +33,16 @@ public class Load {
     System.out.println("ready 127.0.0.1:" + server.getAddress().getPort());
     System.in.readAllBytes();
     System.exit(0);
+  }
+
+  static void spawn(int n) throws InterruptedException {
+    var batch = new Thread[1000];
+    for (int done = 0; done < n; done += batch.length) {
+      int size = Math.min(batch.length, n - done);
+      for (int i = 0; i < size; i++) batch[i] = Thread.startVirtualThread(() -> {});
+      for (int i = 0; i < size; i++) batch[i].join();
+    }
+    Thread.sleep(100); // an end is recorded after the join
   }
 
   static void park(CountDownLatch started) {

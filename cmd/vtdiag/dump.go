@@ -1,52 +1,83 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/vtdiag/vtdiag/agent"
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/dumpfile"
+	"github.com/vtdiag/vtdiag/internal/input"
+	"github.com/vtdiag/vtdiag/internal/target"
 )
 
 func dumpCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "dump",
 		Usage:     "show the tasks that hold threads, and what they wait on",
-		ArgsUsage: "PID",
+		ArgsUsage: "PID | FILE | -",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "all", Usage: "list every task, not only the mounted ones"},
 			formatFlag(),
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`, whole or not at all"},
+			&cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not the largest"},
 		},
 		Action: runDump,
 	}
 }
 
 func runDump(ctx context.Context, cmd *cli.Command) error {
-	pid, err := pidArgument(cmd)
+	take, err := dumpSource(cmd)
 	if err != nil {
 		return err
 	}
-	take := agent.Dump
-	if cmd.Bool("all") {
-		take = agent.DumpAll
-	}
-	return writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
+	// A file may give a dump, and then a fault.
+	var errTake error
+	err = writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
 		stop := showProgress(os.Stderr, func(elapsed time.Duration) string {
-			return "Reading every task: " + elapsed.Round(time.Second).String() + " so far"
+			return "Reading tasks: " + elapsed.Round(time.Second).String() + " so far"
 		})
-		d, err := take(ctx, pid)
+		var d *dump.Dump
+		d, errTake = take(ctx)
 		switch stop(); {
-		case err != nil:
-			return err
+		case d == nil:
+			return errTake
 		case wantsJSON(cmd):
 			return d.WriteJSON(w)
 		default:
 			return d.WriteText(w, dump.TextOptions{Color: cmd.String("o") == "" && hasColor(os.Stdout)})
 		}
 	})
+	return cmp.Or(err, errTake)
+}
+
+// dumpSource returns the way to get the dump that the argument names. A number is a pid.
+func dumpSource(cmd *cli.Command) (func(context.Context) (*dump.Dump, error), error) {
+	name, all := cmd.Args().First(), cmd.Bool("all")
+	if cmd.NArg() != 1 {
+		return nil, badUsage(cmd, "give one pid, which vtdiag ps lists, or one file")
+	}
+	if _, err := strconv.ParseFloat(name, 64); err == nil {
+		pid, err := parsePID(cmd, name)
+		return func(ctx context.Context) (*dump.Dump, error) { return target.Dump(ctx, pid, all) }, err
+	}
+	if _, err := os.Stat(name); os.IsNotExist(err) && name != "-" {
+		return nil, badUsage(cmd, fmt.Sprintf("%q is not a pid, which vtdiag ps lists, and no file", name))
+	}
+	return func(ctx context.Context) (d *dump.Dump, err error) {
+		err = input.Read(ctx, name, func(r io.Reader) (err error) {
+			d, err = dumpfile.Read(r, int(cmd.Uint16("nth")))
+			return err
+		})
+		if d != nil && !all {
+			d.Unmounted = nil
+		}
+		return d, err
+	}, nil
 }

@@ -17,6 +17,7 @@ func serveCommand() *cli.Command {
 			&cli.BoolFlag{Name: "all", Usage: "watch every process that can be read, also new ones"},
 			&cli.StringFlag{Name: "match", Usage: "with -all, only those whose command line matches `REGEXP`", Validator: checkRegexp},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:9464", Usage: "listen on `ADDRESS`"},
+			&cli.StringFlag{Name: "evidence", Usage: "save a dump and the recent events in `DIR` when a finding appears"},
 			&cli.StringFlag{Name: "web-config", Usage: "take TLS and authentication from this exporter-toolkit `FILE`"},
 		),
 		Action: runServe,
@@ -26,7 +27,7 @@ func serveCommand() *cli.Command {
 func runServe(ctx context.Context, cmd *cli.Command) error {
 	opts := server.Options{
 		Match: regexpValue(cmd, "match"), Tracking: trackingOptions(cmd),
-		Listen: cmd.String("listen"), WebConfig: cmd.String("web-config"),
+		Listen: cmd.String("listen"), WebConfig: cmd.String("web-config"), Evidence: cmd.String("evidence"),
 	}
 	switch {
 	case cmd.Bool("all") == cmd.Args().Present():

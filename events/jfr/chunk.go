@@ -58,8 +58,14 @@ type chunk struct {
 	data []byte // from the start of the header
 	next int    // the first event that has not been read
 
-	classes map[uint64]*class
+	knownMetadata
 	constants
+}
+
+// knownMetadata spare the parsing of metadata that the chunk before had too.
+type knownMetadata struct {
+	encoded string
+	classes map[uint64]*class
 }
 
 // A placedError is a fault at an offset in a chunk.
@@ -95,18 +101,17 @@ func (c *chunk) scan(end int, visit func(id uint64, body *cursor) bool) (int, er
 // read yields the events that have been added to c.data. It takes three passes,
 // since an event may come before its constants, and those before their metadata.
 // Each pass stops at a fault, so all that is before one is yielded.
-func (c *chunk) read(yield func(*events.Event) bool) error {
-	var metadata cursor
+func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
+	var last cursor
 	end, errScan := c.scan(len(c.data), func(id uint64, body *cursor) bool {
 		if id == metadataEvent {
-			metadata = *body
+			last = *body
 		}
 		return true
 	})
-	if metadata.data != nil {
-		start := metadata.pos
-		_, _, _ = metadata.uint(), metadata.uint(), metadata.uint() // its time, duration and id
-		if c.classes = parseMetadata(&metadata); metadata.bad {
+	_, _, _ = last.uint(), last.uint(), last.uint() // its time, duration and id
+	if start := last.pos; !last.bad && string(last.data[start:]) != c.encoded {
+		if c.knownMetadata = (knownMetadata{string(last.data[start:]), parseMetadata(&last)}); last.bad {
 			return placedError{start, "the metadata are corrupt"}
 		}
 	}
@@ -125,7 +130,7 @@ func (c *chunk) read(yield func(*events.Event) bool) error {
 	c.next, errEvents = c.scan(end, func(id uint64, body *cursor) bool {
 		if t := c.classes[id]; t != nil && t.kind != "" && id > checkpointEvent {
 			c.event(t, body, &e)
-			return body.bad || yield(&e)
+			return body.bad || yield(&e, t.name == pinBeganClass)
 		}
 		return true
 	})

@@ -17,6 +17,9 @@ type constants struct {
 	texts    map[int]string   // by offset
 	methods  map[uint64]method
 	stacks   map[uint64]*trace
+	contexts map[uint64]*events.Event
+	// threads has the latest, by the low bits of their keys.
+	threads  *[256]thread
 	resolved int
 }
 
@@ -39,7 +42,10 @@ type trace struct {
 // checkpoint notes where the constants of a checkpoint event are.
 func (c *chunk) checkpoint(body *cursor) {
 	if c.pools == nil {
-		c.constants = constants{pools: map[string]*pool{}, texts: map[int]string{}, methods: map[uint64]method{}, stacks: map[uint64]*trace{}}
+		c.constants = constants{
+			pools: map[string]*pool{}, texts: map[int]string{}, methods: map[uint64]method{},
+			stacks: map[uint64]*trace{}, contexts: map[uint64]*events.Event{}, threads: new([256]thread),
+		}
 	}
 	_, _, _, _ = body.uint(), body.uint(), body.uint(), body.byte() // its time, duration, predecessor and kind
 	for pools := body.count(); pools > 0 && !body.bad; pools-- {
@@ -64,7 +70,7 @@ func (c *chunk) checkpoint(body *cursor) {
 // constant returns the fields of a constant, and a cursor at the first. There are
 // none if it is missing.
 func (c *chunk) constant(className string, key uint64) ([]field, cursor) {
-	if p := c.pools[className]; p != nil {
+	if p := c.pools[className]; p != nil && key != 0 {
 		if offset, ok := p.offsets[key]; ok {
 			return p.class.fields, cursor{data: c.data, pos: int(offset)}
 		}
@@ -98,23 +104,41 @@ func (c *chunk) text(in *cursor, f *field) string {
 	return text
 }
 
-func (c *chunk) thread(key uint64) (task events.Task, tid int) {
-	// A thread's constant often comes only when its chunk closes, but its key is its id.
-	task.ID = key
+type thread struct {
+	events.Task
+	key      uint64
+	pid, tid int
+}
+
+func (c *chunk) thread(key uint64) thread {
+	if c.threads != nil && c.threads[uint8(key)].key == key {
+		return c.threads[uint8(key)]
+	}
+	// A JVM's constant often comes only when its chunk closes, but its key is its id.
+	t := thread{key: key, Task: events.Task{ID: key}}
 	fields, in := c.constant(threadClass, key)
 	for i := range fields {
 		switch f := &fields[i]; f.name {
 		case "javaName":
-			task.Name = c.text(&in, f)
+			t.Name = c.text(&in, f)
 		case "javaThreadId":
-			task.ID = in.number(f)
+			t.ID = in.number(f)
 		case "osThreadId":
-			tid = int(in.number(f))
+			t.tid = int(in.number(f))
+		case "pid":
+			t.pid = int(in.number(f))
+		case "scope":
+			t.Scope = in.number(f)
+		case "parent":
+			t.Parent = in.number(f)
 		default:
 			in.skip(f, 0)
 		}
 	}
-	return task, tid
+	if fields != nil {
+		c.threads[uint8(key)] = t
+	}
+	return t
 }
 
 func (c *chunk) className(key uint64) string {
@@ -135,6 +159,7 @@ func (c *chunk) method(key uint64) method {
 		return m
 	}
 	var owner, name string
+	verbatim := false
 	fields, in := c.constant(methodClass, key)
 	for i := range fields {
 		switch f := &fields[i]; f.name {
@@ -146,6 +171,8 @@ func (c *chunk) method(key uint64) method {
 			if in.number(f)&nativeModifier != 0 {
 				m.File = java.NativeMethod
 			}
+		case "file": // which only vtdiag writes
+			m.File, verbatim = c.text(&in, f), true
 		case "hidden":
 			m.hidden = in.number(f) != 0
 		default:
@@ -153,8 +180,13 @@ func (c *chunk) method(key uint64) method {
 		}
 	}
 	if c.resolved += len(owner) + len(name); fields != nil && c.resolved < maxResolved {
-		m.Function = strings.ReplaceAll(owner, "/", ".") + "." + name
-		m.hidden = m.hidden || java.IsHidden(m.Function)
+		if m.Function = name; owner != "" {
+			m.Function = owner + "." + name
+		}
+		if !verbatim {
+			m.Function = strings.ReplaceAll(m.Function, "/", ".")
+			m.hidden = m.hidden || java.IsHidden(m.Function)
+		}
 		c.methods[key] = m
 	}
 	return m

@@ -11,7 +11,8 @@ import (
 // event decodes one of the four events into e.
 func (c *chunk) event(t *class, in *cursor, e *events.Event) {
 	*e = events.Event{Kind: t.kind}
-	var thread, subject uint64
+	var thread, subject, parentOffset, age uint64
+	var context *events.Event
 	for i := range t.fields {
 		switch f := &t.fields[i]; f.name {
 		case "startTime":
@@ -23,7 +24,7 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) {
 		case "javaThreadId":
 			subject = in.number(f)
 		case "carrierThread":
-			_, e.Carrier.TID = c.thread(in.number(f))
+			e.Carrier.TID = c.thread(in.number(f)).tid
 		case "stackTrace":
 			if key := in.number(f); key != 0 {
 				trace := c.trace(key)
@@ -33,6 +34,15 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) {
 			e.Detail = c.text(in, f)
 		case "blockingOperation":
 			e.BlockedOn = c.text(in, f)
+		// The rest are vtdiag's own.
+		case "parentOffset":
+			parentOffset = in.number(f)
+		case "taskAge":
+			age = in.number(f)
+		case "outcome":
+			e.Outcome = events.Outcome(c.text(in, f))
+		case "context":
+			context = c.context(in.number(f))
 		default:
 			in.skip(f, 0)
 		}
@@ -40,21 +50,88 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) {
 	if c.resolved >= maxResolved {
 		in.fail()
 	}
-
-	e.Time = e.Time.Add(e.Duration)
-	if e.Task, _ = c.thread(thread); subject != 0 && subject != e.Task.ID {
-		e.Task = events.Task{ID: subject} // the event's thread only submitted it
+	if e.Duration != 0 {
+		e.Time = e.Time.Add(e.Duration)
 	}
-	switch t.kind {
+	c.identify(e, thread, subject, parentOffset)
+	e.Task.Age = c.duration(age)
+
+	if context == nil {
+		interpret(e)
+		return
+	}
+	e.Ongoing, e.AtLeast, e.Reason, e.Detail = context.Ongoing, context.AtLeast, context.Reason, context.Detail
+	e.Site, e.CreatedBy, e.Labels = context.Site, context.CreatedBy, context.Labels
+}
+
+// identify sets the task of an event that happened on a thread, to subject if that is not zero.
+func (c *chunk) identify(e *events.Event, key, subject, parentOffset uint64) {
+	t := c.thread(key)
+	e.PID, e.Task = t.pid, t.Task
+	switch {
+	case subject == 0 || subject == t.ID:
+	case t.ID != 0:
+		e.Task = events.Task{ID: subject} // the thread only submitted it
+	case t.Scope == 0: // the thread is a [group]
+		e.Task.ID = subject
+	case parentOffset == 0:
+		e.Task.ID, e.Task.Scope = subject, subject
+	default:
+		e.Task.ID, e.Task.Scope, e.Task.Parent = subject, subject, subject-parentOffset
+	}
+}
+
+// interpret adds to an event what a JVM does not record.
+func interpret(e *events.Event) {
+	switch e.Kind {
 	case events.End:
-		e.Outcome = events.Ended
+		e.Outcome = cmp.Or(e.Outcome, events.Ended)
 	case events.SubmitFailed:
 		e.Reason = events.SubmitRejected
 	case events.Pinned:
 		// The JDK has named a reason since monitors no longer pin.
-		if e.Reason = java.WaitReason(e.Stack, e.Detail == ""); strings.Contains(e.Detail, "<clinit>") || strings.Contains(e.Detail, "initialization") {
+		e.Reason = java.WaitReason(e.Stack, e.Detail == "")
+		if strings.Contains(e.Detail, "<clinit>") || strings.Contains(e.Detail, "initialization") {
 			e.Reason = events.ClassInit
 		}
 		e.BlockedOn = cmp.Or(e.Stack.Callee(e.Site), e.BlockedOn)
 	}
+}
+
+// context returns the part of an event that a constant of vtdiag's holds, or nil.
+func (c *chunk) context(key uint64) *events.Event {
+	e := c.contexts[key]
+	fields, in := c.constant(contextClass, key)
+	if e != nil || fields == nil {
+		return e
+	}
+	e = new(events.Event)
+	for i := range fields {
+		switch f := &fields[i]; {
+		case f.name == "ongoing":
+			e.Ongoing = in.number(f) != 0
+		case f.name == "atLeast":
+			e.AtLeast = in.number(f) != 0
+		case f.name == "reason":
+			e.Reason = events.Reason(c.text(&in, f))
+		case f.name == "detail":
+			e.Detail = c.text(&in, f)
+		case f.name == "site":
+			e.Site = c.frame(&in, f.class).Frame
+		case f.name == "createdBy":
+			e.CreatedBy = c.frame(&in, f.class).Frame
+		case f.name == "labels" && f.array:
+			for n := in.count() / 2; n > 0 && !in.bad; n-- {
+				if e.Labels == nil {
+					e.Labels = map[string]string{}
+				}
+				key, _ := in.string()
+				e.Labels[key], _ = in.string()
+			}
+		default:
+			in.skip(f, 0)
+		}
+	}
+	c.contexts[key] = e
+	return e
 }

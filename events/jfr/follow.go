@@ -1,7 +1,6 @@
 package jfr
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -128,12 +127,11 @@ func (t *tail) poll(use func(*events.Event)) error {
 	} else if err != nil || t.Metadata == 0 || t.Size <= int64(len(t.data)) {
 		return err
 	}
-	buffer, missing := bytes.NewBuffer(t.data), t.Size-int64(len(t.data))
-	if _, err := io.CopyN(buffer, io.NewSectionReader(t.file, int64(len(t.data)), missing), missing); err != nil {
+	var err error
+	if t.data, err = readMore(t.data, io.NewSectionReader(t.file, int64(len(t.data)), maxChunk), int(t.Size)); err != nil {
 		return err
 	}
-	t.data = buffer.Bytes()
-	return t.read(func(e *events.Event) bool {
+	return t.read(func(e *events.Event, _ bool) bool {
 		use(e)
 		return true
 	})

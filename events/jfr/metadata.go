@@ -112,7 +112,7 @@ func (m *metadataParser) element(owner *class, depth int) {
 		owner = m.class(id)
 		*owner = class{name: f.name, width: widths[f.name]}
 		for kind, name := range eventClasses {
-			if name == f.name {
+			if name == f.name || (kind == events.Pinned && f.name == pinBeganClass) {
 				owner.kind = kind
 			}
 		}

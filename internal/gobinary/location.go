@@ -1,10 +1,10 @@
 package gobinary
 
 import (
-	"go/token"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/goframe"
 )
 
 const (
@@ -92,7 +92,7 @@ func (b *Binary) Stack(pcs []uint64) events.Stack {
 			case c.wrapper && !startsPanic(callee):
 			case c.Function == "runtime.gopanic" && len(stack) > 0:
 				stack = append(stack, events.Frame{Function: "panic", File: c.File, Line: c.Line})
-			case isShown(c.Function):
+			case goframe.IsShown(c.Function):
 				stack = append(stack, c.Frame)
 			}
 			if callee = c.Function; stack == nil {
@@ -111,7 +111,7 @@ func (b *Binary) Stack(pcs []uint64) events.Stack {
 // the line of whatever was inlined there.
 func (b *Binary) Creator(pc uint64) events.Frame {
 	loc := b.locate(pc - 1)
-	if loc == nil || loc.calls[len(loc.calls)-1].wrapper || !isShown(loc.function()) {
+	if loc == nil || loc.calls[len(loc.calls)-1].wrapper || !goframe.IsShown(loc.function()) {
 		return events.Frame{}
 	}
 	return events.Frame{Function: loc.function(), File: loc.calls[0].File, Line: loc.calls[0].Line}
@@ -121,22 +121,6 @@ func (b *Binary) Creator(pc uint64) events.Frame {
 // began, which is worth a frame.
 func startsPanic(callee string) bool {
 	return callee == "runtime.gopanic" || callee == "runtime.sigpanic" || callee == "runtime.panicwrap"
-}
-
-func isShown(function string) bool {
-	name, inRuntime := strings.CutPrefix(function, "runtime.")
-	if !inRuntime {
-		return strings.Contains(function, ".")
-	}
-	if name == "runFinalizers" || name == "runCleanups" {
-		return true
-	}
-	for part := range strings.SplitSeq(name, ".") {
-		if !token.IsExported(strings.Trim(part, "(*)")) {
-			return false
-		}
-	}
-	return true
 }
 
 // elideTypeArguments turns "slices.Sort[go.shape.[]int]" into "slices.Sort[...]".

@@ -8,6 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/goframe"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 )
 
@@ -112,7 +113,7 @@ func (d *Decoder) Decode(captured *Capture) (state events.CarrierState, task dum
 	if state == events.CarrierState(events.Locked) {
 		call = task.State
 	}
-	if c.trace != nil && call == c.trace.innermost && (len(task.Stack) == 0 || !isRuntime(call) || call == task.Stack[0].Function) {
+	if c.trace != nil && call == c.trace.innermost && (len(task.Stack) == 0 || !goframe.IsRuntime(call) || call == task.Stack[0].Function) {
 		call = ""
 	}
 	return state, task, call

@@ -8,6 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/goframe"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/traceback"
 )
@@ -126,7 +127,7 @@ func (r *reader) pinReason(c *carrier) events.Reason {
 		return events.Cgo
 	case c.g.status == statusSyscall:
 		return events.Syscall
-	case c.g.owns(c.thread.SP) && !isRuntime(c.trace.innermost):
+	case c.g.owns(c.thread.SP) && !goframe.IsRuntime(c.trace.innermost):
 		// The runtime's own raw calls, as for its locks, are brief and not the user's to change.
 		return events.RawSyscall
 	default:

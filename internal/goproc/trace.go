@@ -4,12 +4,12 @@ package goproc
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/goframe"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
@@ -122,9 +122,7 @@ func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
 	// The goroutines for finalizers and cleanups begin in the runtime too, but
 	// are the user's while they run the user's code.
 	entry := p.binary.Function(g.startPC)
-	t.system = isRuntime(entry) && entry != "runtime.main" && entry != "runtime.corostart" &&
-		!slices.ContainsFunc(t.stack, func(f events.Frame) bool { return !isRuntime(f.Function) })
+	t.system = goframe.IsRuntime(entry) && entry != "runtime.main" && entry != "runtime.corostart" &&
+		!slices.ContainsFunc(t.stack, func(f events.Frame) bool { return !goframe.IsRuntime(f.Function) })
 	return t
 }
-
-func isRuntime(function string) bool { return strings.HasPrefix(function, "runtime.") }

@@ -8,6 +8,32 @@ import (
 	"io"
 )
 
+// maxValue bounds what is held in memory at once.
+const maxValue = 16 << 20
+
+// NewDecoder returns a decoder that refuses a value of more than 16 MiB, unless it
+// is walked.
+func NewDecoder(r io.Reader) *json.Decoder {
+	bounded := &boundedReader{r: r}
+	bounded.dec = json.NewDecoder(bounded)
+	return bounded.dec
+}
+
+type boundedReader struct {
+	r    io.Reader
+	dec  *json.Decoder
+	read int64
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if b.read-b.dec.InputOffset() > maxValue {
+		return 0, errors.New("a value is larger than the limit of 16 MiB")
+	}
+	n, err := b.r.Read(p)
+	b.read += int64(n)
+	return n, err
+}
+
 // Fields calls read for each field of the object that comes next. read must
 // take the field's value from dec.
 func Fields(dec *json.Decoder, read func(name string) error) error {

@@ -26,6 +26,10 @@ func Count(n int, noun string) string {
 // Duration returns d to about three digits: "25ms", "1.52s", "3m18s", "2h5m".
 func Duration(d time.Duration) string {
 	switch {
+	case d < time.Microsecond:
+		return d.String()
+	case d < time.Millisecond:
+		return d.Round(time.Microsecond).String()
 	case d < 10*time.Millisecond:
 		return d.Round(10 * time.Microsecond).String()
 	case d < time.Second:

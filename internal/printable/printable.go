@@ -12,7 +12,7 @@ import (
 
 // String returns s with control characters and invalid UTF-8 written as Go escapes.
 func String(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafeRune) {
+	if isPlain(s) || (utf8.ValidString(s) && !strings.ContainsFunc(s, unsafeRune)) {
 		return s
 	}
 	var b strings.Builder
@@ -49,4 +49,13 @@ func JSON(encoded []byte) []byte {
 // unsafeRune reports whether r can move the cursor or reorder a line.
 func unsafeRune(r rune) bool {
 	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+}
+
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/exporter-toolkit/web"
 
+	"github.com/vtdiag/vtdiag/internal/evidence"
 	"github.com/vtdiag/vtdiag/internal/httpdump"
 	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/target"
@@ -45,12 +46,15 @@ type Options struct {
 	// told where the server listens, and what goes wrong.
 	Tracking pin.Options
 	Listen   string
+	// Evidence, if set, is a folder in which to save a dump and the recent events of each new finding.
+	Evidence string
 	// WebConfig is the path of an exporter-toolkit configuration, or empty.
 	WebConfig string
 }
 
 type server struct {
 	Options
+	evidence *evidence.Folder
 	dumps    httpdump.Queue
 	denied   atomic.Int64 // processes that -all may not look at
 	profiles atomic.Int64 // being taken
@@ -70,9 +74,13 @@ func Run(ctx context.Context, opts Options) error {
 			opts.WebConfig, strings.Join(strings.Fields(err.Error()), " "))
 	}
 	for _, pid := range opts.PIDs {
-		if err := target.With(pid, func(target.Program) error { return nil }); err != nil {
+		if err := target.Check(pid); err != nil {
 			return err
 		}
+	}
+	s := &server{Options: opts, dumps: httpdump.NewQueue(), watched: map[int]*watched{}}
+	if s.evidence, err = evidence.Open(opts.Evidence); err != nil {
+		return err
 	}
 	listener, err := net.Listen("tcp", opts.Listen)
 	if err != nil {
@@ -83,7 +91,6 @@ func Run(ctx context.Context, opts Options) error {
 		scheme = "https"
 	}
 	opts.Tracking.Tell(fmt.Sprintf("listening on %s://%s", scheme, listener.Addr()))
-	s := &server{Options: opts, dumps: httpdump.NewQueue(), watched: map[int]*watched{}}
 	return s.serve(ctx, listener)
 }
 

@@ -50,6 +50,7 @@ func (s *server) watch(ctx context.Context, pid int) {
 
 	opts := s.Tracking
 	opts.Board, opts.Stream, opts.Pool = &t.board, &t.stream, &s.pool
+	defer s.evidence.Keep(ctx, &opts, &t.stream)()
 	if err := target.Monitor(ctx, pid, opts); err != nil {
 		opts.Tell(fmt.Sprint("no longer watching ", err))
 	} else if ctx.Err() == nil && len(s.PIDs) > 0 {

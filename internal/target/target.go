@@ -31,6 +31,9 @@ type Listing struct {
 	Threads int
 }
 
+// Check says why process pid cannot be read, unless it can.
+func Check(pid int) error { return With(pid, func(Program) error { return nil }) }
+
 // Dump opens process pid and dumps it.
 func Dump(ctx context.Context, pid int, all bool) (d *dump.Dump, err error) {
 	err = With(pid, func(p Program) error {

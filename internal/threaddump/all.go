@@ -37,12 +37,15 @@ type All struct {
 	Mounted map[uint64]Thread
 	// Tasks counts the virtual threads.
 	Tasks int
+	// Check, if set, is called after each thread, and stops the reading of JSON by failing.
+	Check func() error
 
 	traces traces
 	groups []*dump.Group
 	byLook map[look]*dump.Group
 	scopes []container
 	maxID  uint64
+	names  int
 }
 
 type look struct {
@@ -80,6 +83,7 @@ func (all *All) add(t Thread) {
 	if t.Name == "" {
 		group.Add(t.ID, nil)
 	} else {
+		all.names += len(t.Name)
 		group.Add(t.ID, &dump.Identity{Name: t.Name})
 	}
 }
@@ -149,3 +153,6 @@ func (all *All) scopesByThread() map[uint64][]dump.Scope {
 	}
 	return scopes
 }
+
+// Distinct returns the size of the text of the stacks and names that all holds.
+func (all *All) Distinct() int { return all.traces.total + all.names }

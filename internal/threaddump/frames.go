@@ -13,6 +13,9 @@ import (
 // maxCachedBytes bounds the text of the stacks that are remembered.
 const maxCachedBytes = 64 << 20
 
+// maxStackText bounds the text of one stack. The JVM prints 1,024 frames by default.
+const maxStackText = 4 << 20
+
 // A Trace is a stack. Threads with equal ones share it.
 type Trace struct {
 	Stack events.Stack
@@ -24,6 +27,7 @@ type Trace struct {
 type traces struct {
 	byText map[string]*Trace
 	size   int
+	total  int // of all that were ever new
 }
 
 // get returns the stack for text. frames splits that up, if it is new.
@@ -34,6 +38,7 @@ func (t *traces) get(text []byte, frames func(string) []string) *Trace {
 	if t.size += len(text); t.byText == nil || t.size > maxCachedBytes {
 		t.byText, t.size = map[string]*Trace{}, len(text)
 	}
+	t.total += len(text)
 	key, trace := string(text), new(Trace)
 	for _, line := range frames(key) {
 		frame := parseFrame(line)

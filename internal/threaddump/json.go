@@ -11,7 +11,7 @@ import (
 // ReadJSON adds to all the threads of Thread.dump_to_file -format=json. It holds
 // one thread in memory at a time.
 func (all *All) ReadJSON(r io.Reader) error {
-	dec := json.NewDecoder(r)
+	dec := jsonstream.NewDecoder(r)
 	return jsonstream.Place(dec, jsonstream.Fields(dec, func(string) error { return all.readDump(dec) }))
 }
 
@@ -68,7 +68,10 @@ func (all *All) readContainer(dec *json.Decoder) error {
 					ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
 					Waits: t.BlockedOn + t.WaitingOn + t.ParkBlocker.Object, Trace: all.traces.get(t.Stack, splitJSON),
 				})
-				return nil
+				if all.Check == nil {
+					return nil
+				}
+				return all.Check()
 			})
 		default:
 			return jsonstream.Skip(dec)

@@ -29,8 +29,10 @@ type Carrier struct {
 
 // A Print takes the output of Thread.print a line at a time. The zero value is ready.
 type Print struct {
-	Version  string
-	Threads  int
+	Version string
+	Threads int
+	// Ended says that the last line of the output has been seen.
+	Ended    bool
 	Carriers []Carrier
 
 	traces  traces
@@ -46,14 +48,14 @@ var (
 	})
 )
 
-// IsPrintStart reports whether line is the title of Thread.print.
-func IsPrintStart(line []byte) bool { return bytes.HasPrefix(line, []byte("Full thread dump ")) }
+// PrintTitle begins the output of Thread.print.
+const PrintTitle = "Full thread dump "
 
 // Line takes the next line, without its end.
 func (p *Print) Line(line []byte) {
 	text := bytes.TrimSpace(line)
 	if frame, ok := bytes.CutPrefix(text, []byte("at ")); ok {
-		if p.mounted {
+		if p.mounted && len(p.frames) < maxStackText {
 			p.frames = append(append(p.frames, frame...), '\n')
 		}
 		return
@@ -64,7 +66,10 @@ func (p *Print) Line(line []byte) {
 		p.Flush()
 		p.Threads++
 		p.current.Name = string(text) // parsed only if it turns out to be a carrier
-	case IsPrintStart(text):
+	case bytes.HasPrefix(text, []byte("JNI global ref")):
+		p.Flush()
+		p.Ended = true
+	case bytes.HasPrefix(text, []byte(PrintTitle)):
 		if match := versionPattern().FindSubmatch(text); match != nil {
 			p.Version = string(match[1])
 		}

@@ -17,9 +17,24 @@ func IsOwnWait(state string) bool {
 	return !strings.Contains(state, "GC") && !strings.HasPrefix(state, "garbage collection")
 }
 
+// MayBeMounted is a quick test that most goroutines fail.
+func (g *Goroutine) MayBeMounted() bool {
+	return g.Locked || g.State == "syscall" || g.State == "running"
+}
+
+// Task returns g as a dump has it.
+func (g *Goroutine) Task() dump.Task {
+	task := dump.Task{ID: g.ID, State: g.State, Stack: g.Stack, StackNote: g.Note, CreatedBy: g.CreatedBy, Labels: parseLabels(g.Labels)}
+	if !g.System {
+		classify(&task, g.Locked)
+	}
+	return task
+}
+
 // classify decides from its state and stack whether a task is mounted and pinned.
 func classify(task *dump.Task, locked bool) {
 	if len(task.Stack) == 0 {
+		task.Mounted = task.State == "running"
 		return
 	}
 	innermost := task.Stack[0]

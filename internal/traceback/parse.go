@@ -4,61 +4,97 @@ package traceback
 import (
 	"bytes"
 	"hash/maphash"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/goframe"
 )
 
-// maxCachedBytes bounds the text of the stacks that a Parser remembers.
-const maxCachedBytes = 64 << 20
+const (
+	// maxCachedBytes bounds the text of the stacks that a Parser remembers.
+	maxCachedBytes = 64 << 20
+	// maxStackText bounds the text of one stack. The runtime prints 100 frames.
+	maxStackText = 4 << 20
+)
 
 // A Goroutine is one entry of a traceback.
 type Goroutine struct {
-	dump.Task
+	Header
+	*Trace
 	// Digest changes with the text of the stack, arguments included.
 	Digest uint64
 }
 
-// A Parser takes a traceback a line at a time. Equal stacks are parsed once and shared.
-type Parser struct {
-	// Found is called with each goroutine.
-	Found func(Goroutine)
+// A Trace is a stack, without the frames that only a crash shows. Goroutines
+// with equal ones share it.
+type Trace struct {
+	Stack     events.Stack
+	CreatedBy events.Frame
+	// Note says why the stack is missing or incomplete.
+	Note string
+	// System marks the runtime's own goroutines, which only a crash shows.
+	System bool
+	// Whole says that the text went on to the goroutine's first frame.
+	Whole bool
+}
 
-	open   bool
-	id     uint64
-	header []byte // what stands between the brackets
+// A Parser takes a traceback a line at a time.
+type Parser struct {
+	// Found is called with each goroutine, which is valid during the call.
+	Found func(*Goroutine)
+	// Digests asks for [Goroutine.Digest].
+	Digests bool
+	// Distinct is the size of the text of the stacks that were new.
+	Distinct int
+
+	open    bool
+	current Goroutine
 	// key holds the frames so far without arguments and offsets, two lines each.
 	key      []byte
 	function []byte // a line that is a call if a position follows it
 	digest   maphash.Hash
 
-	tasks  map[string]*dump.Task // by key and header
-	cached int
+	headers map[string]Header // by their text, without the id
+	traces  map[string]*Trace // by key
+	cached  int
 }
 
-// Line takes the next line, without its end.
-func (p *Parser) Line(line []byte) {
-	if id, header, ok := parseHeader(line); ok {
+// Line takes the next line, without its end. It reports whether that is part of a traceback.
+func (p *Parser) Line(line []byte) bool {
+	if id, rest, ok := cutHeader(line); ok {
 		p.Flush()
-		p.open, p.id, p.header = true, id, append(p.header[:0], header...)
+		p.open, p.current.Header = true, p.header(rest)
+		p.current.ID, p.current.Crash = id, bytes.HasPrefix(line[bytes.IndexByte(line[len(Opening):], ' ')+len(Opening):], []byte(" gp="))
 		p.key, p.function = p.key[:0], p.function[:0]
 		p.digest.Reset()
-		return
+		return true
 	}
 	if !p.open {
-		return
+		return false
 	}
-	_, _ = p.digest.Write(line)
+	if p.Digests {
+		_, _ = p.digest.Write(line)
+	}
 	if position, ok := parsePosition(line); ok && len(p.function) > 0 {
-		p.key = append(append(append(append(p.key, p.function...), '\n'), position...), '\n')
+		if len(p.key) < maxStackText {
+			p.key = append(append(append(append(p.key, p.function...), '\n'), position...), '\n')
+		}
+		if bytes.HasPrefix(p.function, []byte(createdBy)) {
+			p.Flush() // what may follow are the stacks of its ancestors
+		}
 		p.function = p.function[:0]
 	} else if function, ok := parseCall(line); ok {
 		p.function = append(p.function[:0], function...)
+	} else if bytes.HasSuffix(line, []byte(" frames elided...")) {
+		p.key = append(p.key, elided+"\n\n"...)
 	} else if len(line) == 0 {
 		p.Flush()
+	} else {
+		return false
 	}
+	return true
 }
 
 // Flush ends the current goroutine, as the end of the text does.
@@ -67,37 +103,40 @@ func (p *Parser) Flush() {
 		return
 	}
 	p.open = false
-	frames := len(p.key)
-	p.key = append(p.key, p.header...)
-	task, ok := p.tasks[string(p.key)]
-	if !ok {
-		if p.cached += len(p.key); p.tasks == nil || p.cached > maxCachedBytes {
-			p.tasks, p.cached = map[string]*dump.Task{}, len(p.key)
-		}
+	trace := p.traces[string(p.key)]
+	if trace == nil {
+		p.remember(len(p.key))
 		key := string(p.key)
-		task = newTask(key[frames:], key[:frames])
-		p.tasks[key] = task
+		trace = newTrace(key)
+		p.traces[key] = trace
 	}
-	g := Goroutine{*task, p.digest.Sum64()}
-	g.ID = p.id
-	p.Found(g)
+	if p.current.Trace = trace; p.Digests {
+		p.current.Digest = p.digest.Sum64()
+	}
+	p.Found(&p.current)
 }
 
-// parseHeader parses "goroutine 7 [chan receive, 2 minutes]:". A crash has more
-// between the id and the bracket.
-func parseHeader(line []byte) (id uint64, header []byte, ok bool) {
-	rest, isStart := bytes.CutPrefix(line, []byte("goroutine "))
-	rest, isEnd := bytes.CutSuffix(rest, []byte("]:"))
-	if !isStart || !isEnd {
-		return 0, nil, false
+func (p *Parser) header(text []byte) Header {
+	h, ok := p.headers[string(text)]
+	if !ok {
+		p.remember(len(text))
+		key := string(text)
+		h = parseHeader(key)
+		p.headers[key] = h
 	}
-	number, rest, _ := bytes.Cut(rest, []byte(" "))
-	_, header, ok = bytes.Cut(rest, []byte("["))
-	id, err := strconv.ParseUint(string(number), 10, 64)
-	return id, header, ok && err == nil
+	return h
 }
 
-const createdBy = "created by "
+// remember makes room in the caches.
+func (p *Parser) remember(size int) {
+	const overhead = 128
+	p.Distinct += size + overhead
+	if p.cached += size + overhead; p.traces == nil || p.cached > maxCachedBytes {
+		p.traces, p.headers, p.cached = map[string]*Trace{}, map[string]Header{}, size
+	}
+}
+
+const createdBy, elided = "created by ", "..."
 
 // parseCall returns the function of "main.f(0x1, {0x2, 0x3})", or "created by
 // main.g" of "created by main.g in goroutine 1".
@@ -106,41 +145,67 @@ func parseCall(line []byte) ([]byte, bool) {
 		creator, _, _ := bytes.Cut(line, []byte(" in goroutine "))
 		return creator, true
 	}
+	if len(line) == 0 || line[len(line)-1] != ')' {
+		return nil, false
+	}
 	open := bytes.LastIndexByte(line, '(')
-	if open <= 0 || line[len(line)-1] != ')' {
-		return nil, false
-	}
-	return line[:open], true
+	return line[:max(open, 0)], open > 0 && bytes.IndexByte(line[:open], ' ') < 0
 }
 
-// parsePosition returns "/src/a.go:12" of "\t/src/a.go:12 +0x1d".
+// parsePosition returns "/src/a.go:12" of "\t/src/a.go:12 +0x1d". A log may have
+// turned the tab into spaces or syslog's escape, or dropped it.
 func parsePosition(line []byte) ([]byte, bool) {
-	position, ok := bytes.CutPrefix(line, []byte("\t"))
-	colon := bytes.LastIndexByte(position, ':')
-	if !ok || colon < 0 {
+	if len(line) == 0 || line[len(line)-1] == ')' {
 		return nil, false
 	}
-	digits, _, _ := bytes.Cut(position[colon:], []byte(" "))
-	return position[:colon+len(digits)], true
+	position := bytes.TrimPrefix(bytes.TrimLeft(line, "\t "), []byte("#011"))
+	colon := bytes.LastIndexByte(position, ':')
+	end := colon + 1
+	for end < len(position) && '0' <= position[end] && position[end] <= '9' {
+		end++
+	}
+	if colon < 0 || end == colon+1 || (end < len(position) && position[end] != ' ') {
+		return nil, false
+	}
+	file := position[:colon]
+	return position[:end], len(position) < len(line) ||
+		((bytes.HasSuffix(file, []byte(".go")) || bytes.HasSuffix(file, []byte(".s"))) && !bytes.Contains(file, []byte(": ")))
 }
 
-func newTask(header, frames string) *dump.Task {
-	state, _, _ := strings.Cut(header, ",")
-	task := &dump.Task{State: strings.TrimSuffix(state, " (scan)")}
+func newTrace(frames string) *Trace {
+	t := new(Trace)
+	if len(frames) >= maxStackText {
+		t.Note = "the outer frames are left out: the stack is too deep"
+	}
+	var all events.Stack
 	for frames != "" {
 		var function, position string
 		function, frames, _ = strings.Cut(frames, "\n")
 		position, frames, _ = strings.Cut(frames, "\n")
 		colon := strings.LastIndexByte(position, ':')
 		line, _ := strconv.Atoi(position[colon+1:])
-		frame := events.Frame{File: position[:max(colon, 0)], Line: line}
-		var isCreator bool
-		if frame.Function, isCreator = strings.CutPrefix(function, createdBy); isCreator {
-			task.CreatedBy = frame
-			break // what follows are the stacks of its ancestors
+		frame := events.Frame{Function: function, File: position[:max(colon, 0)], Line: line}
+		if function == elided {
+			t.Note = "the runtime left out frames of this deep stack"
+		} else if creator, ok := strings.CutPrefix(function, createdBy); !ok {
+			all, t.Whole = append(all, frame), function == "main.main" || function == "runtime.goexit"
+		} else if frame.Function, t.Whole = creator, true; goframe.IsShown(creator) {
+			t.CreatedBy = frame
 		}
-		task.Stack = append(task.Stack, frame)
 	}
-	classify(task, strings.Contains(header, ", locked to thread"))
-	return task
+	t.Stack = slices.DeleteFunc(slices.Clone(all), isHidden)
+	t.System = len(all) > 0 && t.Whole && !slices.ContainsFunc(all, func(f events.Frame) bool { return !goframe.IsRuntime(f.Function) })
+	if len(t.Stack) == 0 {
+		t.Stack = all
+	}
+	if all == nil {
+		t.Note = "no stack: the runtime printed none, as for a task that runs during a crash"
+	}
+	return t
+}
+
+func isHidden(f events.Frame) bool {
+	name := strings.TrimRight(f.Function, "0123456789")
+	isWrapper := f.File == "<autogenerated>" || strings.HasSuffix(name, ".gowrap") || strings.HasSuffix(name, ".deferwrap")
+	return isWrapper || (f.Function != "panic" && !goframe.IsShown(f.Function))
 }

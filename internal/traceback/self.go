@@ -38,9 +38,10 @@ func (*Self) Sleep(ctx context.Context, d time.Duration) { pin.Sleep(ctx, d) }
 func (s *Self) Poll(context.Context) (pin.Changes, error) {
 	start := time.Now()
 	pinned := map[pin.Hold]dump.Task{}
-	s.parser.Found = func(g Goroutine) {
-		if g.Pin != nil {
-			pinned[pin.Hold{Task: g.ID, Call: [4]uint64{g.Digest}}] = g.Task
+	s.parser.Digests = true
+	s.parser.Found = func(g *Goroutine) {
+		if task := g.Task(); task.Pin != nil {
+			pinned[pin.Hold{Task: g.ID, Call: [4]uint64{g.Digest}}] = task
 		}
 	}
 	for line := range bytes.SplitSeq(s.traceback(), []byte("\n")) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 type logPrinter struct {
@@ -37,7 +38,7 @@ func (p logPrinter) event(e events.Event, first bool) error {
 			slog.String("name", task.Name), slog.Uint64("id", task.Scope), slog.Uint64("parent", task.Parent), slog.Duration("age", task.Age)))
 	}
 	if p.full {
-		attrs = append(attrs, slog.String("stack", dump.StackText(e.Stack, e.Site, e.CreatedBy, dump.TextOptions{})))
+		attrs = append(attrs, slog.String("stack", tasktext.Stack(e.Stack, e.Site, e.CreatedBy, false)))
 	}
 	if e.Kind == events.SubmitFailed {
 		return p.log(slog.LevelWarn, "submit failed", attrs...)

@@ -45,22 +45,36 @@ type pinKey struct {
 	began int64
 }
 
-// Add counts a pinned event, and reports whether it is the first at its site.
-func (s *Sites) Add(e events.Event) (first bool) {
+// site returns the site of e, and whether it is new.
+func (s *Sites) site(e *events.Event) (site *Site, first bool) {
 	if s.byKey == nil {
 		s.byKey, s.open = map[siteKey]*Site{}, map[pinKey]*Site{}
 	}
 	key := siteKey{e.Reason, e.Site.Function, e.Site.Line}
-	site := s.byKey[key]
+	site, frame := s.byKey[key], e.Site
 	if site == nil && len(s.byKey) >= maxSites {
-		e.Site, key = events.Frame{Function: events.Other}, siteKey{reason: e.Reason, function: events.Other}
+		frame, key = events.Frame{Function: events.Other}, siteKey{reason: e.Reason, function: events.Other}
 		site = s.byKey[key]
 	}
 	if first = site == nil; first {
-		site = &Site{Reason: e.Reason, Frame: e.Site}
+		site = &Site{Reason: e.Reason, Frame: frame}
 		s.byKey[key] = site
 	}
+	return site, first
+}
 
+// AddWhole counts a pin of a recording, which has one event for each.
+func (s *Sites) AddWhole(e *events.Event) {
+	site, _ := s.site(e)
+	site.add(e.Duration)
+	if site.Pins++; e.Ongoing {
+		site.Ongoing++
+	}
+}
+
+// Add counts a pinned event of a stream, and reports whether it is the first at its site.
+func (s *Sites) Add(e events.Event) (first bool) {
+	site, first := s.site(&e)
 	task := pinKey{e.PID, e.Task.ID, e.Began().UnixNano()}
 	if s.open[task] == nil {
 		site.Pins++

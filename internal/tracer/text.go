@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -39,30 +38,7 @@ func (p textPrinter) event(e events.Event, first bool) error {
 	if !first {
 		return nil
 	}
-	return p.write(EventText(&e, p.full, p.text))
-}
-
-// EventText returns a line about e, and with full its stack.
-func EventText(e *events.Event, full bool, opts dump.TextOptions) string {
-	var line string
-	switch e.Kind {
-	case events.Pinned:
-		line = fmt.Sprintf("(%s) for %s in %s", e.Reason, printable.Age(e.Duration, e.AtLeast), e.Site)
-	case events.SubmitFailed:
-		line = fmt.Sprintf("(%s) in %s", e.Reason, e.Site)
-	}
-	if e.BlockedOn != "" {
-		line += ", blocked on " + e.BlockedOn
-	}
-	if e.Detail != "" {
-		line += ": " + e.Detail
-	}
-	line += fmt.Sprintf(" [pid %d, task %s%s]", e.PID, dump.TaskText(e.Task, events.Carrier{}), dump.LabelText(e.Labels))
-	text := printable.Style(opts.Color).Alarm(string(e.Kind)) + " " + printable.String(line) + "\n"
-	if full {
-		text += dump.StackText(e.Stack, e.Site, e.CreatedBy, opts)
-	}
-	return text
+	return p.write(string(AppendText(nil, &e, p.full, printable.Style(p.text.Color))))
 }
 
 func (p textPrinter) finding(process dump.Process, f dump.Finding) error {
@@ -108,14 +84,12 @@ func (s *Sites) Text() string {
 // A jsonPrinter writes every event as a line, and what is no event as text elsewhere.
 type jsonPrinter struct {
 	textPrinter
-	events io.Writer
+	events  io.Writer
+	encoder *JSONEncoder
 }
 
 func (p jsonPrinter) event(e events.Event, _ bool) error {
-	line, err := json.Marshal(e)
-	if err == nil {
-		_, err = p.events.Write(append(printable.JSON(line), '\n'))
-	}
+	_, err := p.events.Write(p.encoder.Append(nil, &e))
 	return err
 }
 

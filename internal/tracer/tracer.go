@@ -52,7 +52,7 @@ func (o Options) printer() printer {
 	case o.Logger != nil:
 		return logPrinter{o.Logger, o.Full}
 	case o.JSON:
-		return jsonPrinter{newTextPrinter(o.Aside, o), o.Output}
+		return jsonPrinter{newTextPrinter(o.Aside, o), o.Output, new(JSONEncoder)}
 	default:
 		return newTextPrinter(o.Output, o)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 // A State is what a carrier spends time on: one of these, or a pin's reason.
@@ -67,7 +68,7 @@ func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
 	if len(p.Samples) >= maxSamples {
 		labels = nil
 	}
-	key := sampleKey{state: state, cut: task.StackNote != "", call: call, labels: dump.LabelText(labels)}
+	key := sampleKey{state: state, cut: task.StackNote != "", call: call, labels: tasktext.Labels(labels)}
 	if len(task.Stack) > 0 {
 		key.stack = &task.Stack[0]
 	}
@@ -82,8 +83,21 @@ func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
 	return s
 }
 
-// AtPin returns the sample to add the time of a pin to.
-func (p *Profile) AtPin(e *events.Event) *Sample {
+// AddPin adds a pin, and makes the profile span it.
+func (p *Profile) AddPin(e *events.Event) {
+	end := p.Start.Add(p.Duration)
+	if p.Samples == nil || e.Began().Before(p.Start) {
+		p.Start = e.Began()
+	}
+	if e.Time.After(end) {
+		end = e.Time
+	}
+	p.Duration = end.Sub(p.Start)
+	p.atPin(e).Time += e.Duration
+}
+
+// atPin returns the sample to add the time of a pin to.
+func (p *Profile) atPin(e *events.Event) *Sample {
 	task := dump.Task{Stack: e.Stack, CreatedBy: e.CreatedBy, Labels: e.Labels}
 	if e.Labels == nil && e.Task.Name != "" {
 		task.Labels = map[string]string{"task": e.Task.Name}

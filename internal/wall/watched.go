@@ -103,7 +103,7 @@ func (w *watched) finish() {
 	end := p.Start.Add(p.Duration)
 	add := func(e *events.Event, until time.Time) {
 		d := max(min(until.Sub(p.Start), p.Duration)-max(e.Began().Sub(p.Start), 0), 0)
-		p.AtPin(e).Time += d
+		p.atPin(e).Time += d
 		blocked -= d
 	}
 	for i := range w.ended {

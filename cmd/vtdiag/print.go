@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/input"
+	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/wall"
+)
+
+func printCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "print",
+		Usage:     "show the events of a flight recording, vtdiag's or a JVM's",
+		ArgsUsage: "FILE | -",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "events", Usage: "show only these `KINDS`: start, end, pinned, submit-failed"},
+			formatFlag(),
+			&cli.BoolFlag{Name: "stacks", Usage: "add each event's stack to the text"},
+			&cli.BoolFlag{Name: "summary", Usage: "rank the sites by pinned time instead"},
+			&cli.StringFlag{Name: "o", Usage: "write pinned time to `FILE` instead: .pb.gz, .html or .folded"},
+		},
+		Action: runPrint,
+	}
+}
+
+func runPrint(ctx context.Context, cmd *cli.Command) error {
+	kinds, err := parseKinds(cmd.String("events"))
+	switch {
+	case err != nil:
+		return badUsage(cmd, err.Error())
+	case cmd.NArg() != 1:
+		return badUsage(cmd, "give one recording, or - for stdin")
+	case wantsJSON(cmd) && (cmd.Bool("summary") || cmd.IsSet("o")):
+		return badUsage(cmd, "-format json is for the events, not for -summary or -o")
+	case cmd.Bool("summary") || cmd.IsSet("o"):
+		return summarize(ctx, cmd)
+	}
+	out := tracer.NewLister(interruptible{ctx, stdout{}}, wantsJSON(cmd), cmd.Bool("stacks"), printable.Style(hasColor(os.Stdout)))
+	errRead := eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool { return !slices.Contains(kinds, e.Kind) || out.Add(e) })
+	return cmp.Or(out.Flush(), errRead)
+}
+
+// parseKinds takes the JDK's names too.
+func parseKinds(list string) (kinds []events.Kind, err error) {
+	all := events.Kinds()
+	if list == "" {
+		return all, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.IndexFunc(all, func(k events.Kind) bool { return string(k) == name || jfr.EventName(k) == name })
+		if i < 0 {
+			return nil, fmt.Errorf("%q is no kind of event: use start, end, pinned or submit-failed", name)
+		}
+		kinds = append(kinds, all[i])
+	}
+	return kinds, nil
+}
+
+// eachEvent calls use with the events of a file for as long as that returns true.
+func eachEvent(ctx context.Context, name string, use func(*events.Event) bool) error {
+	return input.Read(ctx, name, func(r io.Reader) error {
+		for e, err := range jfr.Read(r) {
+			if errors.Is(err, jfr.ErrUnfinished) {
+				tell(err.Error())
+			} else if err != nil || !use(e) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// summarize sums up the pins, also those that came before a fault in the file.
+func summarize(ctx context.Context, cmd *cli.Command) error {
+	var sites tracer.Sites
+	var profile wall.Profile
+	var errRead error
+	read := func() bool {
+		errRead = eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool {
+			if e.Kind == events.Pinned {
+				if sites.AddWhole(e); cmd.IsSet("o") {
+					profile.AddPin(e)
+				}
+			}
+			return true
+		})
+		return errRead == nil || sites.Pins() > 0
+	}
+
+	if !cmd.IsSet("o") {
+		if !read() {
+			return errRead
+		}
+	} else if format, err := wall.FormatOf(cmd.String("o")); err != nil {
+		return badUsage(cmd, "-o "+err.Error())
+	} else if err := writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
+		if !read() {
+			return errRead
+		}
+		return format(&profile, w)
+	}); err != nil {
+		return err
+	}
+	_, err := io.WriteString(stdout{}, sites.Text())
+	return cmp.Or(errRead, err)
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/recording"
+	"github.com/vtdiag/vtdiag/internal/target"
+)
+
+const megabyte = 1e6
+
+func recordCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "record",
+		Usage:     "keep a process's events in a flight recording",
+		ArgsUsage: "PID",
+		Flags: append(trackingFlags(),
+			durationFlag(0, "stop after this long"),
+			&cli.StringFlag{Name: "o", Usage: "write to `FILE`.jfr"},
+			&cli.BoolFlag{Name: "overwrite", Usage: "replace the file if it exists"},
+			&cli.Uint32Flag{Name: "max-size", Value: recording.DefaultMaxSize / megabyte, Usage: "drop the oldest events to stay within this many `MB`"},
+			&cli.DurationFlag{Name: "max-age", HideDefault: true, Usage: "drop events once they are this old"},
+		),
+		Action: runRecord,
+	}
+}
+
+func runRecord(ctx context.Context, cmd *cli.Command) error {
+	pid, err := pidArgument(cmd)
+	switch {
+	case err != nil:
+		return err
+	case cmd.String("o") == "":
+		return badUsage(cmd, "give a file, as in -o pins.jfr")
+	case cmd.Uint32("max-size") == 0 || cmd.Duration("max-age") < 0:
+		return badUsage(cmd, "give a -max-size and a -max-age above zero")
+	}
+	// A wrong pid must cost no recording that exists.
+	if err := target.Check(pid); err != nil {
+		return err
+	}
+
+	ctx, cancel := withDuration(ctx, cmd)
+	defer cancel()
+	opts := trackingOptions(cmd)
+	opts.Note = tell
+	var errWrite error
+	r, err := recording.Start(recording.Options{
+		File: cmd.String("o"), Overwrite: cmd.Bool("overwrite"), MaxSize: int64(cmd.Uint32("max-size")) * megabyte, MaxAge: cmd.Duration("max-age"),
+		Failed: func(err error) {
+			errWrite = cmp.Or(errWrite, err)
+			cancel()
+		},
+	}, opts.Stream)
+	if err != nil {
+		return err
+	}
+	errWatch := target.Watch(ctx, pid, opts)
+	events := r.Stop()
+	if err := cmp.Or(errWatch, errWrite); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(stdout{}, "Recorded %s; vtdiag print %s -summary ranks the sites.\n", printable.Count(events, "event"), printable.String(cmd.String("o")))
+	return err
+}

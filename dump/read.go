@@ -1,0 +1,109 @@
+package dump
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/jsonstream"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
+)
+
+const maxReadSize = 1 << 30
+
+// ReadJSON reads what [Dump.WriteJSON] of this or any earlier version wrote. It
+// groups the tasks as it goes, so its memory follows the distinct stacks. With an
+// error it returns what came before the fault.
+func ReadJSON(r io.Reader) (*Dump, error) {
+	in := jsonReader{dec: jsonstream.NewDecoder(r), stacks: map[string]events.Stack{}, groups: map[groupKey]int{}}
+	err := jsonstream.Place(in.dec, jsonstream.Fields(in.dec, in.field))
+	if err == nil && in.Version == 0 {
+		err = errors.New("it has no version, so it is no dump of vtdiag's")
+	}
+	return &in.Dump, err
+}
+
+type jsonReader struct {
+	Dump
+	dec    *json.Decoder
+	stacks map[string]events.Stack
+	groups map[groupKey]int // into Unmounted
+	size   int              // about what all that takes in memory
+}
+
+type groupKey struct {
+	state, note, labels string
+	stack               stackRef
+	creator             events.Frame
+}
+
+func (in *jsonReader) field(name string) error {
+	switch name {
+	case "version":
+		if err := in.dec.Decode(&in.Version); err != nil || in.Version <= Version {
+			return err
+		}
+		return fmt.Errorf("it has version %d of the format, and this vtdiag reads up to %d; upgrade vtdiag", in.Version, Version)
+	case "time":
+		return in.dec.Decode(&in.Time)
+	case "process":
+		return in.dec.Decode(&in.Process)
+	case "summary":
+		return in.dec.Decode(&in.Summary)
+	case "findings":
+		return in.dec.Decode(&in.Findings)
+	case "notes":
+		return in.dec.Decode(&in.Notes)
+	case "tasks":
+		var entry taskEntry
+		return jsonstream.Items(in.dec, func() error { return in.task(&entry) })
+	default:
+		return jsonstream.Skip(in.dec)
+	}
+}
+
+// A taskEntry is a task whose stack is decoded only if it is new.
+type taskEntry struct {
+	Task
+	Stack json.RawMessage `json:"stack"`
+}
+
+func (in *jsonReader) task(entry *taskEntry) error {
+	start := in.dec.InputOffset()
+	*entry = taskEntry{Stack: entry.Stack[:0]}
+	if err := in.dec.Decode(entry); err != nil {
+		return err
+	}
+	const idSize, frameSize, taskSize, scopeSize = 8, 40, 512, 128
+	if in.size += idSize + len(entry.Name) + scopeSize*len(entry.Scopes); in.size > maxReadSize {
+		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
+	}
+	task, known := entry.Task, false
+	if task.Stack, known = in.stacks[string(entry.Stack)]; !known && len(entry.Stack) > 0 {
+		if err := json.Unmarshal(entry.Stack, &task.Stack); err != nil {
+			return err
+		}
+		in.stacks[string(entry.Stack)], in.size = task.Stack, in.size+2*len(entry.Stack)+frameSize*len(task.Stack)
+	}
+	key := groupKey{task.State, task.StackNote, tasktext.Labels(task.Labels), refOf(task.Stack), task.CreatedBy}
+	i, ok := in.groups[key]
+	if !ok || task.Mounted {
+		in.size += taskSize + int(in.dec.InputOffset()-start) - len(entry.Stack)
+	}
+	if task.Mounted {
+		in.Tasks = append(in.Tasks, task)
+		return nil
+	}
+	if !ok {
+		i, in.groups[key] = len(in.Unmounted), len(in.Unmounted)
+		in.Unmounted = append(in.Unmounted, Group{Task: alone(task).Task})
+	}
+	if task.Name == "" && task.Scopes == nil && task.Awaits == nil {
+		in.Unmounted[i].Add(task.ID, nil)
+	} else {
+		in.Unmounted[i].Add(task.ID, &task.Identity)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package dump_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vtdiag/vtdiag/dump"
+)
+
+// plain decodes a dump without the package's reader, with its tasks in order.
+func plain(t *testing.T, text []byte) (d struct {
+	Version, Time, Process, Summary, Findings, Notes json.RawMessage
+	Tasks                                            []json.RawMessage
+},
+) {
+	t.Helper()
+	if err := json.Unmarshal(text, &d); err != nil {
+		t.Fatal(err)
+	}
+	slices.SortFunc(d.Tasks, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
+	return d
+}
+
+// The sample stands for what users have stored. It is never to be written anew.
+func TestAStoredDumpStillOpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	d, err := dump.ReadJSON(bytes.NewReader(stored))
+	var again bytes.Buffer
+	if err != nil || d.WriteJSON(&again) != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(plain(t, stored), plain(t, again.Bytes())); diff != "" {
+		t.Errorf("(-stored +written again):\n%s", diff)
+	}
+}
+
+func TestANewerFormatIsRefusedByItsNumber(t *testing.T) {
+	if _, err := dump.ReadJSON(strings.NewReader(`{"version": 2}`)); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzReadJSON(f *testing.F) {
+	f.Add([]byte(`{"version":1,"summary":{"tasks":-5,"threads":1,"carriers":{"a":-1000}},"tasks":[{"id":1,"mounted":true,"pin":{},` +
+		`"scopes":[{"id":1,"parent":1}],"stack":[{"function":"f"}]},{"name":"a","awaits":{}}]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		d, _ := dump.ReadJSON(bytes.NewReader(text))
+		var shown strings.Builder
+		if err := d.WriteText(&shown, dump.TextOptions{}); err != nil || strings.Contains(shown.String(), "\x1b") {
+			t.Errorf("got %v, and %q", err, &shown)
+		}
+		_ = d.WriteJSON(io.Discard) // a time may be out of range
+	})
+}

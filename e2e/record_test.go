@@ -1,0 +1,134 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/testtarget"
+)
+
+func printed(t *testing.T, file string, flags ...string) []events.Event {
+	t.Helper()
+	return decodeEvents(t, run(t, vtdiag(t, append([]string{"print", file, "-format", "json"}, flags...)...)).stdout)
+}
+
+func TestJavasToolsCountEachPinOfAGoRecordingOnce(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "periodic.jfr")
+	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "periodic")
+	said := run(t, vtdiag(t, "record", pid(p), "-o", file)).output(t)
+	pins := len(printed(t, file))
+	if pins < 110 || pins > 120 { // a loaded machine can hide a few from the poll
+		t.Errorf("got %d pins, want 120", pins)
+	}
+	wantPhrases(t, "the output", said, fmt.Sprintf("Recorded %d events", pins))
+	t.Parallel()
+
+	for _, jdk := range testtarget.JDKs(t) {
+		wantEqual(t, "jfr print", jfrCounts(t, jdk, file), map[string]int{"jdk.VirtualThreadPinned": pins})
+		sum := func(pattern string, args ...string) (n int) {
+			text := run(t, command(t, append([]string{jdk.Tool("jfr")}, args...)...)).output(t)
+			for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+				count, _ := strconv.Atoi(match[1])
+				n += count
+			}
+			return n
+		}
+		wantEqual(t, "jfr summary", sum(`VirtualThreadPinned +(\d+)`, "summary", file), pins)
+		wantEqual(t, "jfr view", sum(`main.sleep\w+\(\) +(\d+)`, "view", "pinned-threads", file), pins)
+		wantEqual(t, "the other kinds", jfrCounts(t, jdk, "../events/jfr/testdata/v1.jfr"), map[string]int{
+			"jdk.VirtualThreadStart": 1, "jdk.VirtualThreadEnd": 1, "jdk.VirtualThreadPinned": 2, "jdk.VirtualThreadSubmitFailed": 1,
+		})
+	}
+
+	profile := filepath.Join(t.TempDir(), "pins.pb.gz")
+	wantPhrases(t, "the summary", run(t, vtdiag(t, "print", file, "-o", profile)).output(t), fmt.Sprintf("%d pins at 3 sites", pins))
+	wantNear(t, "threads in C", threadsIn(parseProfile(t, readFile(t, profile)), `state:\[cgo\].*main.sleepInC`), 1, 0.2)
+	wantEqual(t, "starts", len(printed(t, file, "-events", "start,jdk.VirtualThreadEnd")), 0)
+}
+
+func TestAnAgentsRecordingSurvivesAKillAndARestart(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "app.jfr")
+	for _, name := range []string{file, strings.Replace(file, "app.jfr", "app.1.jfr", 1)} {
+		p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Agent: true}), "-pin-recording", file, "tasks")
+		testtarget.Await(t, "the pins", func() bool { return len(printed(t, name, "-events", "pinned")) == 4 })
+		process, err := os.FindProcess(p.PID)
+		check(t, err)
+		check(t, process.Kill())
+		p.Wait(t)
+		wantPhrases(t, "the text", run(t, vtdiag(t, "print", name, "-stacks")).output(t), "still pinned (syscall)", `"query"`, "> main.readEmptyPipe")
+	}
+}
+
+func TestRecordKeepsAnExistingFile(t *testing.T) {
+	t.Parallel()
+	p, file := start(t, "pinned", "2"), filepath.Join(t.TempDir(), "old.jfr")
+	check(t, os.WriteFile(file, []byte("precious"), 0o600))
+	run(t, vtdiag(t, "record", pid(p), "-o", file)).wantError(t, statusFailed, "exists")
+	run(t, vtdiag(t, "record", "2147483647", "-o", file, "-overwrite")).wantError(t, statusFailed, "no such process")
+	wantEqual(t, "the file", readFile(t, file), "precious")
+
+	run(t, vtdiag(t, "record", pid(p), "-o", file, "-overwrite", "-duration", "1s")).output(t)
+	if pins := printed(t, file); len(pins) != 2 || !pins[0].Ongoing || !pins[0].AtLeast {
+		t.Errorf("got %+v, want two pins that go on", pins)
+	}
+}
+
+func TestAFullDiskLeavesARecordingReadable(t *testing.T) {
+	t.Parallel()
+	const script = `mount -t tmpfs -o size=8k none "$1" && { sleep 5 | "$2" periodic >/dev/null & sleep 0.5; } &&
+		! "$3" record $! -o "$1/a.jfr" && "$3" print "$1/a.jfr" -summary`
+	got := run(t, isolated(t, "sh", "-c", script, "sh", t.TempDir(), testtarget.Build(t, testtarget.Options{}), testtarget.CLI(t)))
+	wantEqual(t, "status", got.status, 0)
+	wantPhrases(t, "the error", got.stderr, "no space left")
+	wantPhrases(t, "the summary", got.stdout, "at 3 sites")
+}
+
+func TestPrintReadsWhatACrashedJVMLeft(t *testing.T) {
+	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
+		dir := t.TempDir()
+		p := jdk.Start(t, []string{"-XX:StartFlightRecording", "-XX:FlightRecorderOptions=repository=" + dir, "-XX:-UsePerfData"}, "rejected")
+		p.Step(t)
+		chunks, err := filepath.Glob(dir + "/*/*.jfr")
+		if err != nil || len(chunks) != 1 {
+			t.Fatal(chunks, err)
+		}
+		testtarget.Await(t, "a flush", func() bool { return len(printed(t, chunks[0])) == 5 })
+		process, err := os.FindProcess(p.PID)
+		check(t, err)
+		check(t, process.Kill())
+		p.Wait(t)
+		got := run(t, vtdiag(t, "print", chunks[0]))
+		wantEqual(t, "status", got.status, 0)
+		wantPhrases(t, "the note", got.stderr, "not closed")
+		wantEqual(t, "events", strings.Count(got.stdout, "submit-failed (rejected) in Target.rejected (line "), 5)
+	})
+}
+
+func TestEvidenceIsSavedWhenAFindingAppears(t *testing.T) {
+	t.Parallel()
+	outside, inside := filepath.Join(t.TempDir(), "new"), t.TempDir()
+	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Agent: true}), "-pin-evidence", inside, "pinned", "12")
+	serve(t, pid(p), "-evidence", outside)
+	for _, dir := range []string{outside, inside} {
+		var files []string
+		testtarget.Await(t, "the evidence", func() bool {
+			files, _ = filepath.Glob(dir + "/vtdiag-evidence-*-" + pid(p) + "-pin-hotspot.*")
+			return len(files) == 2
+		})
+		wantEqual(t, "pins", len(printed(t, files[0])), 12)
+		d := decode(t, run(t, vtdiag(t, "dump", files[1], "-format", "json")).output(t))
+		if d.Summary.Pinned != 12 || len(d.Findings) != 1 || d.Findings[0].Kind != dump.PinHotspot {
+			t.Errorf("got %+v and %+v", d.Summary, d.Findings)
+		}
+	}
+}

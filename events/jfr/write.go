@@ -1,0 +1,152 @@
+package jfr
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// maxOpen bounds the pins that go on, which would pile up if their ends were lost.
+const maxOpen = 1 << 18
+
+// A Writer writes the events of a stream as a recording that Java's tools read
+// too. Each flush is a whole chunk in one write, so any run of its chunks is a
+// recording. A Writer is not safe for concurrent use.
+type Writer struct {
+	w io.Writer
+	// epoch is tick zero, in nanoseconds. The JDK reads all chunks with the first one's.
+	epoch int64
+	began int64 // the chunk
+
+	pools
+	events, body encoder
+	open         map[pinKey]*openPin
+}
+
+type pinKey struct {
+	pid   int
+	task  uint64
+	began int64
+}
+
+func keyOf(e *events.Event) pinKey { return pinKey{e.PID, e.Task.ID, e.Began().UnixNano()} }
+
+type openPin struct {
+	events.Event
+	written bool
+}
+
+// NewWriter returns a writer of a recording that begins at start.
+func NewWriter(w io.Writer, start time.Time) *Writer {
+	writer := &Writer{w: w, epoch: start.UnixNano(), began: start.UnixNano(), open: map[pinKey]*openPin{}}
+	writer.reset()
+	return writer
+}
+
+// Add adds an event to the next chunk. A pin is stored once, although it is added
+// when it begins and when it ends.
+func (w *Writer) Add(e *events.Event) {
+	ticks := uint64(e.Began().UnixNano() - w.epoch)
+	task := func(b encoder) encoder {
+		return b.uints(w.group(e.PID, &e.Task), e.Task.ID, e.Task.Scope-cmp.Or(e.Task.Parent, e.Task.Scope))
+	}
+	switch e.Kind {
+	case events.Start:
+		w.add(task(w.body.uints(idStart, ticks)))
+	case events.End:
+		w.add(task(w.body.uints(idEnd, ticks, uint64(e.Duration))).uint(w.string(string(e.Outcome))))
+	case events.SubmitFailed:
+		w.add(task(w.body.uints(idSubmitFailed, ticks)).uints(w.stack(e.Stack), w.string(cmp.Or(e.Detail, string(e.Reason))), w.context(e)))
+	case events.Pinned:
+		if !e.Ongoing {
+			delete(w.open, keyOf(e))
+			w.addPin(idPinned, e)
+		} else if len(w.open) < maxOpen {
+			w.open[keyOf(e)] = &openPin{Event: *e}
+		}
+	}
+}
+
+func (w *Writer) addPin(class uint64, e *events.Event) {
+	var carrier uint64
+	if e.Carrier.TID != 0 {
+		carrier = w.thread(e.PID, e.Carrier.TID, events.Task{})
+	}
+	w.add(w.body.uints(class, uint64(e.Began().UnixNano()-w.epoch), uint64(e.Duration), w.thread(e.PID, 0, e.Task), w.stack(e.Stack),
+		w.string(e.BlockedOn), w.string(string(e.Reason)), carrier, uint64(e.Task.Age), w.context(e)))
+}
+
+func (w *Writer) add(body encoder) { w.events, w.body = w.events.event(body), body[:0] }
+
+// Buffered returns about how many bytes wait for [Writer.Flush].
+func (w *Writer) Buffered() int { return len(w.events) + w.size() }
+
+// Repeat has the next chunk tell again of the pins that go on. Call it when
+// earlier chunks have been dropped.
+func (w *Writer) Repeat() {
+	for _, pin := range w.open {
+		pin.written = false
+	}
+}
+
+// Flush writes a chunk that ends at now, unless there is nothing new. The pins
+// that go on are in it too, in case the recording is never closed.
+func (w *Writer) Flush(now time.Time) error {
+	for _, pin := range w.pins(func(pin *openPin) bool { return !pin.written }) {
+		w.addPin(idPinBegan, &pin.Event)
+		pin.written = true
+	}
+	if len(w.events) == 0 {
+		return nil
+	}
+	return w.writeChunk(now)
+}
+
+// Close writes the last chunk, in which the pins that go on are marked as Ongoing,
+// and last until end. It does not close the underlying writer.
+func (w *Writer) Close(end time.Time) error {
+	for _, pin := range w.pins(func(*openPin) bool { return true }) {
+		extend(&pin.Event, end)
+		w.addPin(idPinned, &pin.Event)
+	}
+	clear(w.open)
+	return w.writeChunk(end)
+}
+
+// extend makes a pin last until end.
+func extend(pin *events.Event, end time.Time) {
+	if end.After(pin.Time) {
+		pin.Duration, pin.Time = end.Sub(pin.Began()), end.UTC()
+	}
+}
+
+// pins returns some of the open pins, the oldest first.
+func (w *Writer) pins(wanted func(*openPin) bool) []*openPin {
+	pins := slices.DeleteFunc(slices.Collect(maps.Values(w.open)), func(pin *openPin) bool { return !wanted(pin) })
+	slices.SortFunc(pins, func(a, b *openPin) int { return a.Began().Compare(b.Began()) })
+	return pins
+}
+
+func (w *Writer) writeChunk(end time.Time) error {
+	const compressedIntegers = 1
+	h := header{
+		Magic: [4]byte([]byte(magic)), Major: 2, Minor: 1, Flags: compressedIntegers, Metadata: headerSize,
+		StartNanos: w.began, Duration: max(end.UnixNano()-w.began, 0), StartTicks: w.began - w.epoch, TicksPerSecond: int64(time.Second),
+	}
+	// With the events last, a chunk that is cut off can be read up to the cut.
+	chunk := make(encoder, headerSize, headerSize+len(metadata())+w.Buffered()+256).event(metadata())
+	h.Checkpoint = int64(len(chunk))
+	chunk = append(chunk.event(w.checkpoint()), w.events...)
+	h.Size = int64(len(chunk))
+	_, _ = binary.Encode(chunk, binary.BigEndian, h) // it has the room
+
+	w.began, w.events = w.began+h.Duration, w.events[:0]
+	w.reset()
+	_, err := w.w.Write(chunk)
+	return err
+}

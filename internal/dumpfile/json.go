@@ -1,0 +1,48 @@
+package dumpfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/vtdiag/vtdiag/dump"
+)
+
+type jsonReader func(io.Reader) (*dump.Dump, error)
+
+// jsonFormat returns the reader for a file that begins as a dump in JSON does, or nil.
+func jsonFormat(start []byte) jsonReader {
+	// Tools such as jq may have changed the spacing, and sorted the fields.
+	name, _, _ := bytes.Cut(bytes.TrimLeft(start, "{ \t\r\n"), []byte(":"))
+	switch string(bytes.TrimSpace(name)) {
+	case `"threadDump"`:
+		return readJavaJSON
+	case `"version"`, `"findings"`:
+		return readOwnJSON
+	default:
+		return nil
+	}
+}
+
+func (s *scanner) readJSON(read jsonReader, r io.Reader) error {
+	line := max(s.number, 1)
+	d, err := read(r)
+	if d != nil && (err == nil || len(d.Tasks)+len(d.Unmounted) > 0) {
+		if err != nil {
+			d.Notes = append(d.Notes, cutNote)
+		}
+		s.found(d, line)
+	}
+	return err
+}
+
+func readOwnJSON(r io.Reader) (*dump.Dump, error) {
+	d, err := dump.ReadJSON(r)
+	if err == nil && d.Process.Runtime == "" {
+		return nil, errors.New("it names no process, so it is no dump of vtdiag's")
+	}
+	if d.Unmounted == nil && d.Summary.Tasks != d.Summary.Mounted {
+		d.Notes = append(d.Notes, "The dump was taken without -all, so the file has only the mounted tasks.")
+	}
+	return d, err
+}

@@ -1,0 +1,142 @@
+// Package evidence saves a dump and the recent events when a finding appears.
+package evidence
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/target"
+)
+
+const (
+	// pause is the least time between two saves for one process. Findings that
+	// appear meanwhile wait for the next.
+	pause       = time.Minute
+	maxEvents   = 2000
+	maxFindings = 64
+	dumpTime    = time.Minute
+)
+
+// A keeper keeps the evidence of one process.
+type keeper struct {
+	folder *Folder
+	tell   func(string)
+	due    chan struct{}
+
+	mu       sync.Mutex
+	process  dump.Process
+	findings []dump.Finding
+	recent   []events.Event
+}
+
+// Keep saves evidence for the findings of the watch that opts is for, with the
+// pins and failed submits of streams, until stop is called. f may be nil.
+func (f *Folder) Keep(ctx context.Context, opts *pin.Options, streams ...*events.Stream) (stop func()) {
+	if f == nil {
+		return func() {}
+	}
+	k := &keeper{folder: f, tell: opts.Tell, due: make(chan struct{}, 1)}
+	next := opts.Found
+	opts.Found = func(p dump.Process, finding dump.Finding) {
+		if k.found(p, finding); next != nil {
+			next(p, finding)
+		}
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	sub := events.Subscribe(events.Filter{Kinds: []events.Kind{events.Pinned, events.SubmitFailed}}, streams...)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for e := range sub.Events() {
+			k.add(e)
+		}
+	})
+	wg.Go(func() { k.run(ctx) })
+	return func() {
+		sub.Close()
+		cancel()
+		wg.Wait()
+	}
+}
+
+func (k *keeper) add(e events.Event) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.recent = append(k.recent[max(len(k.recent)-maxEvents+1, 0):], e)
+}
+
+func (k *keeper) found(p dump.Process, finding dump.Finding) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.process = p; len(k.findings) < maxFindings {
+		k.findings = append(k.findings, finding)
+	}
+	select {
+	case k.due <- struct{}{}:
+	default:
+	}
+}
+
+func (k *keeper) run(ctx context.Context) {
+	// Findings come in bursts, which one save should cover.
+	const gather = 100 * time.Millisecond
+	for {
+		select {
+		case <-k.due:
+			pin.Sleep(ctx, gather)
+		case <-ctx.Done():
+		}
+		// What is due at the end is saved too: the process may just have crashed.
+		if k.save(ctx); ctx.Err() != nil {
+			return
+		}
+		pin.Sleep(ctx, pause)
+	}
+}
+
+func (k *keeper) save(ctx context.Context) {
+	k.mu.Lock()
+	process, findings, recent := k.process, k.findings, slices.Clone(k.recent)
+	k.findings = nil
+	k.mu.Unlock()
+	if findings == nil {
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, dumpTime)
+	defer cancel()
+	d, err := target.Dump(ctx, process.PID, false)
+	if err != nil {
+		d = &dump.Dump{Version: dump.Version, Time: time.Now().UTC(), Process: process, Notes: []string{fmt.Sprintf("No tasks could be read: %v.", err)}}
+	}
+	for _, f := range findings {
+		if !slices.ContainsFunc(d.Findings, func(other dump.Finding) bool { return other.Kind == f.Kind && other.Site == f.Site }) {
+			d.Findings = append(d.Findings, f)
+		}
+	}
+
+	name, err := k.folder.save(fmt.Sprintf("%d-%s", process.PID, findings[0].Kind), d.WriteJSON, func(w io.Writer) error {
+		start := time.Now()
+		if len(recent) > 0 {
+			start = recent[0].Began()
+		}
+		writer := jfr.NewWriter(w, start)
+		for i := range recent {
+			writer.Add(&recent[i])
+		}
+		return writer.Close(time.Now())
+	})
+	if err != nil {
+		k.tell(fmt.Sprint("saving evidence: ", err))
+	} else {
+		k.tell("saved evidence in " + name + ".json and .jfr")
+	}
+}

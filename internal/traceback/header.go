@@ -1,0 +1,70 @@
+package traceback
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+)
+
+// Opening begins the first line of each goroutine.
+const Opening = "goroutine "
+
+// A Header is what that line says.
+type Header struct {
+	ID     uint64
+	State  string
+	Locked bool
+	// Crash says that it has the form which the runtime uses when it dies.
+	Crash bool
+	// Labels is their text, which Go 1.26 prints on request, and later ones by default.
+	Labels string
+}
+
+// IsHeader reports whether line is the first of a goroutine.
+func IsHeader(line []byte) bool {
+	_, _, ok := cutHeader(line)
+	return ok
+}
+
+// cutHeader returns 7 and "chan receive, 2 minutes]" of "goroutine 7 [chan receive,
+// 2 minutes]:". A crash has more between the id and the bracket.
+func cutHeader(line []byte) (id uint64, rest []byte, ok bool) {
+	if !bytes.HasPrefix(line, []byte(Opening)) || !(bytes.HasSuffix(line, []byte("]:")) || bytes.HasSuffix(line, []byte("}:"))) {
+		return 0, nil, false
+	}
+	number, rest, _ := bytes.Cut(line[len(Opening):len(line)-1], []byte(" "))
+	_, rest, ok = bytes.Cut(rest, []byte("["))
+	id, err := strconv.ParseUint(string(number), 10, 64)
+	return id, rest, ok && err == nil
+}
+
+func parseHeader(text string) Header {
+	status, labels, _ := strings.Cut(text, "{")
+	status = strings.TrimSuffix(strings.TrimRight(status, "] "), " labels:")
+	state, _, _ := strings.Cut(status, ",")
+	return Header{
+		State: strings.TrimSuffix(state, " (scan)"), Locked: strings.Contains(status, ", locked to thread"),
+		Labels: strings.TrimSuffix(strings.TrimSuffix(labels, "]"), "}"),
+	}
+}
+
+// parseLabels parses `tenant: acme, "a b": "c, d"`.
+func parseLabels(text string) (labels map[string]string) {
+	next := func(separator string) (word string) {
+		if quoted, err := strconv.QuotedPrefix(text); err == nil {
+			word, _ = strconv.Unquote(quoted)
+			text = strings.TrimPrefix(text[len(quoted):], separator)
+		} else {
+			word, text, _ = strings.Cut(text, separator)
+		}
+		return word
+	}
+	for text != "" {
+		if labels == nil {
+			labels = map[string]string{}
+		}
+		key := next(": ")
+		labels[key] = next(", ")
+	}
+	return labels
+}
