@@ -10,7 +10,7 @@ export RAPID_NOFAILFILE ?= true
 SUITES     ?=
 BENCHFLAGS ?=
 
-.PHONY: generate build demo test lint fuzz bench install
+.PHONY: generate build demo test test-arm64 lint fuzz bench install
 
 # Without cgo the binary is static, so it can be copied to any host or container.
 build:
@@ -25,6 +25,10 @@ demo: build
 test:
 	go test $(TESTFLAGS) ./...
 	go test -C bench $(TESTFLAGS) ./...
+
+# Runs the tests on an emulated arm64 machine.
+test-arm64:
+	.ci/arm64
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...

@@ -50,7 +50,7 @@ func runPrint(ctx context.Context, cmd *cli.Command) error {
 	}
 	out := tracer.NewLister(interruptible{ctx, stdout{}}, wantsJSON(cmd), cmd.Bool("stacks"), printable.Style(hasColor(os.Stdout)))
 	errRead := eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool { return !slices.Contains(kinds, e.Kind) || out.Add(e) })
-	return cmp.Or(out.Flush(), errRead)
+	return cmp.Or(out.Close(), errRead)
 }
 
 // parseKinds takes the JDK's names too.

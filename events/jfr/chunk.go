@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -87,9 +86,9 @@ func (c *chunk) scan(end int, visit func(id uint64, body *cursor) bool) (int, er
 		if body.bad || size < uint64(body.pos-pos) || size > uint64(end-pos) {
 			return pos, placedError{pos, "an event is cut off or corrupt"}
 		}
-		body.data = c.data[:pos+int(size)]
+		body.end = pos + int(size)
 		more := visit(id, &body)
-		if body.bad {
+		if body.overran() {
 			return pos, placedError{pos, "an event does not match its metadata"}
 		} else if pos += int(size); !more {
 			break
@@ -106,6 +105,7 @@ func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
 	end, errScan := c.scan(len(c.data), func(id uint64, body *cursor) bool {
 		if id == metadataEvent {
 			last = *body
+			last.data = last.data[:body.end]
 		}
 		return true
 	})
@@ -130,7 +130,7 @@ func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
 	c.next, errEvents = c.scan(end, func(id uint64, body *cursor) bool {
 		if t := c.classes[id]; t != nil && t.kind != "" && id > checkpointEvent {
 			c.event(t, body, &e)
-			return body.bad || yield(&e, t.name == pinBeganClass)
+			return body.overran() || yield(&e, t.name == pinBeganClass)
 		}
 		return true
 	})
@@ -141,9 +141,9 @@ func (c *chunk) duration(ticks uint64) time.Duration {
 	if c.TicksPerSecond == int64(time.Second) {
 		return time.Duration(ticks)
 	}
-	return time.Duration(math.Round(float64(int64(ticks)) * float64(time.Second) / float64(c.TicksPerSecond)))
+	return time.Duration(float64(int64(ticks)) * float64(time.Second) / float64(c.TicksPerSecond))
 }
 
 func (c *chunk) time(ticks uint64) time.Time {
-	return time.Unix(0, c.StartNanos).Add(c.duration(ticks - uint64(c.StartTicks))).UTC()
+	return time.Unix(0, c.StartNanos+int64(c.duration(ticks-uint64(c.StartTicks)))).UTC()
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/java"
 )
 
-// maxResolved bounds the bytes of the names and frames that one chunk expands to.
+// maxResolved bounds the bytes of the offsets, names and frames that one chunk expands to.
 const maxResolved = 256 << 20
 
 // constants are the values that a chunk's events refer to by key. Each is decoded
@@ -23,10 +23,16 @@ type constants struct {
 	resolved int
 }
 
+// A pool has the offsets of one class's constants. They are kept in pages, since
+// a million threads have keys in a row, and a map of each would not fit the CPU's cache.
 type pool struct {
-	class   *class
-	offsets map[uint64]int32
+	class *class
+	pages map[uint64]*offsetPage
 }
+
+const pageKeys = 32
+
+type offsetPage [pageKeys]int32
 
 type method struct {
 	events.Frame
@@ -56,12 +62,20 @@ func (c *chunk) checkpoint(body *cursor) {
 		}
 		p, n := c.pools[t.name], body.count()
 		if p == nil {
-			p = &pool{t, map[uint64]int32{}}
+			p = &pool{t, map[uint64]*offsetPage{}}
 			c.pools[t.name] = p
 		}
 		for ; n > 0 && !body.bad; n-- {
 			key := body.uint()
-			p.offsets[key] = int32(body.pos)
+			page := p.pages[key/pageKeys]
+			if page == nil {
+				page = new(offsetPage)
+				p.pages[key/pageKeys] = page
+				if c.resolved += 5 * pageKeys; c.resolved >= maxResolved {
+					body.fail()
+				}
+			}
+			page[key%pageKeys] = int32(body.pos)
 			body.skipValue(t, 0)
 		}
 	}
@@ -71,8 +85,8 @@ func (c *chunk) checkpoint(body *cursor) {
 // none if it is missing.
 func (c *chunk) constant(className string, key uint64) ([]field, cursor) {
 	if p := c.pools[className]; p != nil && key != 0 {
-		if offset, ok := p.offsets[key]; ok {
-			return p.class.fields, cursor{data: c.data, pos: int(offset)}
+		if page := p.pages[key/pageKeys]; page != nil && page[key%pageKeys] != 0 {
+			return p.class.fields, cursor{data: c.data, pos: int(page[key%pageKeys])}
 		}
 	}
 	return nil, cursor{bad: true}

@@ -12,7 +12,11 @@ type cursor struct {
 	data []byte
 	pos  int
 	bad  bool
+	// end is that of the event. The data go on, so that most reads need no check of each byte.
+	end int
 }
+
+func (c *cursor) overran() bool { return c.bad || c.pos > c.end }
 
 func (c *cursor) fail() { c.pos, c.bad = len(c.data), true }
 
@@ -27,6 +31,18 @@ func (c *cursor) byte() byte {
 
 // uint reads an integer. It is LEB128, but that a ninth byte counts in full.
 func (c *cursor) uint() (n uint64) {
+	if rest := c.data[c.pos:]; len(rest) >= 8 {
+		for i, b := range rest[:8] {
+			if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+				c.pos += i + 1
+				return n
+			}
+		}
+	}
+	return c.slowUint()
+}
+
+func (c *cursor) slowUint() (n uint64) {
 	for shift := 0; shift < 56; shift += 7 {
 		b := c.byte()
 		if n |= uint64(b&0x7f) << shift; b < 0x80 {

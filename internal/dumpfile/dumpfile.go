@@ -85,7 +85,7 @@ func (s *scanner) scan(start []byte) error {
 			err = s.java.check()
 		} else if s.java == nil && s.goroutines.Line(line) {
 			err = s.goroutines.check()
-		} else {
+		} else if len(line) > 0 {
 			err = s.other(raw, line)
 		}
 		if err != nil {

@@ -17,7 +17,7 @@ func jsonFormat(start []byte) jsonReader {
 	switch string(bytes.TrimSpace(name)) {
 	case `"threadDump"`:
 		return readJavaJSON
-	case `"version"`, `"findings"`:
+	case `"version"`, `"findings"`, `"process"`, `"summary"`, `"notes"`, `"tasks"`:
 		return readOwnJSON
 	default:
 		return nil

@@ -29,13 +29,20 @@ func Read(ctx context.Context, name string, read func(io.Reader) error) error {
 		}
 		defer file.Close()
 	}
-	// A read of a terminal or a pipe cannot be interrupted, so it is left behind.
-	content, feed := io.Pipe()
-	defer content.Close()
-	defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
-	go func() { feed.CloseWithError(decompress(feed, file)) }()
+	var content io.Reader = file
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		// A read of a terminal or a pipe cannot be interrupted, so it is left behind.
+		pipe, feed := io.Pipe()
+		defer pipe.Close()
+		defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
+		go func() {
+			_, err := io.Copy(feed, file)
+			feed.CloseWithError(err)
+		}()
+		content = pipe
+	}
 
-	err := read(content)
+	err := decompress(ctx, bufio.NewReaderSize(content, 64<<10), read)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == name {
 		return fmt.Errorf("%w; give a file", pathErr)
 	} else if err != nil {
@@ -44,18 +51,31 @@ func Read(ctx context.Context, name string, read func(io.Reader) error) error {
 	return nil
 }
 
-func decompress(to io.Writer, file io.Reader) error {
-	buffer, r := make([]byte, 256<<10), bufio.NewReader(file)
+func decompress(ctx context.Context, r *bufio.Reader, read func(io.Reader) error) error {
 	if start, _ := r.Peek(2); string(start) != "\x1f\x8b" {
-		_, err := io.CopyBuffer(to, io.LimitReader(r, math.MaxInt64), buffer) // without the limit it would ignore the buffer
-		return err
+		return read(&bounded{ctx, r, math.MaxInt64})
 	}
 	content, err := gzip.NewReader(r)
 	if err != nil {
 		return fmt.Errorf("its gzip header is corrupt: %w", err)
 	}
-	if n, err := io.CopyBuffer(to, io.LimitReader(content, maxDecompressed), buffer); n < maxDecompressed {
-		return err
+	return read(&bounded{ctx, content, maxDecompressed})
+}
+
+// A bounded is a reader that fails once its context is done, or nothing is left of its allowance.
+type bounded struct {
+	ctx  context.Context
+	r    io.Reader
+	left int64
+}
+
+func (b *bounded) Read(p []byte) (int, error) {
+	if err := context.Cause(b.ctx); err != nil {
+		return 0, err
+	} else if b.left <= 0 {
+		return 0, errors.New("it expands to more than 16 GiB; cut out the part of interest")
 	}
-	return errors.New("it expands to more than 16 GiB; cut out the part of interest")
+	n, err := b.r.Read(p)
+	b.left -= int64(n)
+	return n, err
 }

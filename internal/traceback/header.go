@@ -1,13 +1,15 @@
 package traceback
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 )
 
 // Opening begins the first line of each goroutine.
 const Opening = "goroutine "
+
+// crashMark follows the id when the runtime dies, since Go 1.22.
+const crashMark = " gp="
 
 // A Header is what that line says.
 type Header struct {
@@ -26,20 +28,23 @@ func IsHeader(line []byte) bool {
 	return ok
 }
 
-// cutHeader returns 7 and "chan receive, 2 minutes]" of "goroutine 7 [chan receive,
+// cutHeader returns 7 and " [chan receive, 2 minutes]" of "goroutine 7 [chan receive,
 // 2 minutes]:". A crash has more between the id and the bracket.
 func cutHeader(line []byte) (id uint64, rest []byte, ok bool) {
-	if !bytes.HasPrefix(line, []byte(Opening)) || !(bytes.HasSuffix(line, []byte("]:")) || bytes.HasSuffix(line, []byte("}:"))) {
+	if !hasPrefix(line, Opening) || !(hasSuffix(line, "]:") || hasSuffix(line, "}:")) {
 		return 0, nil, false
 	}
-	number, rest, _ := bytes.Cut(line[len(Opening):len(line)-1], []byte(" "))
-	_, rest, ok = bytes.Cut(rest, []byte("["))
-	id, err := strconv.ParseUint(string(number), 10, 64)
-	return id, rest, ok && err == nil
+	const maxDigits = 19
+	rest, digits := line[len(Opening):len(line)-1], 0
+	for ; digits < min(len(rest), maxDigits) && '0' <= rest[digits] && rest[digits] <= '9'; digits++ {
+		id = id*10 + uint64(rest[digits]-'0')
+	}
+	rest = rest[digits:]
+	return id, rest, digits > 0 && (hasPrefix(rest, " [") || hasPrefix(rest, crashMark))
 }
 
 func parseHeader(text string) Header {
-	status, labels, _ := strings.Cut(text, "{")
+	status, labels, _ := strings.Cut(strings.TrimPrefix(text, "["), "{")
 	status = strings.TrimSuffix(strings.TrimRight(status, "] "), " labels:")
 	state, _, _ := strings.Cut(status, ",")
 	return Header{
