@@ -10,7 +10,12 @@ export RAPID_NOFAILFILE ?= true
 SUITES     ?=
 BENCHFLAGS ?=
 
-.PHONY: generate build demo test test-arm64 lint fuzz bench install
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+# For a short run: make stress STRESSFLAGS='-dumps 500 -kills 20 -soak 3m'
+STRESSFLAGS ?=
+
+.PHONY: dist stress generate build demo test test-arm64 lint fuzz bench install
 
 # Without cgo the binary is static, so it can be copied to any host or container.
 build:
@@ -18,6 +23,10 @@ build:
 
 install:
 	CGO_ENABLED=0 go install ./cmd/vtdiag
+
+dist:
+	rm -rf dist
+	packaging/dist dist $(PLATFORMS)
 
 demo: build
 	bin/vtdiag demo
@@ -30,8 +39,13 @@ test:
 test-arm64:
 	.ci/arm64
 
+# Takes about half an hour. The soak bounds its own waits, however long it is.
+stress:
+	go test -tags stress -count=1 -timeout=0 -v ./stress $(STRESSFLAGS)
+
 lint: bin/golangci-lint
-	bin/golangci-lint run ./...
+	go vet -tags stress ./stress
+	bin/golangci-lint run --build-tags stress ./...
 	cd bench && ../bin/golangci-lint run ./...
 
 # go test fuzzes one function of one package at a time.

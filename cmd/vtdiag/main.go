@@ -36,7 +36,8 @@ func newApp() *cli.Command {
 	app := &cli.Command{
 		Name:     "vtdiag",
 		Usage:    "find the tasks that hold a process's threads, without pausing it",
-		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), runCommand(), serveCommand(), profileCommand(), recordCommand(), printCommand()},
+		Version:  version(),
+		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), runCommand(), serveCommand(), profileCommand(), recordCommand(), printCommand(), completionCommand()},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
