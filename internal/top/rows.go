@@ -1,0 +1,129 @@
+package top
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
+)
+
+func textCell(text string) cell { return cell{text: printable.String(text)} }
+
+func countCell(n int) cell { return cell{printable.Number(n), int64(n)} }
+
+func idCell(id int64) cell {
+	if id == 0 {
+		return cell{}
+	}
+	return cell{strconv.FormatInt(id, 10), id}
+}
+
+func durationCell(d time.Duration) cell { return cell{printable.Duration(d), int64(d)} }
+
+func newTaskTable() table {
+	return table{sortBy: 3, columns: []column{
+		{title: "TASK", numeric: true},
+		{title: "TID", numeric: true, needs: 100},
+		{title: "STATE"},
+		{title: "PINNED", numeric: true, falling: true},
+		{title: "NAME", share: 1, needs: 70},
+		{title: "SITE", share: 2},
+		{title: "BLOCKED ON", share: 1, needs: 60},
+	}}
+}
+
+func taskRows(s *snapshot) []row {
+	rows := make([]row, 0, len(s.pinned)+len(s.others))
+	for i := range s.pinned {
+		task := &s.pinned[i]
+		age := durationCell(task.Pin.Age)
+		if task.Pin.AtLeast {
+			age.text = "≥" + age.text
+		}
+		rows = append(rows, taskRow(task, string(task.Pin.Reason), age))
+	}
+	for i := range s.others {
+		task, state := &s.others[i], string(events.Running)
+		if task.Pin != nil {
+			state = "mounted" // blocked, but too briefly to count, or ignored
+		}
+		rows = append(rows, taskRow(task, state, cell{}))
+	}
+	return rows
+}
+
+func taskRow(task *dump.Task, state string, age cell) row {
+	id, frame := idCell(int64(task.ID)), siteOf(task)
+	var place, blocker string
+	if frame.Function != "" {
+		place = frame.String()
+	}
+	if task.Pin != nil {
+		blocker = task.Pin.BlockedOn
+	}
+	return row{
+		key: id.text, id: task.ID, hidden: frame.Function + tasktext.Labels(task.Labels),
+		cells: []cell{id, idCell(int64(task.Carrier.TID)), textCell(state), age, textCell(task.Name), textCell(place), textCell(blocker)},
+		open:  func() page { return taskPage(task) },
+	}
+}
+
+func siteOf(task *dump.Task) events.Frame {
+	if task.Pin != nil {
+		return task.Pin.Site
+	}
+	return task.Stack.Site(task.CreatedBy)
+}
+
+func newSiteTable() table {
+	return table{columns: []column{
+		{title: "TIME", numeric: true, falling: true},
+		{title: "PINS", numeric: true, falling: true},
+		{title: "ONGOING", numeric: true, falling: true, needs: 50},
+		{title: "LONGEST", numeric: true, falling: true, needs: 70},
+		{title: "REASON"},
+		{title: "SITE", share: 1},
+	}}
+}
+
+func siteRows(s *snapshot) []row {
+	rows := make([]row, len(s.sites))
+	for i, site := range s.sites {
+		rows[i] = row{
+			key: fmt.Sprint(siteKeyOf(site.Reason, site.Frame)), hidden: site.Frame.Function,
+			cells: []cell{
+				durationCell(site.Total), countCell(site.Pins), countCell(site.Ongoing), durationCell(site.Longest),
+				textCell(string(site.Reason)), textCell(site.Frame.String()),
+			},
+			open: func() page { return sitePage(site, s.time) },
+		}
+	}
+	return rows
+}
+
+func newProcessTable() table {
+	return table{sortBy: 3, columns: []column{
+		{title: "PID", numeric: true},
+		{title: "RUNTIME", needs: 70},
+		{title: "VERSION", share: 1, needs: 50},
+		{title: "THREADS", numeric: true, falling: true},
+		{title: "COMMAND", share: 1},
+	}}
+}
+
+func processRows(processes []target.Listing) []row {
+	rows := make([]row, len(processes))
+	for i, p := range processes {
+		pid := idCell(int64(p.PID))
+		rows[i] = row{key: pid.text, id: uint64(p.PID), cells: []cell{
+			pid, textCell(string(p.Runtime)), textCell(p.RuntimeVersion), countCell(p.Threads), textCell(strings.Join(p.Command, " ")),
+		}}
+	}
+	return rows
+}

@@ -1,0 +1,57 @@
+package top
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/atomicfile"
+	"github.com/vtdiag/vtdiag/internal/target"
+)
+
+// saveDump takes a dump of process pid, and returns the name of its new file.
+func saveDump(ctx context.Context, pid int) (string, error) {
+	d, err := target.Dump(ctx, pid, false)
+	if err != nil {
+		return "", err
+	}
+	return writeNew(d)
+}
+
+func writeNew(d *dump.Dump) (name string, err error) {
+	name, err = reserve(fmt.Sprintf("vtdiag-%d-%s", d.Process.PID, d.Time.Local().Format("20060102-150405")))
+	if err != nil {
+		return "", err
+	}
+	if err = replace(name, d); err != nil {
+		_ = os.Remove(name)
+	}
+	return name, err
+}
+
+// reserve creates an empty file with a name that was free.
+func reserve(stem string) (string, error) {
+	for name, n := stem+".json", 2; ; name, n = fmt.Sprintf("%s-%d.json", stem, n), n+1 {
+		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
+			return name, file.Close()
+		} else if !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("the working directory takes no new file: %w", errors.Unwrap(err))
+		}
+	}
+}
+
+func replace(name string, d *dump.Dump) error {
+	file, err := atomicfile.Create(name)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	if err := d.WriteJSON(file); err != nil {
+		return err
+	}
+	return file.Commit()
+}

@@ -1,0 +1,91 @@
+package top
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/pin"
+)
+
+var epoch = time.Unix(1_700_000_000, 0)
+
+// pinOf returns an event of a pin that began at epoch.
+func pinOf(task uint64, age time.Duration, ongoing bool) events.Event {
+	return events.Event{
+		Kind: events.Pinned, Time: epoch.Add(age), Duration: age, Ongoing: ongoing,
+		Task: events.Task{ID: task}, Reason: events.Syscall, Site: events.Frame{Function: "main.load"},
+	}
+}
+
+func TestSitesCountPinsThatGoOn(t *testing.T) {
+	w := newWatch(1, pin.Options{})
+	w.add(pinOf(1, time.Millisecond, true))
+	w.add(pinOf(2, time.Millisecond, true))
+	w.add(pinOf(1, time.Second, false))
+	for _, age := range []time.Duration{2 * time.Second, 5 * time.Second} {
+		s := w.snapshot(epoch.Add(age), nil)
+		if site := s.sites[0]; site.Pins != 2 || site.Ongoing != 1 || site.Total != time.Second+age || site.Longest != age {
+			t.Errorf("after %s: %+v", age, site.Site)
+		}
+		if len(s.pinned) != 1 || s.pinned[0].ID != 2 || s.pinned[0].Pin.Age != age {
+			t.Errorf("after %s: %+v", age, s.pinned)
+		}
+	}
+}
+
+func TestFindingIsKeptCurrentAndGoes(t *testing.T) {
+	w := newWatch(1, pin.Options{})
+	announced := dump.Finding{Kind: dump.LongPin, Site: "main.load", Message: "for 10s"}
+	w.add(pinOf(1, time.Millisecond, true))
+	w.found(dump.Process{}, announced)
+
+	s := w.snapshot(epoch.Add(time.Minute), &events.WatchStats{Findings: []events.FindingKey{keyOf(announced)}})
+	if len(s.findings) != 1 || !strings.Contains(s.findings[0].Message, "for 1m0s") {
+		t.Errorf("while it holds: %+v", s.findings)
+	}
+	if s = w.snapshot(epoch.Add(2*time.Minute), new(events.WatchStats)); len(s.findings) != 0 {
+		t.Errorf("once it does not: %+v", s.findings)
+	}
+}
+
+func TestOnlyCheapDumpsAreTaken(t *testing.T) {
+	for version, want := range map[string]bool{"": false, "21.0.4": false, "25.0.1": true} {
+		if got := hasCheapDump(dump.Process{Runtime: dump.JVM, RuntimeVersion: version}); got != want {
+			t.Errorf("JDK %q: %t", version, got)
+		}
+	}
+	const took = 5 * time.Millisecond
+	if rest := restAfterDump(dump.JVM, took); float64(took)/float64(rest) > 0.001 {
+		t.Errorf("a safepoint of %s every %s", took, rest)
+	}
+}
+
+func TestSavingKeepsWhatIsThere(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var names, want, got []string
+	for _, note := range []string{"first", "second", "third"} {
+		d := &dump.Dump{Time: epoch, Notes: []string{note}}
+		name, err := writeNew(d)
+		var text strings.Builder
+		if err != nil || d.WriteJSON(&text) != nil {
+			t.Fatal(err)
+		}
+		names, want = append(names, name), append(want, text.String())
+	}
+	for _, name := range names {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, string(text))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%q (-want +got):\n%s", names, diff)
+	}
+}
