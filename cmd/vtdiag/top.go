@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/top"
+)
+
+func topCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "top",
+		Usage:     "show a process's findings, carriers and pins live, on a terminal",
+		ArgsUsage: "[PID]",
+		Flags:     slices.DeleteFunc(trackingFlags(), func(f cli.Flag) bool { return slices.Contains(f.Names(), "lifecycle") }),
+		Action:    runTop,
+	}
+}
+
+func runTop(ctx context.Context, cmd *cli.Command) (err error) {
+	opts := top.Options{Tracking: trackingOptions(cmd), Color: hasColor(os.Stdout)}
+	if cmd.Args().Present() {
+		if opts.PID, err = pidArgument(cmd); err != nil {
+			return err
+		}
+	}
+	if !isTerminal(os.Stdout) {
+		return errors.New("top needs a terminal on stdout; vtdiag dump and vtdiag pins write plain text")
+	}
+	ending, err := top.Run(ctx, opts)
+	if ending == nil || err != nil {
+		return err
+	}
+	message := fmt.Sprintf("the program of process %d has ended", ending.PID)
+	if len(ending.Findings) > 0 {
+		message += "; its last findings:"
+	}
+	tell(message)
+	for _, f := range ending.Findings {
+		if _, err := io.WriteString(stdout{}, f.Text(dump.TextOptions{Color: opts.Color})); err != nil {
+			return err
+		}
+	}
+	return nil
+}
