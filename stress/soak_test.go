@@ -1,0 +1,180 @@
+//go:build stress && linux
+
+package stress
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+	"github.com/prometheus/procfs"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/testtarget"
+)
+
+// A server is a running vtdiag serve -all.
+type server struct {
+	cmd      *exec.Cmd
+	url, log string
+	requests int
+}
+
+func startServer(t *testing.T) *server {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	check(t, err)
+	defer log.Close()
+	s := &server{log: log.Name()}
+	s.cmd = exec.CommandContext(t.Context(), testtarget.CLI(t), "serve", "-all", "-listen", "127.0.0.1:0", "-evidence", t.TempDir())
+	s.cmd.Stderr = log
+	check(t, s.cmd.Start())
+	t.Cleanup(func() { _ = s.cmd.Wait() })
+	testtarget.Await(t, "the server's address", func() bool {
+		s.url = regexp.MustCompile(`http://\S+`).FindString(s.said(t))
+		return s.url != ""
+	})
+	return s
+}
+
+func (s *server) said(t *testing.T) string {
+	t.Helper()
+	text, err := os.ReadFile(s.log)
+	check(t, err)
+	return string(text)
+}
+
+func (s *server) get(t *testing.T, path string) string {
+	t.Helper()
+	s.requests++
+	resp, err := (&http.Client{Timeout: time.Minute}).Get(s.url + path)
+	check(t, err)
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	check(t, err)
+	if resp.StatusCode != http.StatusOK {
+		t.Fatalf("GET %s: %s: %s", path, resp.Status, body)
+	}
+	return string(body)
+}
+
+// await scrapes until p is up, or has no series.
+func (s *server) await(t *testing.T, p target, up bool) {
+	t.Helper()
+	label := fmt.Sprintf(`pid="%d"`, p.PID)
+	isUp := regexp.MustCompile(`(?m)^vtdiag_target_up{.*` + label + `.*} 1$`)
+	testtarget.Await(t, fmt.Sprintf("%s to have up=%t", label, up), func() bool {
+		time.Sleep(100 * time.Millisecond)
+		scrape := s.get(t, "/metrics")
+		return up && isUp.MatchString(scrape) || !up && !strings.Contains(scrape, label)
+	})
+}
+
+// use asks for everything that there is of p.
+func (s *server) use(t *testing.T, p target) {
+	t.Helper()
+	s.await(t, p, true)
+	s.get(t, "/")
+	s.get(t, fmt.Sprint("/dump/", p.PID))
+	d, err := dump.ReadJSON(strings.NewReader(s.get(t, fmt.Sprint("/dump/", p.PID, "?all&format=json"))))
+	check(t, err)
+	if d.Process.PID != p.PID {
+		t.Errorf("the dump of %d is of %d", p.PID, d.Process.PID)
+	}
+	_, err = profile.ParseData([]byte(s.get(t, fmt.Sprint("/profile/", p.PID, "?seconds=1"))))
+	check(t, err)
+	p.wantUnharmed(t)
+}
+
+// A gauge is something that the server must not gather.
+type gauge struct {
+	name string
+	read func(procfs.Proc, procfs.ProcStat) (int, error)
+	// slack is the rise that is noise.
+	slack   int
+	samples []int
+}
+
+func gauges() []*gauge {
+	return []*gauge{
+		{name: "resident kB", slack: 8 << 10, read: func(_ procfs.Proc, s procfs.ProcStat) (int, error) { return s.ResidentMemory() >> 10, nil }},
+		{name: "descriptors", slack: 1, read: func(p procfs.Proc, _ procfs.ProcStat) (int, error) { return p.FileDescriptorsLen() }},
+		{name: "threads", slack: 3, read: func(_ procfs.Proc, s procfs.ProcStat) (int, error) { return s.NumThreads, nil }},
+	}
+}
+
+func (g *gauge) sample(t *testing.T, pid int) {
+	t.Helper()
+	proc, err := procfs.NewProc(pid)
+	check(t, err)
+	stat, err := proc.Stat()
+	check(t, err)
+	value, err := g.read(proc, stat)
+	check(t, err)
+	g.samples = append(g.samples, value)
+}
+
+// wantFlat compares the least values of the second and the last quarter. The
+// first is for warming up, and a leak lifts the floor where a busy moment does not.
+func (g *gauge) wantFlat(t *testing.T) {
+	t.Helper()
+	var floors [4]int
+	for i := range floors {
+		floors[i] = slices.Min(g.samples[i*len(g.samples)/4 : (i+1)*len(g.samples)/4])
+	}
+	t.Logf("%s: least in each quarter %d, most %d", g.name, floors, slices.Max(g.samples))
+	if floors[3] > floors[1]+g.slack {
+		t.Errorf("%s rose by more than %d: %d", g.name, g.slack, g.samples)
+	}
+}
+
+// Two targets stay throughout. In each round two more come and go, one of them
+// by kill -9, and the server is measured once it has let go of them.
+func TestServeStaysFlat(t *testing.T) {
+	const leastRounds = 8
+	kinds, gauges := kinds(t), gauges()
+	s := startServer(t)
+	residents := []target{
+		{Process: testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "split")},
+		startJVM(t, testtarget.JDKs(t)[0], "rejected"),
+	}
+
+	began, rounds := time.Now(), 0
+	for ; (time.Since(began) < *soak || rounds < leastRounds) && !t.Failed(); rounds++ {
+		ending, killed := kinds[rounds%len(kinds)], kinds[(rounds+len(kinds)/2)%len(kinds)]
+		t.Run(fmt.Sprint(rounds, "-", ending.name, "-", killed.name), func(t *testing.T) {
+			first, second := ending.start(t), killed.start(t)
+			for _, p := range []target{residents[rounds%len(residents)], first, second} {
+				s.use(t, p)
+			}
+			first.wantQuietEnd(t)
+			check(t, syscall.Kill(second.PID, syscall.SIGKILL))
+			second.Wait(t)
+			s.await(t, first, false)
+			s.await(t, second, false)
+		})
+		for _, g := range gauges {
+			g.sample(t, s.cmd.Process.Pid)
+		}
+	}
+
+	t.Logf("%v, %d targets came and went, %d requests. The server said:\n%s", time.Since(began).Round(time.Second), 2*rounds, s.requests, s.said(t))
+	if t.Failed() {
+		return
+	}
+	for _, g := range gauges {
+		g.wantFlat(t)
+	}
+	check(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	check(t, s.cmd.Wait())
+}
