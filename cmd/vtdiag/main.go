@@ -37,7 +37,7 @@ func newApp() *cli.Command {
 		Name:     "vtdiag",
 		Usage:    "find the tasks that hold a process's threads, without pausing it",
 		Version:  version(),
-		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), runCommand(), serveCommand(), profileCommand(), recordCommand(), printCommand(), completionCommand()},
+		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), topCommand(), runCommand(), serveCommand(), profileCommand(), recordCommand(), printCommand(), completionCommand()},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
