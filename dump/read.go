@@ -80,8 +80,8 @@ func (in *jsonReader) task(entry *taskEntry) error {
 	if in.size += idSize + len(entry.Name) + scopeSize*len(entry.Scopes); in.size > maxReadSize {
 		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
 	}
-	task, known := entry.Task, false
-	if task.Stack, known = in.stacks[string(entry.Stack)]; !known && len(entry.Stack) > 0 {
+	task := entry.Task
+	if task.Stack = in.stacks[string(entry.Stack)]; task.Stack == nil && len(entry.Stack) > 0 {
 		if err := json.Unmarshal(entry.Stack, &task.Stack); err != nil {
 			return err
 		}

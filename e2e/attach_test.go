@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
@@ -159,4 +160,19 @@ func TestLinksThatAJVMPlantsAreNotFollowed(t *testing.T) {
 	}
 	wantFiles(t, filepath.Dir(bait))
 	p.Step(t)
+}
+
+func TestAWatchOutlastsAStop(t *testing.T) {
+	t.Parallel()
+	jdk := newestJDK(t)
+	p := jdk.Start(t, nil, "periodic")
+	b := inBackground(t, vtdiag(t, "pins", pid(p)))
+	testtarget.Await(t, "the lease", func() bool { return strings.Contains(recordings(t, jdk, p), "vtdiag-") })
+	p.Step(t)
+	b.await(t, "pinned (class-init)")
+	check(t, syscall.Kill(p.PID, syscall.SIGSTOP))
+	time.Sleep(2500 * time.Millisecond) // until the watch wants to ask about its idle carriers
+	check(t, syscall.Kill(p.PID, syscall.SIGCONT))
+	p.Stop(t)
+	wantPhrases(t, "the trace", b.wait(t), "1 pin at 1 site")
 }

@@ -85,8 +85,9 @@ func (f *Follower) open(name string) bool {
 	if err != nil {
 		return false
 	}
-	t, ok := &tail{name: name}, false
-	if t.file, ok = file.(seekableFile); ok && t.readHeader() == nil && (t.State != 0 || t.StartNanos+t.Duration > f.since) {
+	seekable, ok := file.(seekableFile)
+	t := &tail{name: name, file: seekable}
+	if ok && t.readHeader() == nil && (t.State != 0 || t.StartNanos+t.Duration > f.since) {
 		f.queue = append(f.queue, t)
 		return true
 	}

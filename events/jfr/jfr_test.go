@@ -117,8 +117,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		for range jfr.Read(bytes.NewReader(data)) { //nolint:revive // only the cost counts
-		}
+		_, _ = readAll(data) // only the cost counts
 		runtime.ReadMemStats(&after)
 		if used := after.TotalAlloc - before.TotalAlloc; used > 8<<20+1000*uint64(len(data)) {
 			t.Errorf("%d bytes of input took %d", len(data), used)

@@ -81,11 +81,12 @@ func (s *scanner) scan(start []byte) error {
 			line = s.strip(raw)
 		}
 		var err error
-		if s.java != nil && s.java.line(line) {
+		switch {
+		case s.java != nil && s.java.line(line):
 			err = s.java.check()
-		} else if s.java == nil && s.goroutines.Line(line) {
+		case s.java == nil && s.goroutines.Line(line):
 			err = s.goroutines.check()
-		} else if len(line) > 0 {
+		case len(line) > 0:
 			err = s.other(raw, line)
 		}
 		if err != nil {

@@ -86,7 +86,7 @@ func (r *goReader) found(g *traceback.Goroutine) {
 	}
 	r.afterSeparation = false
 	if held := r.held; held != nil || repeated {
-		if repeated || !(r.current.crash || held.Crash || len(held.Stack) == 0) || r.current.has(held.ID) {
+		if repeated || !r.current.goesOnWith(held) {
 			r.finish()
 		}
 		r.release()
@@ -106,6 +106,12 @@ func (r *goReader) release() {
 }
 
 func (d *goDump) has(id uint64) bool { return d.seen[id/64]&(1<<(id%64)) != 0 }
+
+// goesOnWith reports whether a running goroutine can be part of d. Outside a
+// crash the world is stopped, and only the first runs.
+func (d *goDump) goesOnWith(g *traceback.Goroutine) bool {
+	return (d.crash || g.Crash || len(g.Stack) == 0) && !d.has(g.ID)
+}
 
 // add adds a goroutine that ends at a line.
 func (r *goReader) add(g *traceback.Goroutine, line int) {
@@ -160,7 +166,7 @@ func (r *goReader) check() error {
 
 // end ends the dump that is being read, if there is one.
 func (r *goReader) end() {
-	if r.Flush(); r.held != nil && (!r.current.crash || r.current.has(r.held.ID)) {
+	if r.Flush(); r.held != nil && !r.current.goesOnWith(r.held) {
 		r.finish()
 	}
 	r.release()

@@ -5,6 +5,9 @@ import "golang.org/x/arch/x86/x86asm"
 // instructionAlignment is the unit of the lengths in a pc-value table.
 const instructionAlignment = 1
 
+// hasLinkRegister says that a call leaves its return address in a register, not on the stack.
+const hasLinkRegister = false
+
 // dataReferences returns the addresses that code, loaded at pc, takes relative
 // to the instruction pointer. That is how Go refers to globals, PIE or not.
 func dataReferences(code []byte, pc uint64) []uint64 {

@@ -32,7 +32,7 @@ type GLayout struct {
 	Extent
 	ID, Status, WaitReason, TrackingSeq uint64
 	StackLo, StackHi, StackTop          uint64
-	SchedPC, SchedSP                    uint64
+	SchedPC, SchedSP, SchedLR           uint64
 	SyscallPC, SyscallSP                uint64
 	StartPC, GoPC, Labels, M            uint64
 	// Timer, which is outside the extent, points to the timer of time.Sleep,
@@ -100,7 +100,7 @@ func (b *Binary) findLayout(code runtimeCode) error {
 		ID: g.word("goid"), Status: g.offset("atomicstatus", 4),
 		WaitReason: g.offset("waitreason", 1), TrackingSeq: g.offset("trackingSeq", 1),
 		StackLo: g.word("stack.lo"), StackHi: g.word("stack.hi"), StackTop: g.word("stktopsp"),
-		SchedPC: g.word("sched.pc"), SchedSP: g.word("sched.sp"),
+		SchedPC: g.word("sched.pc"), SchedSP: g.word("sched.sp"), SchedLR: g.word("sched.lr"),
 		SyscallPC: g.word("syscallpc"), SyscallSP: g.word("syscallsp"),
 		StartPC: g.word("startpc"), GoPC: g.word("gopc"), Labels: g.word("labels"), M: g.word("m"),
 	}

@@ -7,7 +7,8 @@ const MaxDepth = 20_000
 
 // A step says how to get from an instruction to its caller.
 type step struct {
-	// frameSize is the distance from the stack pointer to the return address.
+	// frameSize is the distance from the stack pointer to the one before the call,
+	// less a return address that the call has pushed.
 	// It is negative if the tables do not give one.
 	frameSize     int32
 	top           bool // nothing called this function
@@ -32,6 +33,11 @@ func newStep(f function, name string, pc uint64) step {
 // An Origin is the innermost frame of a stack.
 type Origin struct {
 	PC, SP uint64
+	// LR is the link register, or zero. Only a function without a frame needs it.
+	LR uint64
+	// OuterSP, if set, stands in for an unknown LR. It is the stack pointer of the
+	// caller's caller, and the caller is then left out. That of a system call's stub is a wrapper.
+	OuterSP uint64
 	// Exact says that PC is the next instruction to run, as in a register, and
 	// not an address that a call returns to, as in what the runtime saves.
 	Exact bool
@@ -68,9 +74,15 @@ func (b *Binary) NewUnwinder() *Unwinder {
 // SP, and top is the stack pointer of the goroutine's first frame.
 func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outcome) {
 	u.pcs, u.marked = u.pcs[:0], u.marked[:0]
-	pc, offset := from.PC, uint64(0)
+	pc, lr, offset := from.PC, from.LR, uint64(0)
 	if !from.Exact {
 		pc--
+	}
+	word := func(at uint64) uint64 {
+		if at+wordSize > uint64(len(data)) {
+			return 0
+		}
+		return order.Uint64(data[at:])
 	}
 	for len(u.pcs) < MaxDepth {
 		s := u.stepAt(pc)
@@ -81,17 +93,31 @@ func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outco
 		if s.top && from.SP+offset == top {
 			return u.pcs, Complete
 		}
-		offset += uint64(s.frameSize) + wordSize
+
+		frame := Extent{offset, offset + uint64(s.frameSize)}
+		switch {
+		case !hasLinkRegister:
+			pc, frame.End = word(frame.End), frame.End+wordSize
+		case s.frameSize > 0:
+			pc = word(frame.Start)
+		case lr == 0 && len(u.pcs) == 1 && from.OuterSP > from.SP:
+			pc, frame.End = word(0), from.OuterSP-from.SP
+		default:
+			pc = lr
+		}
+		if offset, lr = frame.End, 0; hasLinkRegister && s.injected {
+			// The signal handler has pushed the interrupted function's link register.
+			lr, offset = word(offset), offset+2*wordSize
+		}
 		if s.top || from.SP+offset > top {
 			return u.pcs, Broken
-		}
-		if offset > uint64(len(data)) {
+		} else if offset > uint64(len(data)) || (hasLinkRegister && offset+wordSize > uint64(len(data))) {
 			break
 		}
 		if s.marked {
-			u.marked = append(u.marked, Extent{offset - wordSize - uint64(s.frameSize), offset})
+			u.marked = append(u.marked, frame)
 		}
-		if pc = order.Uint64(data[offset-wordSize:]); !s.injected {
+		if !s.injected {
 			pc--
 		}
 	}

@@ -18,9 +18,9 @@ type Capture struct {
 	Thread kernel.Thread
 	// M is the address of the thread's m. MBytes and GBytes begin with the
 	// extents of that and of its g, or with zeros.
-	M              uint64
-	MBytes, GBytes []byte
-	VDSOPC, VDSOSP uint64
+	M                  uint64
+	MBytes, GBytes     []byte
+	LR, VDSOPC, VDSOSP uint64
 	// Stack is the memory at StackStart, which is where the task's innermost frame is.
 	StackStart uint64
 	Stack      []byte
@@ -123,7 +123,7 @@ func (d *Decoder) traceOf(c *carrier, captured *Capture) *trace {
 	var origin gobinary.Origin
 	switch {
 	case c.g.running() && c.g.owns(c.thread.SP):
-		origin = gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true}
+		origin = gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, LR: captured.LR, Exact: true}
 	case c.g.running() && c.g.owns(captured.VDSOSP):
 		origin = gobinary.Origin{PC: captured.VDSOPC, SP: captured.VDSOSP}
 	case !c.g.running() || d.onSystemStack(c):

@@ -3,6 +3,7 @@
 package goproc
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -92,6 +93,9 @@ func (r *reader) locate(c *carrier) gobinary.Origin {
 		return c.g.saved()
 	case c.thread.SP == 0:
 		return gobinary.Origin{}
+	case c.g.owns(c.thread.SP) && c.thread.Blocked && runtime.GOARCH == "arm64":
+		// The kernel does not give the link register, but a frame has the last frame pointer below it.
+		return gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true, OuterSP: r.word(c.thread.SP-wordSize) + wordSize}
 	case c.g.owns(c.thread.SP):
 		return gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true}
 	}

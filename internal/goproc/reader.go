@@ -138,7 +138,7 @@ func (r *reader) readStacks(gs []g, origins []gobinary.Origin, stacks []stack) {
 		for ; end < len(gs) && r.batch.Size() < stackBatchBytes; end++ {
 			size := uint64(0)
 			if sp := origins[end].SP; gs[end].owns(sp) {
-				size = min(gs[end].top-sp, maxStackBytes)
+				size = min(gs[end].top-sp+wordSize, maxStackBytes) // never nothing, as for a new task on arm64
 			}
 			r.batch.Add(origins[end].SP, int(size))
 		}

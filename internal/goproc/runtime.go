@@ -37,8 +37,8 @@ type g struct {
 	seq uint8
 	// lo and hi bound the stack, and top is the stack pointer of its first frame.
 	lo, hi, top uint64
-	// pc and sp are the saved registers. They are stale while the goroutine runs.
-	pc, sp                uint64
+	// pc, sp and lr are the saved registers. They are stale while the goroutine runs.
+	pc, sp, lr            uint64
 	startPC, goPC, labels uint64
 	m                     uint64
 }
@@ -57,7 +57,7 @@ func parseG(l *gobinary.GLayout, data []byte) g {
 		startPC: word(l.StartPC), goPC: word(l.GoPC), labels: word(l.Labels), m: word(l.M),
 	}
 	if out.sp == 0 {
-		out.pc, out.sp = word(l.SchedPC), word(l.SchedSP)
+		out.pc, out.sp, out.lr = word(l.SchedPC), word(l.SchedSP), word(l.SchedLR)
 	}
 	return out
 }
@@ -74,7 +74,7 @@ func (g *g) owns(sp uint64) bool { return g.lo <= sp && sp <= g.top && g.top <= 
 
 // saved returns where the goroutine will go on. One that has not run yet starts at its entry.
 func (g *g) saved() gobinary.Origin {
-	return gobinary.Origin{PC: g.pc, SP: g.sp, Exact: g.pc == g.startPC}
+	return gobinary.Origin{PC: g.pc, SP: g.sp, LR: g.lr, Exact: g.pc == g.startPC}
 }
 
 // An m is a copy of a runtime.m.

@@ -161,7 +161,7 @@ func (r *reader) settleFrom(c *carrier, s kernel.Sample, known census) bool {
 		return false
 	}
 	r.forgetNames()
-	sampled := r.unwind(&g, gobinary.Origin{PC: s.PC, SP: s.SP, Exact: true}, s.Stack)
+	sampled := r.unwind(&g, gobinary.Origin{PC: s.PC, SP: s.SP, LR: s.LR, Exact: true}, s.Stack)
 	if sampled.trace == nil {
 		return false
 	}

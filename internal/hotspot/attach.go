@@ -31,6 +31,8 @@ const (
 
 var errSilent = errors.New("the JVM did not answer within 10s: it hangs, collects garbage, or serves another tool; try again")
 
+var errStopped = errors.New("the JVM is stopped")
+
 func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, patience, errSilent)
 }
@@ -73,7 +75,7 @@ func (p *Process) eachLine(ctx context.Context, command string, use func([]byte)
 // connect connects to the JVM's attach listener, which it starts if need be.
 func (p *Process) connect(ctx context.Context) (net.Conn, error) {
 	if strings.HasPrefix(p.status("State"), "T") {
-		return nil, fmt.Errorf("the JVM is stopped, and only a running one answers; kill -CONT %d resumes it", p.kernel.PID)
+		return nil, fmt.Errorf("%w, and only a running one answers; kill -CONT %d resumes it", errStopped, p.kernel.PID)
 	}
 	tmp, err := p.folder("/tmp")
 	if err != nil {

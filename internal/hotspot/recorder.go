@@ -77,19 +77,18 @@ func (r *recorder) fail(ctx context.Context, err error) {
 func (r *recorder) lease(ctx context.Context) (name string, err error) {
 	name = "vtdiag-" + rand.Text()[:12]
 	// Without a filename the JVM would leave one in its working directory.
-	command := fmt.Sprintf("JFR.start name=%s settings=none duration=%ds filename=/dev/null maxsize=250m", name, leaseTime/time.Second)
-	for _, kind := range events.Kinds() {
-		setting := " +" + jfr.EventName(kind) + "#"
-		switch {
-		case kind == events.Pinned:
-			command += fmt.Sprintf("%senabled=true%[1]sstackTrace=true%[1]sthreshold=%dns", setting, r.Threshold.Nanoseconds())
-		case kind == events.SubmitFailed:
-			command += setting + "enabled=true" + setting + "stackTrace=true"
-		case r.Lifecycle:
-			command += setting + "enabled=true" + setting + "stackTrace=false"
+	command := []string{fmt.Sprintf("JFR.start name=%s settings=none duration=%ds filename=/dev/null maxsize=250m", name, leaseTime/time.Second)}
+	enable := func(kind events.Kind, settings ...string) {
+		for _, setting := range append(settings, "enabled=true") {
+			command = append(command, "+"+jfr.EventName(kind)+"#"+setting)
 		}
 	}
-	answer, err := r.process.jcmd(ctx, command)
+	enable(events.Pinned, "stackTrace=true", fmt.Sprintf("threshold=%dns", r.Threshold.Nanoseconds()))
+	if enable(events.SubmitFailed, "stackTrace=true"); r.Lifecycle {
+		enable(events.Start, "stackTrace=false")
+		enable(events.End)
+	}
+	answer, err := r.process.jcmd(ctx, strings.Join(command, " "))
 	if first, _, _ := strings.Cut(answer, "\n"); err == nil && !strings.Contains(answer, "Started recording") {
 		err = errors.New(strings.TrimSuffix(first, "."))
 	}

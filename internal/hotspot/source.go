@@ -4,6 +4,7 @@ package hotspot
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -144,8 +145,15 @@ func (s *source) identify(ctx context.Context, holds []pin.Hold) error {
 	if !wanted {
 		return nil
 	}
-	// There is no timeout: a JVM that hangs shows in the metrics, and may recover.
+	// There is no timeout: a JVM that hangs or is stopped shows in the metrics, and may recover.
 	carriers, err := s.listCarriers(ctx)
+	for errors.Is(err, errStopped) || errors.Is(err, errSilent) {
+		if !pin.Sleep(ctx, lasting) {
+			return nil
+		}
+		start = time.Now()
+		carriers, err = s.listCarriers(ctx)
+	}
 	if err != nil {
 		return err
 	}

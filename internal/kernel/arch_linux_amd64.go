@@ -6,7 +6,7 @@ import "golang.org/x/sys/unix"
 // sample holds them in that order, which is that of their PERF_REG_X86 numbers.
 const sampledRegisters = 1<<7 | 1<<8 | 1<<22
 
-func (s *Sample) setRegisters(regs [3]uint64) { s.SP, s.PC, s.G = regs[0], regs[1], regs[2] }
+func (s *Sample) registers() []*uint64 { return []*uint64{&s.SP, &s.PC, &s.G} }
 
 // archSyscalls holds the calls that newer architectures do without.
 var archSyscalls = map[int]syscallInfo{
@@ -27,3 +27,6 @@ var archSyscalls = map[int]syscallInfo{
 	unix.SYS_UNLINK:     {"unlink", onPath},
 	unix.SYS_VFORK:      {"vfork", onNothing},
 }
+
+// isStoppedInSyscall is false, since the kernel goes on naming the call of a stopped thread.
+func (*Process) isStoppedInSyscall(uint64) bool { return false }

@@ -26,7 +26,8 @@ const (
 
 // A Sample is a running thread's registers and stack, taken at one instant.
 type Sample struct {
-	PC, SP uint64
+	// LR is the link register, if the machine has one.
+	PC, SP, LR uint64
 	// G is the register in which Go code keeps the current goroutine.
 	G uint64
 	// Stack is a copy of the memory from SP upward.
@@ -102,12 +103,16 @@ func (s *Sampler) Samples() iter.Seq[Sample] {
 // parseSample parses the words of a record: the header, the ABI, the registers,
 // the room for the stack, the stack, and how much of that room was filled.
 func parseSample(record []byte) (sample Sample, ok bool) {
-	const stackStart = 6 * 8
+	const firstRegister = 2
+	registers := sample.registers()
+	stackStart := (firstRegister + len(registers) + 1) * 8
 	if len(record) < stackStart+8 {
 		return Sample{}, false
 	}
 	word := func(offset int) uint64 { return binary.NativeEndian.Uint64(record[offset:]) }
-	sample.setRegisters([3]uint64{word(16), word(24), word(32)})
+	for i, register := range registers {
+		*register = word((firstRegister + i) * 8)
+	}
 	stack := record[stackStart : len(record)-8]
 	sample.Stack = stack[:min(word(len(record)-8), uint64(len(stack)))]
 	return sample, true

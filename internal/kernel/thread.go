@@ -56,6 +56,7 @@ func (p *Process) Thread(tid int) (Thread, error) {
 	switch n {
 	case 3:
 		t.OffCPU, t.SP, t.PC = true, words[1], words[2]
+		t.Blocked = p.isStoppedInSyscall(t.PC)
 	case len(words):
 		t.OffCPU, t.SP, t.PC = true, words[7], words[8]
 		t.Blocked, t.Syscall, t.Args = true, int(words[0]), [6]uint64(words[1:7])

@@ -23,7 +23,8 @@ type Board struct {
 	durations map[events.Reason]events.Histogram
 	tasks     *events.TaskStats // of a runtime that reports its own
 	watch     *events.WatchStats
-	expires   time.Time // of watch
+	findings  []dump.Finding // those of watch, in words
+	expires   time.Time      // of watch
 }
 
 type siteKey struct {
@@ -52,6 +53,13 @@ func (b *Board) Stats() events.Stats {
 		stats.Watch = b.watch
 	}
 	return stats
+}
+
+// Findings returns those of the last review, the gravest first.
+func (b *Board) Findings() []dump.Finding {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.findings)
 }
 
 func (b *Board) open(process dump.Process) {
@@ -153,5 +161,5 @@ func (b *Board) show(d *dump.Dump, interval, rest time.Duration) {
 			watch.Findings = append(watch.Findings, key)
 		}
 	}
-	b.watch, b.expires = watch, time.Now().Add(max(reviewEvery, rest)+staleAfter)
+	b.watch, b.findings, b.expires = watch, d.Findings, time.Now().Add(max(reviewEvery, rest)+staleAfter)
 }

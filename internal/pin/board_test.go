@@ -2,6 +2,7 @@ package pin
 
 import (
 	"context"
+	"regexp"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -42,6 +43,9 @@ func TestAProcessThatHangsLosesItsGaugesButNotItsCounters(t *testing.T) {
 		time.Sleep(time.Minute)
 		if watch := board.Stats().Watch; watch == nil || watch.OldestPin < 58*time.Second || watch.Interval > DefaultThreshold {
 			t.Errorf("before the hang, got %+v", watch)
+		}
+		if findings := board.Findings(); len(findings) != 1 || !regexp.MustCompile(`at least (59s|1m0s)`).MatchString(findings[0].Message) {
+			t.Errorf("the finding's age is stale: %+v", findings)
 		}
 		time.Sleep(2 * staleAfter)
 		if stats := board.Stats(); stats.Watch != nil || stats.Sites[0].Pins != 1 {

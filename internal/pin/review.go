@@ -37,7 +37,7 @@ func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Dura
 	d := t.snapshot(now, summary)
 	d.Diagnose()
 	t.history.Diagnose(d)
-	d.Findings = append(d.Findings, findings...)
+	d.Findings = slices.Concat(findings, d.Findings)
 	t.Board.show(d, interval, max(rest, interval))
 
 	if t.announced == nil {

@@ -38,11 +38,12 @@ func play(t *testing.T, opts Options, seconds, perSecond int) (starts []events.E
 	}
 	defer file.Close()
 	for e, err := range jfr.Read(file) {
-		if err != nil {
+		switch {
+		case err != nil:
 			t.Fatal(err)
-		} else if e.Kind == events.Pinned {
+		case e.Kind == events.Pinned:
 			pins++
-		} else {
+		default:
 			starts = append(starts, *e)
 		}
 	}

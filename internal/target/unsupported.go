@@ -1,4 +1,4 @@
-//go:build !(linux && amd64)
+//go:build !(linux && (amd64 || arm64))
 
 package target
 
@@ -13,7 +13,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
-var errPlatform = fmt.Errorf("%w: reading a process needs Linux on amd64, and this is %s/%s",
+var errPlatform = fmt.Errorf("%w: reading a process needs Linux on amd64 or arm64, and this is %s/%s",
 	errors.ErrUnsupported, runtime.GOOS, runtime.GOARCH)
 
 // With fails on this platform.

@@ -30,6 +30,9 @@ type Options struct {
 // file, so a test that wants to change or delete it makes a copy.
 func Build(t testing.TB, opts Options) string {
 	t.Helper()
+	if path, ok := prebuilt(t, fmt.Sprintf("target %s %s cgo=%t agent=%t", opts.Toolchain.label(), opts.Flags, !opts.NoCgo, opts.Agent)); ok {
+		return path
+	}
 	key := fmt.Sprintf("%q %q %t %t", opts.Toolchain.Root, opts.Flags, opts.NoCgo, opts.Agent)
 	return build(t, "target", key, GoCommand(t, opts, "build"))
 }
@@ -43,14 +46,29 @@ func CLI(t testing.TB) string {
 // Command returns the path of a build of one of the module's main packages.
 func Command(t testing.TB, dir string) string {
 	t.Helper()
+	if path, ok := prebuilt(t, filepath.Base(dir)); ok {
+		return path
+	}
 	cmd := GoCommand(t, Options{NoCgo: true}, "build", "./"+dir)
 	cmd.Dir = moduleRoot(t)
 	return build(t, filepath.Base(dir), dir, cmd)
 }
 
+// prebuilt finds a program in VTDIAG_PREBUILT, on a machine that is too slow to
+// build. It skips the test if that folder lacks it.
+func prebuilt(t testing.TB, name string) (path string, ok bool) {
+	t.Helper()
+	dir := os.Getenv("VTDIAG_PREBUILT")
+	if _, err := os.Stat(filepath.Join(dir, name)); dir != "" && err != nil {
+		Skip(t, "not built for this machine: "+name)
+	}
+	return filepath.Join(dir, name, strings.Fields(name)[0]), dir != ""
+}
+
 // GoCommand returns "go VERB FLAGS ARGS", to be run in the target's folder.
 func GoCommand(t testing.TB, opts Options, verb string, args ...string) *exec.Cmd {
 	t.Helper()
+	prebuilt(t, "go")
 	cmd := exec.Command(opts.Toolchain.goCommand(), slices.Concat([]string{verb}, opts.Flags, args)...)
 	cmd.Dir = filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", "target")
 	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0")

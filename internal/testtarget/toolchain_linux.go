@@ -67,3 +67,10 @@ func (tc Toolchain) goCommand() string {
 	}
 	return filepath.Join(tc.Root, "bin", "go")
 }
+
+func (tc Toolchain) label() string {
+	if tc.Root == "" {
+		return "host"
+	}
+	return tc.Version
+}

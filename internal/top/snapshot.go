@@ -54,44 +54,8 @@ func (w *watch) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 			return pinned
 		})
 	}
-	if trouble := w.trouble.Load(); gauges == nil && trouble != nil {
-		s.notes = append(s.notes, *trouble)
-	} else if gauges != nil {
-		w.answered.Store(true)
-		w.reword(s)
-		s.findings = w.findings(gauges.Findings)
+	if gauges != nil {
+		s.findings = w.opts.Board.Findings()
 	}
 	return s
-}
-
-// findings puts long pins last, where they cannot push starvation or a deadlock off the screen.
-func (w *watch) findings(keys []events.FindingKey) []dump.Finding {
-	var grave, long []dump.Finding
-	for _, key := range keys {
-		if f, ok := w.wording[key]; f.Kind == dump.LongPin {
-			long = append(long, f)
-		} else if ok {
-			grave = append(grave, f)
-		}
-	}
-	return append(grave, long...)
-}
-
-// reword brings the findings' counts and ages up to date. The tracker says which
-// findings hold, but words each only when it appears.
-func (w *watch) reword(s *snapshot) {
-	g := s.gauges
-	d := &dump.Dump{Time: s.time, Process: s.process, Tasks: s.pinned, Summary: dump.Summary{
-		Threads: g.Threads, Carriers: g.Carriers, Parallelism: g.Parallelism, Queued: g.Queued, Limit: g.Limit,
-	}}
-	d.Diagnose()
-	w.history.Diagnose(d)
-	d.FindStarvation()
-	for _, f := range slices.Backward(d.Findings) { // of two with one key, the first is the graver
-		w.wording[keyOf(f)] = f
-	}
-}
-
-func keyOf(f dump.Finding) events.FindingKey {
-	return events.FindingKey{Kind: string(f.Kind), Site: f.Site}
 }

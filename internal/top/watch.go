@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -31,21 +30,16 @@ const (
 type watch struct {
 	pid  int
 	opts pin.Options
-	// answered says that there have been gauges, and trouble why there may be none now.
-	answered atomic.Bool
-	trouble  atomic.Pointer[string]
 
 	mu      sync.Mutex
 	ledger  ledger
 	mounted *dump.Dump // the latest, or nil
 	notes   []string
-	wording map[events.FindingKey]dump.Finding
-	history dump.History
 }
 
 func newWatch(pid int, opts pin.Options) *watch {
-	w := &watch{pid: pid, wording: map[events.FindingKey]dump.Finding{}}
-	opts.Stream, opts.Board, opts.Found, opts.Note = new(events.Stream), new(pin.Board), w.found, w.note
+	w := &watch{pid: pid}
+	opts.Stream, opts.Board, opts.Note = new(events.Stream), new(pin.Board), w.note
 	w.opts = opts
 	return w
 }
@@ -62,15 +56,7 @@ func (w *watch) run(ctx context.Context) error {
 		}
 	}()
 	go w.keepDumping(ctx)
-	err := target.Watch(ctx, w.pid, w.opts)
-	if err == nil || !w.answered.Load() {
-		return err
-	}
-	// What could be read once may recover, as a JVM that was stopped does.
-	patient := w.opts
-	patient.Note = func(text string) { w.trouble.Store(&text) }
-	patient.Tell(err.Error())
-	return target.Monitor(ctx, w.pid, patient)
+	return target.Watch(ctx, w.pid, w.opts)
 }
 
 // keepDumping learns of the tasks that are mounted but not pinned, which the
@@ -117,12 +103,6 @@ func (w *watch) add(e events.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.ledger.add(&e)
-}
-
-func (w *watch) found(_ dump.Process, f dump.Finding) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.wording[keyOf(f)] = f
 }
 
 func (w *watch) note(text string) {

@@ -39,21 +39,6 @@ func TestSitesCountPinsThatGoOn(t *testing.T) {
 	}
 }
 
-func TestFindingIsKeptCurrentAndGoes(t *testing.T) {
-	w := newWatch(1, pin.Options{})
-	announced := dump.Finding{Kind: dump.LongPin, Site: "main.load", Message: "for 10s"}
-	w.add(pinOf(1, time.Millisecond, true))
-	w.found(dump.Process{}, announced)
-
-	s := w.snapshot(epoch.Add(time.Minute), &events.WatchStats{Findings: []events.FindingKey{keyOf(announced)}})
-	if len(s.findings) != 1 || !strings.Contains(s.findings[0].Message, "for 1m0s") {
-		t.Errorf("while it holds: %+v", s.findings)
-	}
-	if s = w.snapshot(epoch.Add(2*time.Minute), new(events.WatchStats)); len(s.findings) != 0 {
-		t.Errorf("once it does not: %+v", s.findings)
-	}
-}
-
 func TestOnlyCheapDumpsAreTaken(t *testing.T) {
 	for version, want := range map[string]bool{"": false, "21.0.4": false, "25.0.1": true} {
 		if got := hasCheapDump(dump.Process{Runtime: dump.JVM, RuntimeVersion: version}); got != want {

@@ -31,7 +31,7 @@ func IsHeader(line []byte) bool {
 // cutHeader returns 7 and " [chan receive, 2 minutes]" of "goroutine 7 [chan receive,
 // 2 minutes]:". A crash has more between the id and the bracket.
 func cutHeader(line []byte) (id uint64, rest []byte, ok bool) {
-	if !hasPrefix(line, Opening) || !(hasSuffix(line, "]:") || hasSuffix(line, "}:")) {
+	if !hasPrefix(line, Opening) || (!hasSuffix(line, "]:") && !hasSuffix(line, "}:")) {
 		return 0, nil, false
 	}
 	const maxDigits = 19

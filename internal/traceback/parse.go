@@ -78,23 +78,31 @@ func (p *Parser) Line(line []byte) bool {
 		_, _ = p.digest.Write(line)
 	}
 	if position, ok := parsePosition(line); ok && len(p.function) > 0 {
-		if len(p.key) < maxStackText {
-			p.key = append(append(append(append(p.key, p.function...), '\n'), position...), '\n')
-		}
-		if hasPrefix(p.function, createdBy) {
-			p.Flush() // what may follow are the stacks of its ancestors
-		}
-		p.function = p.function[:0]
-	} else if function, ok := parseCall(line); ok {
+		p.addFrame(position)
+		return true
+	}
+	switch function, ok := parseCall(line); {
+	case ok:
 		p.function = append(p.function[:0], function...)
-	} else if hasSuffix(line, " frames elided...") {
-		p.key = append(p.key, elided+"\n\n"...)
-	} else if len(line) == 0 {
+	case hasSuffix(line, " frames elided..."):
+		p.function = append(p.function[:0], elided...)
+		p.addFrame(nil)
+	case len(line) == 0:
 		p.Flush()
-	} else {
+	default:
 		return false
 	}
 	return true
+}
+
+func (p *Parser) addFrame(position []byte) {
+	if len(p.key) < maxStackText {
+		p.key = append(append(append(append(p.key, p.function...), '\n'), position...), '\n')
+	}
+	if hasPrefix(p.function, createdBy) {
+		p.Flush() // what may follow are the stacks of its ancestors
+	}
+	p.function = p.function[:0]
 }
 
 // Flush ends the current goroutine, as the end of the text does.

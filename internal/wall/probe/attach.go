@@ -20,7 +20,7 @@ import (
 // link.AttachIter cannot ask for.
 func attachIterator(program *ebpf.Program, pid int) (*link.Iter, error) {
 	// These are union bpf_iter_link_info, and the link_create part of union bpf_attr.
-	type scope struct{ tid, pid, pidFD, _ uint32 }
+	type scope struct{ _, pid, _, _ uint32 }
 	attr := struct {
 		program, _, attachType, _ uint32
 		scope                     *scope

@@ -159,7 +159,7 @@ INLINE bool capture(struct task_struct *task, bool other, u64 m, u64 moment) {
 	if (!e.start)
 		e.start = lo <= e.vdso_sp && e.vdso_sp <= top ? e.vdso_sp : word(e.g, layout.g_sched_sp, task, other);
 	if (lo <= e.start && e.start <= top)
-		e.size = top - e.start;
+		e.size = top - e.start + sizeof top;
 
 	if (e.size <= 2 << 10)
 		return emit(task, other, &regs, &e, 2 << 10);

@@ -39,7 +39,7 @@ func newCapture(record []byte) *Capture {
 			TID: int(c.Tid), OffCPU: activity == Blocked, Blocked: activity == Blocked && c.Syscall >= 0,
 			Syscall: int(c.Syscall), PC: c.Pc, SP: c.Sp,
 		},
-		M: c.M, MBytes: c.M_bytes[:], GBytes: c.G_bytes[:], VDSOPC: c.VdsoPc, VDSOSP: c.VdsoSp,
+		M: c.M, MBytes: c.M_bytes[:], GBytes: c.G_bytes[:], LR: c.Lr, VDSOPC: c.VdsoPc, VDSOSP: c.VdsoSp,
 		StackStart: c.StackStart, Stack: record[unsafe.Sizeof(*c):][:c.StackSize], LabelsUnread: c.Strings < 0,
 	}}
 	if c.Strings > 0 {
