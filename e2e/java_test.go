@@ -195,6 +195,9 @@ func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 		b.await(t, "in Target.parkForGood")
 		check(t, stdin.Close())
 		wantPhrases(t, "the trace", b.wait(t), "class-init  Target.parkForGood")
+		if trace := readFile(t, b.log); strings.Contains(trace, "flight recording") {
+			t.Errorf("it attached before the JVM could record:\n%s", trace)
+		}
 
 		got, summary := takeProfile(t, jdk.Start(t, nil, "blocked", makeFIFO(t)), "-duration", "5s")
 		wantPhrases(t, "the summary", summary, "Running time has no stack")

@@ -13,8 +13,8 @@ import (
 // A File is an output that takes its place on Commit. Only its owner may read
 // it, since what vtdiag writes holds paths and labels.
 type File struct {
-	file *os.File
-	name string // as the user gave it
+	file *os.File // nil until it is needed
+	name string   // as the user gave it
 	// target is the path to rename file to, or "" if file is the target.
 	target string
 }
@@ -29,7 +29,9 @@ func Create(name string) (*File, error) {
 	} else {
 		resolved, _ := filepath.EvalSymlinks(name)
 		f.target = cmp.Or(resolved, name)
-		f.file, err = os.CreateTemp(filepath.Dir(f.target), ".vtdiag-*")
+		// This is only a trial. A file that waited for its content would stay behind after a kill.
+		err = f.open()
+		f.Discard()
 	}
 	if err != nil {
 		return nil, f.explain(err)
@@ -37,13 +39,26 @@ func Create(name string) (*File, error) {
 	return f, nil
 }
 
+func (f *File) open() (err error) {
+	if f.file == nil {
+		f.file, err = os.CreateTemp(filepath.Dir(f.target), ".vtdiag-*")
+	}
+	return err
+}
+
 func (f *File) Write(p []byte) (int, error) {
+	if err := f.open(); err != nil {
+		return 0, f.explain(err)
+	}
 	n, err := f.file.Write(p)
 	return n, f.explain(err)
 }
 
 // Commit puts the file in its place.
 func (f *File) Commit() error {
+	if err := f.open(); err != nil {
+		return f.explain(err)
+	}
 	if err := f.file.Close(); err != nil || f.target == "" {
 		return f.explain(err)
 	}
@@ -52,10 +67,14 @@ func (f *File) Commit() error {
 
 // Discard drops what was written. After a successful Commit it does nothing.
 func (f *File) Discard() {
+	if f.file == nil {
+		return
+	}
 	_ = f.file.Close()
 	if f.target != "" {
 		_ = os.Remove(f.file.Name())
 	}
+	f.file = nil
 }
 
 // explain names the user's file in place of the temporary one.

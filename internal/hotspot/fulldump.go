@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"sync"
@@ -18,6 +19,8 @@ import (
 
 	"github.com/vtdiag/vtdiag/internal/threaddump"
 )
+
+const dumpFolder, dumpFile = ".vtdiag-dump-", "/threads"
 
 // readAll adds every virtual thread to all. The JVM writes those only to a file,
 // and would hang for good on a FIFO whose reader has died.
@@ -30,15 +33,13 @@ func (p *Process) readAll(ctx context.Context, all *threaddump.All) error {
 		return err
 	}
 	defer tmp.Close()
-	dir := ".vtdiag-" + rand.Text()
-	name := dir + "/threads"
+	sweep(tmp)
+	dir := dumpFolder + rand.Text()
+	name := dir + dumpFile
 	if err := p.user.do(func() error { return unix.Mkdirat(int(tmp.Fd()), dir, 0o700) }); err != nil {
 		return fmt.Errorf("cannot write to the JVM's /tmp, as a full dump needs to: %w", err)
 	}
-	unlink := sync.OnceFunc(func() {
-		tmp.remove(name, 0)
-		tmp.remove(dir, unix.AT_REMOVEDIR)
-	})
+	unlink := sync.OnceFunc(func() { removeDump(tmp, dir) })
 	defer unlink()
 	file, err := tmp.open(name, unix.O_CREAT|unix.O_EXCL|unix.O_RDWR)
 	if err != nil {
@@ -63,6 +64,23 @@ func (p *Process) readAll(ctx context.Context, all *threaddump.All) error {
 	<-written
 	cancel(nil)
 	return cmp.Or(errWrite, errRead)
+}
+
+func removeDump(tmp folder, dir string) {
+	tmp.remove(dir+dumpFile, 0)
+	tmp.remove(dir, unix.AT_REMOVEDIR)
+}
+
+// sweep removes what a vtdiag has left that was killed before the JVM opened its file.
+func sweep(tmp folder) {
+	names, _ := fs.Glob(tmp, dumpFolder+"*")
+	for _, name := range names {
+		var stat unix.Stat_t
+		if unix.Fstatat(int(tmp.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil &&
+			stat.Mode&unix.S_IFMT == unix.S_IFDIR && time.Since(time.Unix(stat.Mtim.Unix())) > 2*patience {
+			removeDump(tmp, name)
+		}
+	}
 }
 
 // A growingFile reads a file while it is written, and frees what it has read:

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/kernel"
@@ -81,9 +82,12 @@ func Open(k *kernel.Process) (*Process, error) {
 	return p, nil
 }
 
-// hasStarted looks for a thread that the JVM starts after those which answer a
-// signal or an attach. It is among the first, which the kernel lists in order.
-func (p *Process) hasStarted() bool { return p.hasThread("Service Thread") }
+// hasStarted looks for the thread that the JVM starts last, once it can take
+// signals and knows every command. An option or an old JDK can do without that one.
+func (p *Process) hasStarted() bool {
+	const slowStart = 5 * time.Second
+	return p.hasThread("Notification Th") || (p.hasThread("Service Thread") && p.kernel.Age() > slowStart)
+}
 
 func (p *Process) hasThread(name string) bool {
 	for _, tid := range p.kernel.TIDs() {

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -114,6 +115,16 @@ func (p *Process) Reopen() (*Process, error) {
 func (p *Process) StillForked() bool {
 	stat, err := p.proc.Stat()
 	return err == nil && stat.State != "Z" && stat.Flags&flagForkedNoExec != 0
+}
+
+// Age returns how long ago the process started, to within a second.
+func (p *Process) Age() time.Duration {
+	stat, err := p.proc.Stat()
+	if err != nil {
+		return 0
+	}
+	start, _ := stat.StartTime()
+	return time.Since(time.Unix(int64(start), 0))
 }
 
 // Command returns the process's arguments, the program's name first.
