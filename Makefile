@@ -55,7 +55,7 @@ fuzz:
 		listing=$$(go test -list '^Fuzz' $$package); \
 		for name in $$(echo "$$listing" | grep '^Fuzz'); do \
 			echo "$$package $$name"; \
-			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $$package; \
 		done; \
 	done
 

@@ -141,8 +141,8 @@ func (d *Dump) FindStarvation() {
 	for _, site := range sites {
 		total += len(site)
 	}
-	message := fmt.Sprintf("Every carrier is pinned (%s in all), so no virtual thread can run: %s (%s) in %s%s.",
-		printable.Number(total), printable.Number(len(pins)), pins[0].Reason, pins[0].Site, blockedClause(pins))
+	message := fmt.Sprintf("Every carrier is pinned, so no virtual thread can run: %s of the %s (%s) in %s%s.",
+		printable.Number(len(pins)), printable.Number(total), pins[0].Reason, pins[0].Site, blockedClause(pins))
 	if queued := d.Summary.Queued; queued != nil && *queued > 0 {
 		message += " The scheduler has " + printable.Count(*queued, "task") + " queued."
 	}

@@ -25,7 +25,7 @@ type TextOptions struct {
 // the target are escaped.
 func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
 	t := textWriter{bufio.NewWriterSize(w, 64<<10), printable.Style(opts.Color)}
-	t.findings(d.Findings)
+	t.findings(d)
 	t.process(d)
 	t.threads(d.Summary)
 	for _, note := range d.Notes {
@@ -52,7 +52,7 @@ func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
 	if others := d.Summary.Tasks - d.listed(); others > 0 {
 		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")
 	} else if d.Summary.Tasks == 0 && d.Process.Runtime == JVM && d.Summary.Threads > 0 && d.Unmounted == nil {
-		t.line("\nNot mounted: unknown; -all lists them, which takes the JVM about 15 s for a million.")
+		t.line("\nNot mounted: a JVM does not count those; -all lists them.")
 	}
 	return t.w.Flush()
 }
@@ -68,11 +68,13 @@ func (t textWriter) line(text string) {
 	_ = t.w.WriteByte('\n')
 }
 
-func (t textWriter) findings(findings []Finding) {
-	if len(findings) == 0 {
+func (t textWriter) findings(d *Dump) {
+	if len(d.Findings) == 0 && d.Summary.Pinned > 0 {
+		t.line("No findings. One dump cannot tell how long a pin has lasted; vtdiag pins can.\n")
+	} else if len(d.Findings) == 0 {
 		t.line("No findings.\n")
 	}
-	for _, f := range findings {
+	for _, f := range d.Findings {
 		t.line(f.Text(TextOptions{Color: bool(t.style)}))
 	}
 }
@@ -89,13 +91,23 @@ func (t textWriter) process(d *Dump) {
 	if p.PID != 0 {
 		facts = append(facts, strings.TrimSpace(fmt.Sprintf("%d %s", p.PID, p.Executable)))
 	}
-	facts = append(facts, cmp.Or(p.RuntimeVersion, string(p.Runtime)))
+	if p.Runtime == JVM {
+		facts = append(facts, strings.TrimSpace("Java "+p.RuntimeVersion))
+	} else {
+		facts = append(facts, cmp.Or(p.RuntimeVersion, "Go"))
+	}
 	if !d.Time.IsZero() {
 		facts = append(facts, "at "+d.Time.Format(time.RFC3339))
 	}
 	t.line(t.style.Strong("Process:") + " " + printable.String(strings.Join(facts, ", ")))
-	t.line(fmt.Sprintf("%s   %s mounted, %s of them pinned",
-		t.style.Strong("Tasks:"), printable.Number(d.Summary.Mounted), printable.Number(d.Summary.Pinned)))
+	tasks := printable.Number(d.Summary.Mounted) + " mounted, " + printable.Number(d.Summary.Pinned) + " of them pinned"
+	if len(d.Tasks) > 0 && !slices.ContainsFunc(d.Tasks, func(task Task) bool { return task.State != "unknown" }) {
+		tasks = printable.Number(d.Summary.Mounted) + " mounted; whether they are pinned is unknown"
+	}
+	if queued := d.Summary.Queued; queued != nil {
+		tasks += fmt.Sprintf("; %s queued, at a parallelism of %d", printable.Number(*queued), d.Summary.Parallelism)
+	}
+	t.line(t.style.Strong("Tasks:") + "   " + tasks)
 }
 
 var stateWords = map[events.CarrierState]string{

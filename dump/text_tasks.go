@@ -31,6 +31,9 @@ func (t textWriter) tasks(alike []Group) {
 	default:
 		heading += " not mounted, " + task.State
 	}
+	if task.Pin == nil && len(task.Stack) > 0 {
+		heading += " in " + task.Stack.Site(task.CreatedBy).String()
+	}
 	t.line("\n" + t.style.Strong(printable.String(heading)))
 
 	variants := mostTasksFirst(groupBy(alike, func(g Group) string { return details(g.Task) }))

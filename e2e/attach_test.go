@@ -176,3 +176,19 @@ func TestAWatchOutlastsAStop(t *testing.T) {
 	p.Stop(t)
 	wantPhrases(t, "the trace", b.wait(t), "1 pin at 1 site")
 }
+
+func TestServeSignalsAJVMThatIgnoresItOnlyOnce(t *testing.T) {
+	t.Parallel()
+	options := filepath.Join(t.TempDir(), "options")
+	check(t, os.WriteFile(options, []byte("-XX:-UsePerfData -XX:+DisableAttachMechanism"), 0o600))
+	cmd := command(t, newestJDK(t).Argv(t, []string{"@" + options}, "idle")...)
+	_, err := cmd.StdinPipe()
+	check(t, err)
+	jvm := inBackground(t, cmd)
+	jvm.await(t, "ready")
+	s := serve(t, fmt.Sprint(cmd.Process.Pid))
+	s.await(t, "did not start its attach listener")
+	time.Sleep(5 * time.Second) // for two more tries
+	s.awaitMetric(t, "vtdiag_target_up.* 0")
+	wantEqual(t, "dumps that it printed", strings.Count(readFile(t, jvm.log), "Full thread dump"), 1)
+}

@@ -47,7 +47,7 @@ var forms = map[string]func(string) string{
 		return out.String()
 	},
 	"other lines": func(text string) string {
-		return "starting (v2)\n" + strings.Repeat("x", 3<<20) + "\n" + eachLine(func(i int, line string) string {
+		return "----- starting (v2) -----\n" + strings.Repeat("x", 3<<20) + "\n" + eachLine(func(i int, line string) string {
 			return line + "\n" + []string{"INFO dial 10.0.0.1:80\n", "2027/01/04 main.go:12: retry (3)\n", "", "", ""}[i%5]
 		})(text) + "exit status 2\n"
 	},
@@ -90,6 +90,7 @@ func wantSameInEachForm(t *testing.T, text string) *dump.Dump {
 		wantEqual(t, name+": process", other.Process, d.Process)
 	}
 	wantPhrases(t, "two dumps", dumpStdin(t, "log\n"+text+text).output(t), "has 2 dumps")
+	wantPhrases(t, "two dumps and no log", dumpStdin(t, text+"----------\n"+text).output(t), "has 2 dumps")
 	cut := dumpStdin(t, strings.TrimRight(text[:len(text)*9/10], "\n"))
 	wantPhrases(t, "a dump that is cut off", cut.stdout+cut.stderr, "cut off")
 	return &d

@@ -80,6 +80,33 @@ func TestMonitorsPinOnlyBeforeJDK24(t *testing.T) {
 	})
 }
 
+func jdkWithMonitorPins(t *testing.T) testtarget.JDK {
+	t.Helper()
+	jdk := testtarget.JDKs(t)[0]
+	if jdk.Release >= 24 {
+		testtarget.Skip(t, "it needs a JDK in which monitors pin")
+	}
+	return jdk
+}
+
+func TestShortPinsThatHoldEveryCarrierAreStarvation(t *testing.T) {
+	t.Parallel()
+	p := jdkWithMonitorPins(t).Start(t, nil, "convoy")
+	scrape := serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.holdMonitor"} 1`)
+	wantPhrases(t, "the scrape", scrape, `state="monitor"} 2`, `state="idle"} 0`)
+	got, _ := takeProfile(t, p, "-duration", "5s")
+	wantNear(t, "pinned carriers", threadsIn(got, `state:\[monitor\].*Target.holdMonitor`), 1.9, 0.25)
+}
+
+func TestALoneWaiterForAMonitorIsOnePinThoughItWakesEachSecond(t *testing.T) {
+	t.Parallel()
+	jdk := jdkWithMonitorPins(t)
+	b := inBackground(t, vtdiag(t, "pins", pid(jdk.Start(t, nil, "contended"))))
+	b.await(t, "pinned (monitor)")
+	time.Sleep(2500 * time.Millisecond)
+	wantPhrases(t, "the trace", b.interrupt(t), "1 pin at 1 site", "Target.holdMonitor")
+}
+
 func TestJavaDumpListsACrowdAndTheTreeOfScopes(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		d := dumpJSON(t, jdk.Start(t, nil, "crowd", "5000"), "-all")
@@ -144,10 +171,10 @@ func TestJavaEventsCountOnceAsInTheUsersOwnRecording(t *testing.T) {
 				if !e.Ongoing && e.Reason == events.ClassInit {
 					got["jdk.VirtualThread"+name]--
 				}
-				if want := map[events.Reason]string{
-					events.Monitor: "Target.holdMonitor", events.SubmitRejected: "Target.rejected", events.ClassInit: "Target$Slow.",
-				}[e.Reason]; !strings.HasPrefix(e.Site.Function, want) {
-					t.Errorf("the site of %+v is not %s", e, want)
+				if want, ok := map[events.Reason]string{
+					"": "", events.Monitor: "Target.holdMonitor", events.SubmitRejected: "Target.rejected", events.ClassInit: "Target$Slow.",
+				}[e.Reason]; !ok || !strings.HasPrefix(e.Site.Function, want) {
+					t.Errorf("%+v has a wrong reason, or a site other than %s", e, want)
 				}
 			}
 			if left := recordings(t, jdk, p); strings.Contains(left, "vtdiag-") || !strings.Contains(left, "name=own") {

@@ -23,6 +23,7 @@ func printed(t *testing.T, file string, flags ...string) []events.Event {
 
 func TestJavasToolsCountEachPinOfAGoRecordingOnce(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "periodic.jfr")
+	testtarget.CLI(t) // which must not be built once the pins have begun
 	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "periodic")
 	said := run(t, vtdiag(t, "record", pid(p), "-o", file)).output(t)
 	pins := len(printed(t, file))
@@ -112,6 +113,18 @@ func TestPrintReadsWhatACrashedJVMLeft(t *testing.T) {
 		wantPhrases(t, "the note", got.stderr, "not closed")
 		wantEqual(t, "events", strings.Count(got.stdout, "submit-failed (rejected) in Target.rejected (line "), 5)
 	})
+}
+
+func TestEvidenceThatWaitsForItsTurnIsSavedAtShutdown(t *testing.T) {
+	t.Parallel()
+	dir, p := t.TempDir(), start(t, "pinned", "12")
+	s := serve(t, pid(p), "-evidence", dir)
+	s.awaitMetric(t, `vtdiag_findings{kind="long-pin".*`)
+	s.interrupt(t)
+	files, err := filepath.Glob(dir + "/*-long-pin.json")
+	if err != nil || len(files) != 1 || decode(t, readFile(t, files[0])).Summary.Pinned != 12 {
+		t.Errorf("got %q, %v", files, err)
+	}
 }
 
 func TestEvidenceIsSavedWhenAFindingAppears(t *testing.T) {

@@ -77,6 +77,7 @@ type watcher func(t *testing.T, args ...string) (*testtarget.Process, func() []e
 
 func fromOutside(opts testtarget.Options) watcher {
 	return func(t *testing.T, args ...string) (*testtarget.Process, func() []events.Event) {
+		testtarget.CLI(t) // which must not be built once the scenario has begun
 		p := testtarget.Start(t, testtarget.Build(t, opts), args...)
 		b := inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json"))
 		return p, func() []events.Event { return decodeEvents(t, readFile(t, b.log)) }

@@ -28,7 +28,7 @@ const (
 func (r Reason) Remedy() string {
 	switch r {
 	case Syscall:
-		return "Bound how many tasks make this call at once, and give it a timeout or a descriptor that the runtime can poll."
+		return "Find out why what it waits on is slow, and bound how many tasks make this call at once."
 	case Cgo:
 		return "Bound how many tasks call into C at once, and give the C call a timeout."
 	case Locked:
@@ -36,7 +36,7 @@ func (r Reason) Remedy() string {
 	case RawSyscall:
 		return "Use Syscall, not RawSyscall, for a call that can block."
 	case Monitor:
-		return "Use a ReentrantLock in place of synchronized, or upgrade to JDK 24 or later, where monitors do not pin."
+		return "Replace the synchronized at the site or in its callers by a ReentrantLock, or upgrade to JDK 24 or later, where monitors do not pin."
 	case ClassInit:
 		return "Do not wait in a static initializer, or initialize the class at start-up on a platform thread."
 	case Native:

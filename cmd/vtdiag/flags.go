@@ -56,7 +56,7 @@ func noArguments(cmd *cli.Command) error {
 // durationFlag returns -duration. Zero stands for no end.
 func durationFlag(value time.Duration, usage string) cli.Flag {
 	return &cli.DurationFlag{
-		Name: "duration", Value: value, Usage: usage, HideDefault: value == 0,
+		Name: "duration", Value: value, Usage: usage + ": a `TIME` such as 30s", HideDefault: value == 0,
 		Validator: func(d time.Duration) error {
 			if d < 0 {
 				return errors.New("use a duration such as 30s")

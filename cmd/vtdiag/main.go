@@ -35,14 +35,14 @@ func main() {
 func newApp() *cli.Command {
 	app := &cli.Command{
 		Name:     "vtdiag",
-		Usage:    "find the tasks that hold a process's threads, without pausing it",
+		Usage:    "find the tasks that hold a process's threads, and what they wait on",
 		Version:  version(),
 		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), topCommand(), runCommand(), serveCommand(), profileCommand(), recordCommand(), printCommand(), completionCommand()},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
 			}
-			return badUsage(cmd, "no command given")
+			return badUsage(cmd, "no command given: start with demo, or with ps and dump")
 		},
 		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // main reports
 	}

@@ -32,6 +32,9 @@ func runProfile(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	if !cmd.IsSet("o") {
+		return badUsage(cmd, "give a file, as in -o wall.html")
+	}
 	format, err := wall.FormatOf(cmd.String("o"))
 	if err != nil {
 		return badUsage(cmd, "-o "+err.Error())

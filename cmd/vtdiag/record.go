@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/urfave/cli/v3"
 
@@ -24,7 +26,7 @@ func recordCommand() *cli.Command {
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`.jfr"},
 			&cli.BoolFlag{Name: "overwrite", Usage: "replace the file if it exists"},
 			&cli.Uint32Flag{Name: "max-size", Value: recording.DefaultMaxSize / megabyte, Usage: "drop the oldest events to stay within this many `MB`"},
-			&cli.DurationFlag{Name: "max-age", HideDefault: true, Usage: "drop events once they are this old"},
+			&cli.DurationFlag{Name: "max-age", HideDefault: true, Usage: "drop events at this `AGE`"},
 		),
 		Action: runRecord,
 	}
@@ -57,7 +59,9 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 			cancel()
 		},
 	}, opts.Stream)
-	if err != nil {
+	if errors.Is(err, fs.ErrExist) && !cmd.Bool("overwrite") {
+		return fmt.Errorf("%s exists; choose another name, or give -overwrite", cmd.String("o"))
+	} else if err != nil {
 		return err
 	}
 	errWatch := target.Watch(ctx, pid, opts)

@@ -122,6 +122,7 @@ type thread struct {
 	events.Task
 	key      uint64
 	pid, tid int
+	platform bool
 }
 
 func (c *chunk) thread(key uint64) thread {
@@ -139,6 +140,8 @@ func (c *chunk) thread(key uint64) thread {
 			t.ID = in.number(f)
 		case "osThreadId":
 			t.tid = int(in.number(f))
+		case "virtual":
+			t.platform = in.number(f) == 0
 		case "pid":
 			t.pid = int(in.number(f))
 		case "scope":

@@ -8,9 +8,9 @@ import (
 	"github.com/vtdiag/vtdiag/internal/java"
 )
 
-// event decodes one of the four events into e.
-func (c *chunk) event(t *class, in *cursor, e *events.Event) {
-	*e = events.Event{Kind: t.kind}
+// event decodes an event into e, and reports whether it is a task's.
+func (c *chunk) event(t *class, in *cursor, e *events.Event) bool {
+	*e = events.Event{Kind: cmp.Or(t.kind, events.Pinned)}
 	var thread, subject, parentOffset, age uint64
 	var context *events.Event
 	for i := range t.fields {
@@ -58,10 +58,11 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) {
 
 	if context == nil {
 		interpret(e)
-		return
+		return !t.monitor || !c.thread(thread).platform
 	}
 	e.Ongoing, e.AtLeast, e.Reason, e.Detail = context.Ongoing, context.AtLeast, context.Reason, context.Detail
 	e.Site, e.CreatedBy, e.Labels = context.Site, context.CreatedBy, context.Labels
+	return true
 }
 
 // identify sets the task of an event that happened on a thread, to subject if that is not zero.
@@ -94,7 +95,9 @@ func interpret(e *events.Event) {
 		if strings.Contains(e.Detail, "<clinit>") || strings.Contains(e.Detail, "initialization") {
 			e.Reason = events.ClassInit
 		}
-		e.BlockedOn = cmp.Or(e.Stack.Callee(e.Site), e.BlockedOn)
+		if e.BlockedOn = cmp.Or(e.Stack.Callee(e.Site), e.BlockedOn); e.BlockedOn == "" && e.Reason == events.Monitor {
+			e.BlockedOn = java.Contended
+		}
 	}
 }
 

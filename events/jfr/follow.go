@@ -15,6 +15,10 @@ import (
 // A Follower reads a JVM's repository, a folder with a file for each chunk,
 // while the JVM adds to it.
 type Follower struct {
+	// MonitorsPin also gives a virtual thread's [MonitorEvents] as pins. Before JDK
+	// 24 they are, although the JDK has no pinned event for them.
+	MonitorsPin bool
+
 	repository fs.FS
 	since      int64
 	// known has the files that have been read or passed over.
@@ -86,7 +90,7 @@ func (f *Follower) open(name string) bool {
 		return false
 	}
 	seekable, ok := file.(seekableFile)
-	t := &tail{name: name, file: seekable}
+	t := &tail{name: name, file: seekable, chunk: chunk{monitorsPin: f.MonitorsPin}}
 	if ok && t.readHeader() == nil && (t.State != 0 || t.StartNanos+t.Duration > f.since) {
 		f.queue = append(f.queue, t)
 		return true

@@ -7,6 +7,7 @@ package jfr
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,8 @@ func (in *reader) chunks() error {
 			return errors.New("it is empty")
 		case len(start) == 0, err != nil && unfinished != nil:
 			return unfinished
+		case err != nil && offset == 0 && !bytes.HasPrefix(start, []byte(magic)):
+			return errors.New("at byte 0: it is no flight recording; vtdiag dump reads dumps and logs")
 		case err != nil:
 			return fmt.Errorf("at byte %d: %w", offset, err)
 		}

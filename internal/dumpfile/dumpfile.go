@@ -26,6 +26,8 @@ const (
 	maxDistinct = 128 << 20
 )
 
+const sniffSize = 4 << 10
+
 var errTooLarge = errors.New("the dump has more than 20,000,000 tasks, 200,000 mounted ones, or 128 MiB of distinct stacks; cut out a part")
 
 func checkSize(tasks, mounted, distinct int) error {
@@ -41,12 +43,12 @@ func Read(r io.Reader, nth int) (*dump.Dump, error) {
 	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxLine)
 	s := scanner{lines: lines{r: text}, nth: nth}
 	s.goroutines = newGoReader(&s)
-	start, _ := text.Peek(4 << 10)
+	start, _ := text.Peek(sniffSize)
 	if bytes.HasPrefix(start, []byte("FLR\x00")) {
 		return nil, errors.New("it is a flight recording, which vtdiag print reads")
 	}
-	err := s.scan(start)
-	return s.result(err, len(bytes.TrimSpace(start)) == 0)
+	empty := len(bytes.TrimSpace(start)) == 0
+	return s.result(s.scan(start), empty)
 }
 
 // A scanner goes through a file, and keeps the dump that is wanted.
@@ -67,8 +69,11 @@ type scanner struct {
 
 func (s *scanner) scan(start []byte) error {
 	// Such a file can be one long line.
-	if read := jsonFormat(start); read != nil && bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) && isOneValue(start) {
-		return s.readJSON(read, s.r)
+	for read := jsonFormat(start); read != nil; read = jsonFormat(start) {
+		if err := s.readJSON(read, rawLines{&s.lines}); err != nil {
+			return err
+		}
+		start, _ = s.r.Peek(sniffSize)
 	}
 	defer s.end()
 	for {
@@ -93,12 +98,6 @@ func (s *scanner) scan(start []byte) error {
 			return s.place(err)
 		}
 	}
-}
-
-// isOneValue tells JSON from a log of JSON records, which has a value on its first line and more after.
-func isOneValue(start []byte) bool {
-	first, rest, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
-	return len(rest) == 0 || !bytes.HasSuffix(trimEnd(first), []byte("}"))
 }
 
 func (s *scanner) place(err error) error {
@@ -141,8 +140,8 @@ func (s *scanner) other(raw, line []byte) error {
 		return s.readJSON(readOwnJSON, &jsonLines{&s.lines, start})
 	} else {
 		s.goroutines.other(raw, line)
-		if from("goroutine profile: total ") != nil {
-			s.hint = "; a goroutine profile of debug=1 has no states, so take one with debug=2"
+		if from("goroutine profile: total ") != nil || from("\x09goroutine2\x05count") != nil {
+			s.hint = "; a goroutine profile has no states, so take one with debug=2"
 		}
 		s.others++
 		slot := &s.recent[s.others%len(s.recent)]

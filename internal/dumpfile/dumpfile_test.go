@@ -55,6 +55,15 @@ func TestDumpsThatFollowEachOtherAreToldApart(t *testing.T) {
 	}
 }
 
+func TestOnlyALineOfItsOwnIsACrash(t *testing.T) {
+	for before, want := range map[string]bool{"panic: nil map\n": true, "recovered from panic: nil map\n": false} {
+		d, err := Read(strings.NewReader(before+goSample), 0)
+		if err != nil || strings.Contains(d.Notes[0], "ended with") != want {
+			t.Errorf("after %q got %v, and the notes %q", before, err, d.Notes)
+		}
+	}
+}
+
 // endless repeats what next returns.
 type endless struct {
 	next func(i int) string

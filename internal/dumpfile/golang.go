@@ -28,10 +28,10 @@ type goReader struct {
 	held     *traceback.Goroutine
 	heldLine int
 	// cause and limit are what has been said of a crash whose goroutines are yet to come.
-	cause           string
-	causeLine       int
-	limit           int
-	afterSeparation bool
+	cause, beforeCause string
+	causeLine          int
+	limit              int
+	afterSeparation    bool
 }
 
 type goDump struct {
@@ -61,7 +61,7 @@ func (r *goReader) other(raw, line []byte) {
 		_, _ = fmt.Sscanf(string(rest), "%d", &r.limit) // else it stays unknown
 	}
 	// With GOTRACEBACK=crash each thread repeats the cause, after a line of dashes.
-	if bytes.HasSuffix(raw, []byte("-----")) {
+	if string(line) == "-----" && r.current != nil && r.current.crash {
 		r.afterSeparation = true
 	}
 	for _, marker := range []string{"fatal error: ", "panic: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: "} {
@@ -71,7 +71,7 @@ func (r *goReader) other(raw, line []byte) {
 			continue
 		}
 		r.end()
-		r.cause, r.causeLine = string(raw[i:min(len(raw), i+200)]), r.scanner.number
+		r.cause, r.causeLine, r.beforeCause = string(raw[i:min(len(raw), i+200)]), r.scanner.number, string(raw[:i])
 		return
 	}
 }
@@ -145,7 +145,8 @@ func (r *goReader) begin(g *traceback.Goroutine, line int) {
 	const nearby = 300
 	d := &goDump{line: line, crash: g.Crash, distinct: r.Distinct, seen: map[uint64]uint64{}, groups: map[groupKey]int{}}
 	d.Process.Runtime = dump.Go
-	if r.cause != "" && line-r.causeLine < nearby {
+	// Only now is the log's prefix known, and so whether the cause began its line.
+	if r.cause != "" && line-r.causeLine < nearby && string(r.scanner.strip([]byte(r.beforeCause+r.cause))) == r.cause {
 		d.line, d.crash = r.causeLine, true
 		d.Notes = []string{"The process ended with: " + strings.TrimSuffix(r.cause, ".") + "."}
 		if r.limit > 0 {
@@ -178,7 +179,7 @@ func (r *goReader) finish() {
 	if d == nil {
 		return
 	}
-	r.current = nil
+	r.current, r.afterSeparation = nil, false
 	if d.Notes = append(d.Notes, tracebackNote); d.cut {
 		d.Notes = append(d.Notes, cutNote)
 	} else if s := r.scanner; s.unended && s.number-d.lastLine <= 2 {

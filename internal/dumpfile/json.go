@@ -13,15 +13,22 @@ type jsonReader func(io.Reader) (*dump.Dump, error)
 // jsonFormat returns the reader for a file that begins as a dump in JSON does, or nil.
 func jsonFormat(start []byte) jsonReader {
 	// Tools such as jq may have changed the spacing, and sorted the fields.
-	name, _, _ := bytes.Cut(bytes.TrimLeft(start, "{ \t\r\n"), []byte(":"))
+	fields, isObject := bytes.CutPrefix(bytes.TrimSpace(start), []byte("{"))
+	name, _, _ := bytes.Cut(fields, []byte(":"))
+	// The records of a log may begin alike, but are short, and have no tasks.
+	first, _, ended := bytes.Cut(fields, []byte("\n"))
+	isRecord := ended && bytes.HasSuffix(trimEnd(first), []byte("}")) && !bytes.Contains(first, []byte(`"tasks":`))
 	switch string(bytes.TrimSpace(name)) {
 	case `"threadDump"`:
-		return readJavaJSON
+		if isObject {
+			return readJavaJSON
+		}
 	case `"version"`, `"findings"`, `"process"`, `"summary"`, `"notes"`, `"tasks"`:
-		return readOwnJSON
-	default:
-		return nil
+		if isObject && !isRecord {
+			return readOwnJSON
+		}
 	}
+	return nil
 }
 
 func (s *scanner) readJSON(read jsonReader, r io.Reader) error {

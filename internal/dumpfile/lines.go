@@ -108,8 +108,22 @@ func (l *lines) failure() error {
 	return l.err
 }
 
-// A jsonLines reads JSON that spans lines of a log. It gives at most a line to
-// each Read, so that a decoder takes none past the end.
+// A rawLines reads the file as it is. It gives at most a line to each Read, so
+// that a decoder takes none past the end of its value.
+type rawLines struct{ *lines }
+
+func (r rawLines) Read(p []byte) (int, error) {
+	if _, err := r.r.Peek(1); err != nil {
+		return 0, err
+	}
+	text, _ := r.r.Peek(min(r.r.Buffered(), len(p)))
+	if end := bytes.IndexByte(text, '\n'); end >= 0 {
+		text, r.number = text[:end+1], r.number+1
+	}
+	return r.r.Discard(copy(p, text))
+}
+
+// A jsonLines reads JSON that spans lines of a log, also a line at a time.
 type jsonLines struct {
 	*lines
 	pending []byte

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,8 +22,11 @@ const (
 	// appear meanwhile wait for the next.
 	pause       = time.Minute
 	maxEvents   = 2000
+	maxOpen     = 20_000
 	maxFindings = 64
 	dumpTime    = time.Minute
+	// lastDumpTime is for a dump that holds up a shutdown.
+	lastDumpTime = 2 * time.Second
 )
 
 // A keeper keeps the evidence of one process.
@@ -34,7 +38,9 @@ type keeper struct {
 	mu       sync.Mutex
 	process  dump.Process
 	findings []dump.Finding
-	recent   []events.Event
+	recent   []events.Event // the pins that have ended, and failed submits
+	// open has the pins that go on, by task. However old, they may be the cause.
+	open map[uint64]events.Event
 }
 
 // Keep saves evidence for the findings of the watch that opts is for, with the
@@ -43,7 +49,7 @@ func (f *Folder) Keep(ctx context.Context, opts *pin.Options, streams ...*events
 	if f == nil {
 		return func() {}
 	}
-	k := &keeper{folder: f, tell: opts.Tell, due: make(chan struct{}, 1)}
+	k := &keeper{folder: f, tell: opts.Tell, due: make(chan struct{}, 1), open: map[uint64]events.Event{}}
 	next := opts.Found
 	opts.Found = func(p dump.Process, finding dump.Finding) {
 		if k.found(p, finding); next != nil {
@@ -70,6 +76,15 @@ func (f *Folder) Keep(ctx context.Context, opts *pin.Options, streams ...*events
 func (k *keeper) add(e events.Event) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if e.Ongoing {
+		if _, known := k.open[e.Task.ID]; !known && len(k.open) < maxOpen {
+			k.open[e.Task.ID] = e
+		}
+		return
+	}
+	if open := k.open[e.Task.ID]; open.Began().Equal(e.Began()) {
+		delete(k.open, e.Task.ID)
+	}
 	k.recent = append(k.recent[max(len(k.recent)-maxEvents+1, 0):], e)
 }
 
@@ -104,14 +119,18 @@ func (k *keeper) run(ctx context.Context) {
 
 func (k *keeper) save(ctx context.Context) {
 	k.mu.Lock()
-	process, findings, recent := k.process, k.findings, slices.Clone(k.recent)
+	process, findings, recent := k.process, k.findings, slices.AppendSeq(slices.Clone(k.recent), maps.Values(k.open))
 	k.findings = nil
 	k.mu.Unlock()
 	if findings == nil {
 		return
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, dumpTime)
+	patience := dumpTime
+	if ctx.Err() != nil {
+		ctx, patience = context.WithoutCancel(ctx), lastDumpTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	d, err := target.Dump(ctx, process.PID, false)
 	if err != nil {

@@ -31,6 +31,8 @@ const (
 
 var errSilent = errors.New("the JVM did not answer within 10s: it hangs, collects garbage, or serves another tool; try again")
 
+var errIgnored = errors.New("the JVM did not start its attach listener: it hangs, or an options file has -XX:+DisableAttachMechanism")
+
 var errStopped = errors.New("the JVM is stopped")
 
 func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -135,7 +137,9 @@ func (p *Process) summon(ctx context.Context, tmp folder) (net.Conn, error) {
 	if conn, err := p.dial(tmp); err == nil {
 		return conn, nil
 	}
-	if err := p.checkTakesSignal(); err != nil {
+	if p.ignored {
+		return nil, errIgnored
+	} else if err := p.checkTakesSignal(); err != nil {
 		return nil, err
 	}
 	name := ".attach_pid" + strconv.Itoa(p.user.pid)
@@ -158,7 +162,8 @@ func (p *Process) summon(ctx context.Context, tmp folder) (net.Conn, error) {
 			return conn, err
 		}
 	}
-	return nil, context.Cause(ctx)
+	p.ignored = true
+	return nil, errIgnored
 }
 
 // checkTakesSignal proves that SIGQUIT will start the listener. It would kill a

@@ -8,12 +8,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/threaddump"
 )
 
 // maxRemembered bounds the starts that wait for their ends, and the pins that wait for their twins.
 const maxRemembered = 1 << 21
+
+const (
+	// recorderLag covers a pin that polling leaves to the recorder, the JVM's flush, and our read.
+	recorderLag = lasting + time.Second + readEvery
+	maxLately   = 1 << 15
+)
 
 // A merger publishes the flight recorder's events, so that a pin which polling
 // sees too counts once: for whichever side gets to it first.
@@ -30,6 +38,8 @@ type merger struct {
 	polled map[uint64][]time.Time
 	// recorded has the latest pin of each task that the recorder has reported lately.
 	recorded map[uint64]span
+	// lately has those pins whole, and all of them.
+	lately []events.Event
 }
 
 type span struct{ began, ended time.Time }
@@ -70,7 +80,25 @@ func (m *merger) yield(e *events.Event) bool {
 	if pin.ended.After(m.recorded[e.Task.ID].ended) {
 		m.recorded[e.Task.ID] = pin
 	}
+	if e.Duration >= m.Threshold && !m.Ignores(e) && len(m.lately) < maxLately {
+		m.lately = append(m.lately, *e)
+	}
 	return true
+}
+
+// pinnedLately returns the tasks that the recorder has shown to be pinned at the
+// latest moment of which it has told. Short pins are over by the time it does, and
+// yet can hold every carrier.
+func (m *merger) pinnedLately() (tasks []dump.Task) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	moment := time.Now().Add(-recorderLag)
+	for _, e := range m.lately {
+		if (span{e.Began(), e.Time}).contains(moment) {
+			tasks = append(tasks, threaddump.MountedTask(e.Task.ID, e.Stack, &dump.Pin{Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site}))
+		}
+	}
+	return tasks
 }
 
 // add takes an event. The JVM's own recordings share the repository, so it may
@@ -117,5 +145,6 @@ func (m *merger) flush() {
 	m.ends = nil
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.recorded, func(_ uint64, pin span) bool { return time.Since(pin.ended) > 2*lasting })
+	maps.DeleteFunc(m.recorded, func(_ uint64, pin span) bool { return time.Since(pin.ended) > recorderLag })
+	m.lately = slices.DeleteFunc(m.lately, func(e events.Event) bool { return time.Since(e.Time) > recorderLag })
 }

@@ -28,6 +28,8 @@ const (
 var (
 	// ErrNotJVM means that the process has not loaded HotSpot.
 	ErrNotJVM = errors.New("not a JVM")
+	// ErrTooOld means that the JVM has no virtual threads.
+	ErrTooOld = fmt.Errorf("which has no virtual threads; vtdiag needs JDK %d or later", oldestRelease)
 	// ErrStarting means that the JVM cannot be asked yet.
 	ErrStarting = errors.New("the JVM is still starting; try again")
 )
@@ -41,6 +43,8 @@ type Process struct {
 	counters map[string]string // empty if the JVM publishes none
 
 	attaching sync.Mutex
+	// ignored says that a signal has brought no listener. Each makes such a JVM print its threads.
+	ignored bool
 
 	mu      sync.Mutex
 	version string // empty until it is known
@@ -101,7 +105,7 @@ func (p *Process) hasThread(name string) bool {
 // setVersion refuses a JVM that is known to be too old.
 func (p *Process) setVersion(version string) error {
 	if release := threaddump.Release(version); release != 0 && release < oldestRelease {
-		return fmt.Errorf("it runs Java %s, which has no virtual threads; vtdiag needs JDK %d or later", version, oldestRelease)
+		return fmt.Errorf("it runs Java %s, %w", version, ErrTooOld)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -15,6 +15,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
 	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/threaddump"
 )
 
 const (
@@ -29,14 +30,13 @@ const (
 // A recorder keeps a flight recording going in the JVM, and publishes its events.
 // The recording is a lease that ends by itself, and is renewed with an overlap.
 type recorder struct {
-	process *Process
 	merger
 	running atomic.Bool
 	stop    func()
 }
 
 func newRecorder(p *Process, opts pin.Options) *recorder {
-	return &recorder{process: p, merger: merger{Options: opts, process: p}, stop: func() {}}
+	return &recorder{merger: merger{Options: opts, process: p}, stop: func() {}}
 }
 
 // works reports whether the JVM's events arrive.
@@ -45,7 +45,9 @@ func (r *recorder) works() bool { return r.running.Load() }
 // start returns once the JVM records, or has failed to.
 func (r *recorder) start(ctx context.Context) {
 	r.since = time.Now()
-	lease, err := r.lease(ctx)
+	quick, stop := withPatience(ctx)
+	defer stop()
+	lease, err := r.lease(quick)
 	if err != nil {
 		r.end(lease)
 		r.fail(ctx, err)
@@ -78,21 +80,31 @@ func (r *recorder) lease(ctx context.Context) (name string, err error) {
 	name = "vtdiag-" + rand.Text()[:12]
 	// Without a filename the JVM would leave one in its working directory.
 	command := []string{fmt.Sprintf("JFR.start name=%s settings=none duration=%ds filename=/dev/null maxsize=250m", name, leaseTime/time.Second)}
-	enable := func(kind events.Kind, settings ...string) {
+	enable := func(event string, settings ...string) {
 		for _, setting := range append(settings, "enabled=true") {
-			command = append(command, "+"+jfr.EventName(kind)+"#"+setting)
+			command = append(command, "+"+event+"#"+setting)
 		}
 	}
-	enable(events.Pinned, "stackTrace=true", fmt.Sprintf("threshold=%dns", r.Threshold.Nanoseconds()))
-	if enable(events.SubmitFailed, "stackTrace=true"); r.Lifecycle {
-		enable(events.Start, "stackTrace=false")
-		enable(events.End)
+	pins := []string{jfr.EventName(events.Pinned)}
+	if r.monitorsPin() {
+		pins = append(pins, jfr.MonitorEvents()...)
+	}
+	for _, event := range pins {
+		enable(event, "stackTrace=true", fmt.Sprintf("threshold=%dns", r.Threshold.Nanoseconds()))
+	}
+	if enable(jfr.EventName(events.SubmitFailed), "stackTrace=true"); r.Lifecycle {
+		enable(jfr.EventName(events.Start), "stackTrace=false")
+		enable(jfr.EventName(events.End))
 	}
 	answer, err := r.process.jcmd(ctx, strings.Join(command, " "))
 	if first, _, _ := strings.Cut(answer, "\n"); err == nil && !strings.Contains(answer, "Started recording") {
 		err = errors.New(strings.TrimSuffix(first, "."))
 	}
 	return name, err
+}
+
+func (r *recorder) monitorsPin() bool {
+	return r.process.release() < threaddump.FirstWithoutMonitorPins
 }
 
 // end stops a recording, even after an interrupt. If that fails, it ends by itself.
@@ -110,6 +122,7 @@ func (r *recorder) follow(ctx context.Context, lease string) error {
 	}
 	defer repository.Close()
 	follower := jfr.NewFollower(repository, r.since)
+	follower.MonitorsPin = r.monitorsPin()
 	defer follower.Close()
 	complain := sync.OnceFunc(func() { r.Tell(fmt.Sprintf("some events of process %d are lost: %v", r.process.kernel.PID, err)) })
 	read := func() {

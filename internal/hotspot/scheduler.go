@@ -85,8 +85,11 @@ func (p *Process) isStarved(ctx context.Context, tasks []dump.Task, carriers int
 				holding++
 			}
 		}
-	} else if len(tasks) < carriers {
+	}
+	if len(tasks) < carriers && pool.parallelism > 0 {
 		return false
+	} else if pool.queued != nil && *pool.queued > 0 {
+		return true // whatever it could add, it has not
 	}
 	sizes := p.askSizes(ctx, pool.parallelism)
 	return sizes.parallelism > 0 && (holding >= cmp.Or(pool.parallelism, sizes.parallelism) || len(tasks) >= sizes.max)

@@ -22,7 +22,8 @@ const (
 	printRest = 250
 	// lasting is the age from which a wait is worth asking about. The flight
 	// recorder has the shorter ones, and most waits are those of idle carriers.
-	lasting = time.Second
+	// It is below the second at which a thread that waits for a monitor wakes.
+	lasting = 800 * time.Millisecond
 )
 
 // A source is the [pin.Source] of a JVM. A hold is a carrier whose clock stands
@@ -184,44 +185,4 @@ func (s *source) isWanted(slot *slot) bool {
 	thread, _ := s.kernel.Thread(int(slot.hold.Carrier))
 	promptly := s.release() >= firstWithScheduler && (thread.Syscall != unix.SYS_FUTEX || !s.recorder.works())
 	return thread.Blocked && (promptly || time.Since(slot.since) >= lasting)
-}
-
-func (s *source) Review(ctx context.Context) (dump.Summary, []dump.Finding) {
-	threads, _ := s.kernel.Threads() // the next poll reports a process that has gone
-	counts := map[events.CarrierState]int{events.Running: 0, events.Idle: 0}
-	d, carriers := new(dump.Dump), 0
-	for tid, slot := range s.slots {
-		isCarrier := s.roster.IsCarrier(tid)
-		if isCarrier {
-			carriers++
-		}
-		switch {
-		case slot.task != nil && slot.task.Pin != nil:
-			d.Tasks = append(d.Tasks, *slot.task)
-			counts[events.Running]++ // which the tracker turns into its state
-		case slot.task != nil:
-			if counts[events.Running]++; !isCarrier {
-				counts[events.Idle]--
-			}
-		case isCarrier && slot.still:
-			counts[events.Idle]++
-		case isCarrier:
-			counts[events.Running]++
-		}
-	}
-	counts[events.Platform] = max(threads-counts[events.Running]-counts[events.Idle], 0)
-	d.Summary = dump.Summary{Threads: threads, Carriers: counts, Limit: s.kernel.NearestLimit(threads)}
-	if carriers == 0 {
-		return d.Summary, nil
-	}
-
-	var pool poolState
-	if !s.stacks.busy() {
-		pool = s.askScheduler(ctx)
-	}
-	d.Summary.Parallelism, d.Summary.Queued = pool.parallelism, pool.queued
-	if s.isStarved(ctx, d.Tasks, carriers, pool) {
-		d.FindStarvation()
-	}
-	return d.Summary, d.Findings
 }

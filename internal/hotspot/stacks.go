@@ -10,8 +10,10 @@ import (
 const (
 	// fullDumpRest keeps full dumps within 1% of the time.
 	fullDumpRest = 100
+	// fullDumpCredit is the rest that can be saved up, since pins come in bursts.
+	fullDumpCredit = fullDumpRest * time.Second
 	// stackPatience is how long a pin waits for its stack, before it is reported without.
-	stackPatience = 10 * time.Second
+	stackPatience = 2 * time.Second
 )
 
 // A stackFetcher gets the stacks of mounted tasks from a JVM that has them only
@@ -37,12 +39,13 @@ func (f *stackFetcher) fetch(ctx context.Context, p *Process, slots map[int]*slo
 	}
 	result := make(chan func(), 1)
 	f.running = result
+	paid := start.Add(-min(start.Sub(f.next), fullDumpCredit))
 	go func() {
 		_, err := p.addStacks(ctx, copies, true)
-		next := time.Now().Add(fullDumpRest * time.Since(start))
+		next := paid.Add(fullDumpRest * time.Since(start))
 		result <- func() {
 			if f.next = next; err != nil {
-				f.next = next.Add(time.Minute) // the pins are reported without stacks
+				f.next = time.Now().Add(time.Minute) // the pins are reported without stacks
 				return
 			}
 			for i, slot := range waiting {

@@ -12,11 +12,14 @@ import (
 // NativeMethod is the file of a frame that has no Java code.
 const NativeMethod = "Native Method"
 
+// Contended is what a task waits on that is stopped within its own code.
+const Contended = "a monitor or a class that another thread holds"
+
 // IsHidden reports whether Java's own stack traces leave a function out.
 func IsHidden(function string) bool {
 	switch function {
 	case "java.lang.Thread.runWith", "java.lang.VirtualThread$VThreadContinuation$1.run",
-		"jdk.internal.vm.Continuation.enter0", "jdk.internal.vm.Continuation.enter":
+		"jdk.internal.vm.Continuation.enter0", "jdk.internal.vm.Continuation.enter", "jdk.internal.vm.Continuation.enterSpecial":
 		return true
 	}
 	return strings.Contains(function, "/0x") || strings.HasPrefix(function, "java.lang.invoke.") && strings.Contains(function, "$Holder.")

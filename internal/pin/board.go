@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -110,7 +111,7 @@ func (b *Board) count(e *events.Event) {
 }
 
 func (b *Board) countPin(e *events.Event) {
-	site := b.site(siteKey{e.Reason, e.Site.Function})
+	site := b.site(siteKey{e.Reason, cmp.Or(e.Site.Function, string(events.Unknown))})
 	durations, known := b.durations[e.Reason]
 	if e.Ongoing {
 		site.Pins++

@@ -66,16 +66,17 @@ func (o Options) Publish(e events.Event) {
 // PublishEnded publishes both events of a pin that became known only when it
 // ended, unless it is too short or ignored.
 func (o Options) PublishEnded(end events.Event) {
-	if end.Duration < o.Threshold || o.ignores(&end) {
+	if end.Duration < o.Threshold || o.Ignores(&end) {
 		return
 	}
 	ongoing := end
-	ongoing.Ongoing, ongoing.Duration, ongoing.Time = true, o.Threshold, end.Time.Add(o.Threshold-end.Duration)
+	ongoing.Ongoing = true
 	o.Publish(ongoing)
 	o.Publish(end)
 }
 
-func (o Options) ignores(e *events.Event) bool {
+// Ignores reports whether a pin is to be left out.
+func (o Options) Ignores(e *events.Event) bool {
 	matches := func(f events.Frame) bool { return o.Ignore.MatchString(f.Function) }
 	return o.Ignore != nil && (o.Ignore.MatchString(e.BlockedOn) || matches(e.Site) || slices.ContainsFunc(e.Stack, matches))
 }

@@ -149,7 +149,7 @@ func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
 		Reason: task.Pin.Reason, BlockedOn: task.Pin.BlockedOn, Site: task.Pin.Site,
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,
 	}
-	if !t.ignores(pin) {
+	if !t.Ignores(pin) {
 		e.pin, t.reported = pin, now
 		t.Publish(*pin)
 	}

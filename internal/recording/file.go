@@ -46,7 +46,7 @@ func create(opts Options) (*file, error) {
 	}
 	var err error
 	if f.f, err = os.OpenFile(f.File, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("%s exists, and is left as it is; move it, or choose another name", f.File)
+		return nil, fmt.Errorf("%s: %w, and is left as it is; move it, or choose another name", f.File, fs.ErrExist)
 	} else if err != nil {
 		return nil, f.explain(err)
 	}

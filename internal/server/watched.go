@@ -48,6 +48,12 @@ func (s *server) watch(ctx context.Context, pid int) {
 		return
 	}
 
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watched, pid)
+	}()
+
 	opts := s.Tracking
 	opts.Board, opts.Stream, opts.Pool = &t.board, &t.stream, &s.pool
 	defer s.evidence.Keep(ctx, &opts, &t.stream)()
@@ -56,9 +62,6 @@ func (s *server) watch(ctx context.Context, pid int) {
 	} else if ctx.Err() == nil && len(s.PIDs) > 0 {
 		opts.Tell(fmt.Sprintf("process %d has ended", pid))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.watched, pid)
 }
 
 func (s *server) setDenied(n int) {

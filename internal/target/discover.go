@@ -99,14 +99,18 @@ func Monitor(ctx context.Context, pid int, opts pin.Options) error {
 		return processError(pid, err)
 	}
 	return processError(pid, follow(ctx, k, func(k *kernel.Process) error {
+		var p Program // which remembers what it must not try again
 		for told := false; ; told = true {
-			p, err := await(ctx, k, true)
+			var err error
+			if p == nil {
+				p, err = await(ctx, k, true)
+			}
 			if err == nil {
 				err = Track(ctx, p, opts)
 			}
 			if ended := k.Check(); ended != nil {
 				return ended
-			} else if err == nil || errors.Is(err, errUnknown) {
+			} else if err == nil || errors.Is(err, errUnknown) || errors.Is(err, hotspot.ErrTooOld) {
 				return err
 			}
 			if !told {

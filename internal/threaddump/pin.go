@@ -9,13 +9,13 @@ import (
 	"github.com/vtdiag/vtdiag/internal/java"
 )
 
-// firstWithoutMonitorPins is the JDK in which synchronized stopped pinning.
-const firstWithoutMonitorPins = 24
+// FirstWithoutMonitorPins is the JDK in which synchronized stopped pinning.
+const FirstWithoutMonitorPins = 24
 
 // WaitPin returns the pin of a mounted task that waits within the JVM: for a
 // lock, a monitor, a class or the clock. waits is what the JVM has said of that.
 func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
-	pin := &dump.Pin{Reason: java.WaitReason(stack, release < firstWithoutMonitorPins), Site: stack.Site(events.Frame{})}
+	pin := &dump.Pin{Reason: java.WaitReason(stack, release < FirstWithoutMonitorPins), Site: stack.Site(events.Frame{})}
 	if strings.Contains(waits, "Class initialization") {
 		pin.Reason = events.ClassInit
 	}
@@ -25,7 +25,7 @@ func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
 	if pin.BlockedOn != "" && waits != "" {
 		pin.BlockedOn += " (" + waits + ")"
 	}
-	pin.BlockedOn = cmp.Or(pin.BlockedOn, waits, "a monitor or a class that another thread holds")
+	pin.BlockedOn = cmp.Or(pin.BlockedOn, waits, java.Contended)
 	return pin
 }
 

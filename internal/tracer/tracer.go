@@ -14,6 +14,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/printable"
 )
 
 const (
@@ -108,6 +109,9 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 		}
 		if t.sites.Close(stopped); !opts.Silent && (watchErr == nil || t.sites.Pins() > 0) {
 			t.write(func() error { return t.out.summary(&t.sites) })
+		}
+		if n := t.refusals.Pins(); n > 0 && !opts.JSON {
+			t.write(func() error { return t.out.note(printable.Count(n, "submit") + " failed") })
 		}
 	}()
 

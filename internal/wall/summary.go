@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/printable"
 )
 
@@ -22,7 +23,7 @@ func (p *Profile) Summary() string {
 		total += s.Time
 		states[string(s.State)] += s.Time
 		if s.Site.Function != "" {
-			sites[string(s.State)+"\t"+printable.String(s.Site.Function)] += s.Time
+			sites[string(s.State)+"\t"+printable.String(events.Frame{Function: s.Site.Function}.String())] += s.Time
 		}
 	}
 

@@ -27,6 +27,8 @@ public class Target {
       case "idle" -> {}
       case "blocked" -> blocked(args[1]);
       case "crowd" -> crowd(Integer.parseInt(args[1]));
+      case "convoy" -> convoy();
+      case "contended" -> contended();
       case "monitors" -> monitors();
       case "periodic" -> step = Target::periodic;
       case "rejected" -> step = Target::rejected;
@@ -164,6 +166,24 @@ public class Target {
     await(spawn("holder", () -> holdMonitor(monitor, 3_600_000)), "sleep");
     await(spawn("contender", () -> holdMonitor(monitor, 0)), "holdMonitor");
     await(spawn("waiter", () -> waitOn(new Object())), "wait");
+  }
+
+  /** Before JDK 24, pins (monitor) one task that waits for a monitor of a platform thread's. */
+  static void contended() throws InterruptedException {
+    var monitor = new Object();
+    await(Thread.ofPlatform().start(() -> uncheck(() -> holdMonitor(monitor, 3_600_000))), "sleep");
+    await(spawn("contender", () -> holdMonitor(monitor, 0)), "holdMonitor");
+  }
+
+  /** Before JDK 24, starves two carriers with pins of 200 ms: one holds a monitor, one waits for it. */
+  static void convoy() {
+    System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+    var monitor = new Object();
+    for (int i = 0; i < 4; i++) {
+      spawn("client", () -> {
+        for (; ; Thread.sleep(1)) holdMonitor(monitor, 200);
+      });
+    }
   }
 
   static class Slow {
