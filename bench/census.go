@@ -102,9 +102,11 @@ func multiply(w io.Writer, size int) func(io.Reader) error {
 	return func(r io.Reader) error {
 		text, err := io.ReadAll(r)
 		goroutines := bytes.Split(bytes.TrimSpace(text), []byte("\n\n"))[1:]
-		for id, n := 1, 0; size > 0 && err == nil; id, size = id+1, size-n {
+		for id := 1; size > 0 && err == nil; id++ {
 			_, rest, _ := bytes.Cut(goroutines[id%len(goroutines)], []byte(" ["))
+			var n int
 			n, err = fmt.Fprintf(w, "goroutine %d [%s\n\n", id, rest)
+			size -= n
 		}
 		return err
 	}

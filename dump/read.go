@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -17,7 +18,7 @@ const maxReadSize = 1 << 30
 // groups the tasks as it goes, so its memory follows the distinct stacks. With an
 // error it returns what came before the fault.
 func ReadJSON(r io.Reader) (*Dump, error) {
-	in := jsonReader{dec: jsonstream.NewDecoder(r), stacks: map[string]events.Stack{}, groups: map[groupKey]int{}}
+	in := jsonReader{dec: jsonstream.NewDecoder(r), stacks: map[digest]events.Stack{}, names: map[string]string{}, groups: map[groupKey]int{}}
 	err := jsonstream.Place(in.dec, jsonstream.Fields(in.dec, in.field))
 	if err == nil && in.Version == 0 {
 		err = errors.New("it has no version, so it is no dump of vtdiag's")
@@ -28,10 +29,16 @@ func ReadJSON(r io.Reader) (*Dump, error) {
 type jsonReader struct {
 	Dump
 	dec    *json.Decoder
-	stacks map[string]events.Stack
+	stacks map[digest]events.Stack
+	names  map[string]string
 	groups map[groupKey]int // into Unmounted
 	size   int              // about what all that takes in memory
 }
+
+// A digest stands for the text of a stack, which is larger than the stack.
+type digest [2]uint64
+
+var seeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 type groupKey struct {
 	state, note, labels string
@@ -80,12 +87,15 @@ func (in *jsonReader) task(entry *taskEntry) error {
 	if in.size += idSize + len(entry.Name) + scopeSize*len(entry.Scopes); in.size > maxReadSize {
 		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
 	}
-	task := entry.Task
-	if task.Stack = in.stacks[string(entry.Stack)]; task.Stack == nil && len(entry.Stack) > 0 {
+	task, text := entry.Task, digest{maphash.Bytes(seeds[0], entry.Stack), maphash.Bytes(seeds[1], entry.Stack)}
+	if task.Stack = in.stacks[text]; task.Stack == nil && len(entry.Stack) > 0 {
 		if err := json.Unmarshal(entry.Stack, &task.Stack); err != nil {
 			return err
 		}
-		in.stacks[string(entry.Stack)], in.size = task.Stack, in.size+2*len(entry.Stack)+frameSize*len(task.Stack)
+		for i := range task.Stack {
+			task.Stack[i].Function, task.Stack[i].File = in.intern(task.Stack[i].Function), in.intern(task.Stack[i].File)
+		}
+		in.stacks[text], in.size = task.Stack, in.size+scopeSize+frameSize*cap(task.Stack)
 	}
 	key := groupKey{task.State, task.StackNote, tasktext.Labels(task.Labels), refOf(task.Stack), task.CreatedBy}
 	i, ok := in.groups[key]
@@ -106,4 +116,11 @@ func (in *jsonReader) task(entry *taskEntry) error {
 		in.Unmounted[i].Add(task.ID, &task.Identity)
 	}
 	return nil
+}
+
+func (in *jsonReader) intern(name string) string {
+	if _, ok := in.names[name]; !ok {
+		in.names[name], in.size = name, in.size+len(name)
+	}
+	return in.names[name]
 }

@@ -23,6 +23,7 @@ type location struct {
 type call struct {
 	events.Frame
 	wrapper bool // made by the compiler
+	shown   bool
 }
 
 // locate returns the location of pc, or nil if pc is not in Go code.
@@ -45,7 +46,7 @@ func (b *Binary) locate(pc uint64) *location {
 	add := func(nameOffset uint32, id uint8, at uint64) {
 		file, line := f.fileLine(at)
 		frame := events.Frame{Function: elideTypeArguments(m.name(nameOffset)), File: file, Line: line}
-		loc.calls = append(loc.calls, call{frame, id == b.wrapperID})
+		loc.calls = append(loc.calls, call{frame, id == b.wrapperID, goframe.IsShown(frame.Function)})
 	}
 	funcdata, at := b.tables.uint64(m.addr+b.Layout.funcdata), pc
 	for range maxInlineDepth {
@@ -80,7 +81,8 @@ func (b *Binary) Function(pc uint64) string {
 // the runtime's own tracebacks hide: its internals and the compiler's wrappers.
 // Like them it hides nothing if nothing would be left.
 func (b *Binary) Stack(pcs []uint64) events.Stack {
-	var stack, hidden events.Stack
+	var hidden events.Stack
+	stack := make(events.Stack, 0, len(pcs))
 	callee := ""
 	for _, pc := range pcs {
 		loc := b.locate(pc)
@@ -92,15 +94,15 @@ func (b *Binary) Stack(pcs []uint64) events.Stack {
 			case c.wrapper && !startsPanic(callee):
 			case c.Function == "runtime.gopanic" && len(stack) > 0:
 				stack = append(stack, events.Frame{Function: "panic", File: c.File, Line: c.Line})
-			case goframe.IsShown(c.Function):
+			case c.shown:
 				stack = append(stack, c.Frame)
 			}
-			if callee = c.Function; stack == nil {
+			if callee = c.Function; len(stack) == 0 {
 				hidden = append(hidden, c.Frame)
 			}
 		}
 	}
-	if stack == nil {
+	if len(stack) == 0 {
 		return hidden
 	}
 	return stack

@@ -128,11 +128,13 @@ func (b *Binary) moduleOf(pc uint64) (*module, bool) {
 	return nil, false
 }
 
-// FindData returns the address of a pattern among the program's initialised
-// variables that hold no pointers, or zero.
+// FindData returns the address of a pattern among the program's small initialised
+// variables that hold no pointers, or zero. The linker sorts variables by size, so
+// embedded files come later, and are not read.
 func (b *Binary) FindData(pattern []byte) uint64 {
+	const smallVariables = 4 << 20
 	start, end := b.live.uint64(b.module.addr+wordData*wordSize), b.live.uint64(b.module.addr+wordDataEnd*wordSize)
-	end = min(end, start+maxSegment)
+	end = min(end, start+smallVariables)
 	buf := make([]byte, 64<<10)
 	for addr := start; addr < end; addr += uint64(len(buf) - len(pattern)) {
 		n, _ := b.live.mem.ReadAt(buf[:min(end-addr, uint64(len(buf)))], int64(addr))

@@ -24,6 +24,7 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 		defer runtime.UnlockOSThread()
 		caller = unix.Gettid()
 	}
+	defer p.traces.hold()()
 	r := p.newReader()
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
 	err := r.dumpMounted(ctx, d, caller)

@@ -49,6 +49,28 @@ type traceCache struct {
 	mu    sync.Mutex
 	byKey map[string]*trace
 	bytes int
+	// dumps counts those that are being taken. They keep every stack anyway, so
+	// forgetting one meanwhile would only duplicate it.
+	dumps int
+}
+
+// hold keeps the cache from forgetting until release is called.
+func (c *traceCache) hold() (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dumps++
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.dumps--
+		c.trim()
+	}
+}
+
+func (c *traceCache) trim() {
+	if c.byKey == nil || (c.bytes > maxCachedBytes && c.dumps == 0) {
+		c.byKey, c.bytes = map[string]*trace{}, 0
+	}
 }
 
 // unwind makes sense of a copy of a goroutine's stack, and returns zero if that is no stack.
@@ -97,9 +119,8 @@ func (r *reader) intern(g *g, pcs []uint64, note string) *trace {
 	defer c.mu.Unlock()
 	t, ok := c.byKey[stored]
 	if !ok {
-		if c.bytes += len(key); c.byKey == nil || c.bytes > maxCachedBytes {
-			c.byKey, c.bytes = map[string]*trace{}, len(key)
-		}
+		c.trim()
+		c.bytes += len(key)
 		t = r.newTrace(g, pcs, note)
 		c.byKey[stored] = t
 	}

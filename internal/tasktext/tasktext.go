@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/printable"
@@ -55,10 +56,14 @@ func Labels(labels map[string]string) string {
 	return b.String()
 }
 
+// widest keeps one long name from pushing every position off the screen.
+const widest = 72
+
+var padding = strings.Repeat(" ", widest+2)
+
 // Stack returns a stack and its creator as the text of a dump shows them:
 // indented, a frame a line, with recursion folded and site marked by ">".
 func Stack(stack events.Stack, site, creator events.Frame, style printable.Style) string {
-	const widest = 64 // keeps one long name from pushing every location off the screen
 	const createdBy = "created by "
 	width := len(createdBy + creator.Function)
 	for _, f := range stack {
@@ -66,32 +71,49 @@ func Stack(stack events.Stack, site, creator events.Frame, style printable.Style
 	}
 	width = min(width, widest)
 
-	var b strings.Builder
+	var b []byte
 	write := func(prefix string, f events.Frame) {
-		name := fmt.Sprintf("%-*s", width, prefix+printable.String(f.Function))
+		name, position := prefix+printable.String(f.Function), f.Position()
 		if f == site {
-			name, site = "  > "+style.Strong(name), events.Frame{}
+			b, site = append(append(b, "  > "...), style.Strong(name)...), events.Frame{}
 		} else {
-			name = "    " + name
+			b = append(append(b, "    "...), name...)
 		}
-		if position := f.Position(); position != "" {
-			name += "  " + style.Faint(printable.String(position))
+		if position != "" {
+			b = append(b, padding[:2+max(width-utf8.RuneCountInString(name), 0)]...)
+			b = append(b, style.Faint(printable.String(position))...)
 		}
-		b.WriteString(strings.TrimRight(name, " ") + "\n")
+		b = append(b, '\n')
 	}
 	for len(stack) > 0 {
-		repeats := 1
-		for repeats < len(stack) && stack[repeats] == stack[0] {
-			repeats++
+		period, repeats := recursion(stack)
+		for _, f := range stack[:period] {
+			write("", f)
 		}
-		write("", stack[0])
-		if repeats > 1 {
-			b.WriteString("      (" + printable.Number(repeats) + " times)\n")
+		if repeats > 1 && period > 1 {
+			b = fmt.Appendf(b, "      (these %d calls %s times)\n", period, printable.Number(repeats))
+		} else if repeats > 1 {
+			b = fmt.Appendf(b, "      (%s times)\n", printable.Number(repeats))
 		}
-		stack = stack[repeats:]
+		stack = stack[period*repeats:]
 	}
 	if creator.Function != "" {
 		write(createdBy, creator)
 	}
-	return b.String()
+	return string(b)
+}
+
+// recursion returns how many frames at the top of stack repeat, and how often. It is 1 and 1 if none do.
+func recursion(stack events.Stack) (period, repeats int) {
+	const longestCycle = 8
+	for period = 1; period <= longestCycle; period++ {
+		end := period
+		for end < len(stack) && stack[end] == stack[end-period] {
+			end++
+		}
+		if repeats = end / period; repeats > 1 {
+			return period, repeats
+		}
+	}
+	return 1, 1
 }

@@ -3,6 +3,8 @@
 package wall
 
 import (
+	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -39,6 +41,31 @@ type Profile struct {
 	Samples []*Sample
 
 	index map[sampleKey]*Sample
+	// stacks has the first of each content, by its hash, and known the addresses of those.
+	stacks map[uint64]events.Stack
+	known  map[*events.Frame]bool
+}
+
+var seed = maphash.MakeSeed()
+
+// canonical returns the profile's own stack that equals stack, which is not empty.
+func (p *Profile) canonical(stack events.Stack) events.Stack {
+	if p.known[&stack[0]] {
+		return stack
+	}
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	for _, f := range stack {
+		maphash.WriteComparable(&hash, f)
+	}
+	if first := p.stacks[hash.Sum64()]; slices.Equal(first, stack) {
+		return first
+	}
+	if p.stacks == nil {
+		p.stacks, p.known = map[uint64]events.Stack{}, map[*events.Frame]bool{}
+	}
+	p.stacks[hash.Sum64()], p.known[&stack[0]] = stack, true
+	return stack
 }
 
 // A Sample is the time that carriers spent in one place.
@@ -54,7 +81,7 @@ type Sample struct {
 	Time   time.Duration
 }
 
-// A sampleKey knows a stack by its address, since sources share equal stacks.
+// A sampleKey knows a stack by its address.
 type sampleKey struct {
 	state        State
 	stack        *events.Frame
@@ -69,15 +96,17 @@ func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
 		labels = nil
 	}
 	key := sampleKey{state: state, cut: task.StackNote != "", call: call, labels: tasktext.Labels(labels)}
-	if len(task.Stack) > 0 {
-		key.stack = &task.Stack[0]
+	stack := task.Stack
+	if len(stack) > 0 {
+		stack = p.canonical(stack)
+		key.stack = &stack[0]
 	}
 	s := p.index[key]
 	if s == nil {
 		if p.index == nil {
 			p.index = map[sampleKey]*Sample{}
 		}
-		s = &Sample{State: state, Stack: task.Stack, Cut: key.cut, Call: call, Site: task.Stack.Site(task.CreatedBy), Labels: labels}
+		s = &Sample{State: state, Stack: stack, Cut: key.cut, Call: call, Site: task.Stack.Site(task.CreatedBy), Labels: labels}
 		p.index[key], p.Samples = s, append(p.Samples, s)
 	}
 	return s
