@@ -214,6 +214,7 @@ func TestProfileRefusesABadOutputAtOnce(t *testing.T) {
 
 func TestGoToolPprofScrapesAServedProfile(t *testing.T) {
 	t.Parallel()
+	need(t, "go", "version")
 	p := start(t, "pinned", "2")
 	s := serve(t, pid(p))
 	s.awaitMetric(t, "vtdiag_target_up.* 1")
