@@ -113,7 +113,9 @@ func TestCorruptMemoryGivesAMarkedResult(t *testing.T) {
 	})
 	t.Run("overwritten stack", func(t *testing.T) {
 		_, g := v.pinnedG(t)
-		v.poke(t, g.top-wordSize, g.pc)
+		for addr := g.sp; addr < g.top; addr += wordSize {
+			v.poke(t, addr, g.pc)
+		}
 		for task := range v.dump(t).All() {
 			if task.ID == g.id && (task.Stack != nil || task.StackNote == "") {
 				t.Errorf("stack %v with note %q, want only a note", task.Stack, task.StackNote)
