@@ -120,19 +120,20 @@ func startForeignJVM(t *testing.T, jdk testtarget.JDK, scenario ...string) (p *t
 	// The JDK and the classes may be in folders that only root can enter.
 	argv := jdk.Argv(t, nil, scenario...)
 	argv[0], argv[slices.Index(argv, "-cp")+1] = "/tmp/root/lib/jvm/bin/java", "/tmp/classes"
-	const script = `mount -t tmpfs -o mode=1777 none /tmp && mkdir /tmp/root /tmp/classes &&
-		mount --bind "$1/../.." /tmp/root && mount --bind "$2" /tmp/classes && shift 2 && cd / && exec "$@"`
+	const script = `mount -t tmpfs -o mode=1777 none "$3" && mkdir "$3/root" "$3/classes" && mount --bind "$1/../.." "$3/root" &&
+		mount --bind "$2" "$3/classes" && mount --rbind "$3" /tmp && shift 3 && cd / && exec "$@"`
 	if !strings.HasSuffix(jdk.Home, "/lib/jvm") {
 		argv[0] = jdk.Tool("java")
 	}
-	p = testtarget.StartUnder(t, isolated(t, slices.Concat([]string{"sh", "-c", script, "sh", jdk.Home, jdk.Classes(t)}, unprivileged(t, argv...))...))
+	p = testtarget.StartUnder(t, isolated(t, slices.Concat([]string{"sh", "-c", script, "sh", jdk.Home, jdk.Classes(t), t.TempDir()}, unprivileged(t, argv...))...))
 	return p, "/proc/" + pid(p) + "/root/tmp"
 }
 
 func TestAttachCrossesUsersAndNamespacesAndLeavesNothing(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		p, tmp := startForeignJVM(t, jdk, "crowd", "100")
-		wantPhrases(t, "ps", run(t, beside(t, p, testtarget.CLI(t), "ps")).output(t), fmt.Sprint(" jvm      ", jdk.Release))
+		run(t, command(t, "install", testtarget.CLI(t), tmp)).output(t) // its /tmp may hide the original
+		wantPhrases(t, "ps", run(t, beside(t, p, "/tmp/vtdiag", "ps")).output(t), fmt.Sprint(" jvm      ", jdk.Release))
 		wantEqual(t, "tasks", len(dumpJSON(t, p, "-all").Tasks), 101)
 		b := inBackground(t, vtdiag(t, "pins", pid(p)))
 		b.await(t, "pinned (class-init)")

@@ -35,6 +35,7 @@ type poller struct {
 	// surplus is how many more threads the runtime called idle than the slots
 	// did, at the last poll.
 	surplus int
+	hurried int // the last tick at which one mismatch was enough
 	changes pin.Changes
 
 	due   []int
@@ -93,9 +94,14 @@ func (p *poller) Poll(context.Context) (pin.Changes, error) {
 
 // catchUp reads skipped threads early if the runtime's count of idle threads
 // shows that one has woken, or gone idle. A single mismatch is mostly a thread
-// that is in between.
+// that is in between, so in a lively process it takes two. But waiting for the
+// second could miss the first pin of a quiet one.
 func (p *poller) catchUp(surplus int) {
-	if surplus*p.surplus > 0 && len(p.slots) > eagerThreads {
+	hasWoken := surplus < 0 && p.tick-p.hurried > lazyFactor
+	if hasWoken {
+		p.hurried = p.tick
+	}
+	if (hasWoken || surplus*p.surplus > 0) && len(p.slots) > eagerThreads {
 		p.due = p.due[:0]
 		for i := range p.slots {
 			if s := &p.slots[i]; s.idle() == (surplus < 0) && s.changed != p.tick {
