@@ -98,8 +98,10 @@ func TestServeExportsEachTargetUntilItEnds(t *testing.T) {
 
 	quiet.Stop(t)
 	testtarget.Await(t, "its series to go", func() bool { return !strings.Contains(s.page(t, "/metrics"), labels) })
-	status, _ := s.get(t, "/dump/"+pid(quiet))
-	wantEqual(t, "the status of its dump", status, http.StatusNotFound)
+	testtarget.Await(t, "its dump to go", func() bool {
+		status, _ := s.get(t, "/dump/"+pid(quiet))
+		return status == http.StatusNotFound
+	})
 	wantEqual(t, "health", s.page(t, "/healthz"), "ok\n")
 	wantPhrases(t, "the log", s.interrupt(t), "process "+pid(quiet)+" has ended")
 }
