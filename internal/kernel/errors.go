@@ -32,13 +32,23 @@ func (p *Process) explain(err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && p.dir == nil:
 		return &causeError{ErrExited, "no such process; vtdiag ps lists the processes that vtdiag can read"}
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH), errors.Is(err, fs.ErrPermission) && p.isExiting():
 		return ErrExited
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.ENOSYS):
 		scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 		return &causeError{fs.ErrPermission, "no permission to read its memory; " + permissionRemedy(strings.TrimSpace(string(scope)), os.Geteuid())}
 	}
 	return err
+}
+
+// isExiting reports whether the process has begun to exit. Once its memory is
+// gone, its files in /proc belong to root.
+func (p *Process) isExiting() bool {
+	if p.proc.PID == 0 {
+		return false
+	}
+	stat, err := p.proc.Stat()
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) || (err == nil && stat.Flags&flagExiting != 0)
 }
 
 // permissionRemedy advises a user who may not read a process, given Yama's
