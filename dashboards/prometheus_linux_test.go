@@ -61,7 +61,19 @@ func startPrometheus(t *testing.T, jobs map[string]string, flags ...string) prom
 	path := filepath.Join(dir, "prometheus.yml")
 	check(t, os.WriteFile(path, []byte(config), 0o600))
 	flags = append(flags, "--config.file="+path, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address=127.0.0.1:0")
-	return prometheus(startServer(t, `(?s)msg="Listening on".*?address=(\S+)\s.*Server is ready`, program(t, "prometheus"), flags...))
+	server := prometheus(startServer(t, `msg="Listening on".*address=(\S+)\s`, program(t, "prometheus"), flags...))
+	testtarget.Await(t, "Prometheus to be ready", server.ready)
+	return server
+}
+
+// ready asks, because the log says "ready" and "listening" in either order.
+func (p prometheus) ready() bool {
+	response, err := http.Get("http://" + string(p) + "/-/ready")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
 }
 
 type sample struct {
