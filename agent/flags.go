@@ -22,8 +22,8 @@ const (
 
 const modeVariable = "VTDIAG_TRACE_PINNED"
 
-// Check returns an error that lists the modes, unless m is one.
-func (m TraceMode) Check() error {
+// check returns an error that lists the modes, unless m is one.
+func (m TraceMode) check() error {
 	if m != TraceOff && m != TraceShort && m != TraceFull {
 		return fmt.Errorf("%q is no trace mode: use off, short or full", string(m))
 	}
@@ -32,10 +32,10 @@ func (m TraceMode) Check() error {
 
 func (a *Agent) mode() (TraceMode, error) {
 	if a.TracePinned != "" {
-		return a.TracePinned, a.TracePinned.Check()
+		return a.TracePinned, a.TracePinned.check()
 	}
 	mode := cmp.Or(TraceMode(os.Getenv(modeVariable)), TraceOff)
-	if err := mode.Check(); err != nil {
+	if err := mode.check(); err != nil {
 		return "", fmt.Errorf("%s: %w", modeVariable, err)
 	}
 	return mode, nil
@@ -47,7 +47,7 @@ func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
 	flags.Func("trace-pinned", "print tasks that block while holding a thread: `off|short|full` (default $"+modeVariable+", or off)",
 		func(text string) error {
 			a.TracePinned = TraceMode(text)
-			return a.TracePinned.Check()
+			return a.TracePinned.check()
 		})
 	flags.Func("pin-threshold", "report a pin once it is this `old` (default 20ms)", func(text string) (err error) {
 		a.Threshold, err = pin.ParseThreshold(text)

@@ -48,6 +48,17 @@ type Event struct {
 // Began returns when what e measures began. Both events of a pin agree on it exactly.
 func (e *Event) Began() time.Time { return e.Time.Add(-e.Duration) }
 
+// A PinID is what the two events of a pin have in common, and no other pin has.
+// The task alone would not do: a JVM can report a task's pin while its next goes on.
+type PinID struct {
+	pid   int
+	task  uint64
+	began int64
+}
+
+// PinID returns the key by which to match e, a pinned event, with its twin.
+func (e *Event) PinID() PinID { return PinID{e.PID, e.Task.ID, e.Began().UnixNano()} }
+
 // A Task identifies the task of an event.
 type Task struct {
 	// ID is the goroutine's or virtual thread's id, as in a dump. Package task cannot learn that, so

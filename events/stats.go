@@ -112,12 +112,3 @@ func (h *Histogram) Add(d time.Duration) {
 	h.Counts[Bucket(d)]++
 	h.Sum += d.Seconds()
 }
-
-// Count returns the number of durations.
-func (h *Histogram) Count() uint64 {
-	var n uint64
-	for _, count := range h.Counts {
-		n += count
-	}
-	return n
-}

@@ -20,15 +20,7 @@ func writeOutput(ctx context.Context, name string, write func(io.Writer) error) 
 	if name == "" {
 		return write(interruptible{ctx, stdout{}})
 	}
-	file, err := atomicfile.Create(name)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if err := write(interruptible{ctx, file}); err != nil {
-		return err
-	}
-	return file.Commit()
+	return atomicfile.Write(name, func(w io.Writer) error { return write(interruptible{ctx, w}) })
 }
 
 // stdout is standard output, with errors that name a remedy.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -86,34 +87,34 @@ func eachEvent(ctx context.Context, name string, use func(*events.Event) bool) e
 // summarize sums up the pins, also those that came before a fault in the file.
 func summarize(ctx context.Context, cmd *cli.Command) error {
 	var sites tracer.Sites
-	var profile wall.Profile
 	var errRead error
-	read := func() bool {
+	// read fails only if it has found nothing to show.
+	read := func(also func(*events.Event)) error {
 		errRead = eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool {
 			if e.Kind == events.Pinned {
-				if sites.AddWhole(e); cmd.IsSet("o") {
-					profile.AddPin(e)
-				}
+				sites.AddWhole(e)
+				also(e)
 			}
 			return true
 		})
-		return errRead == nil || sites.Pins() > 0
+		if sites.Pins() > 0 {
+			return nil
+		}
+		return errRead
 	}
 
-	if !cmd.IsSet("o") {
-		if !read() {
-			return errRead
-		}
-	} else if format, err := wall.FormatOf(cmd.String("o")); err != nil {
-		return badUsage(cmd, "-o "+err.Error())
-	} else if err := writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
-		if !read() {
-			return errRead
-		}
-		return format(&profile, w)
-	}); err != nil {
+	var err error
+	if cmd.IsSet("o") {
+		err = writeProfile(ctx, cmd, func() (*wall.Profile, error) {
+			p := new(wall.Profile)
+			return p, read(p.AddPin)
+		})
+	} else {
+		err = read(func(*events.Event) {})
+	}
+	if err != nil {
 		return err
 	}
-	_, err := io.WriteString(stdout{}, sites.Text())
+	_, err = io.WriteString(stdout{}, sites.Ranked(time.Now()).Text())
 	return cmp.Or(errRead, err)
 }

@@ -35,10 +35,6 @@ func runProfile(ctx context.Context, cmd *cli.Command) error {
 	if !cmd.IsSet("o") {
 		return badUsage(cmd, "give a file, as in -o wall.html")
 	}
-	format, err := wall.FormatOf(cmd.String("o"))
-	if err != nil {
-		return badUsage(cmd, "-o "+err.Error())
-	}
 	opts := wall.Options{Duration: cmd.Duration("duration"), NoProbe: cmd.Bool("no-ebpf")}
 	if opts.Duration == 0 {
 		return badUsage(cmd, "give a -duration above zero")
@@ -46,20 +42,31 @@ func runProfile(ctx context.Context, cmd *cli.Command) error {
 
 	var p *wall.Profile
 	// An interrupt ends the profile, and not the writing of it.
-	err = writeOutput(context.WithoutCancel(ctx), cmd.String("o"), func(w io.Writer) error {
-		stop := showProgress(os.Stderr, bar("Profiling", opts.Duration))
-		p, err = wall.Take(ctx, pid, opts)
-		switch stop(); {
-		case err != nil:
-			return err
-		case cmd.Bool("idle"):
-			return format(p, w)
-		default:
-			return format(p.WithoutIdle(), w)
+	err = writeProfile(context.WithoutCancel(ctx), cmd, func() (*wall.Profile, error) {
+		defer showProgress(os.Stderr, bar("Profiling", opts.Duration))()
+		if p, err = wall.Take(ctx, pid, opts); err != nil || cmd.Bool("idle") {
+			return p, err
 		}
+		return p.WithoutIdle(), nil
 	})
 	if err == nil {
 		_, err = fmt.Fprint(stdout{}, p.Summary())
 	}
 	return err
+}
+
+// writeProfile writes what take returns to the file of -o, in the format that its
+// name asks for. take is not called for a name that will not do.
+func writeProfile(ctx context.Context, cmd *cli.Command, take func() (*wall.Profile, error)) error {
+	format, err := wall.FormatOf(cmd.String("o"))
+	if err != nil {
+		return badUsage(cmd, "-o "+err.Error())
+	}
+	return writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
+		p, err := take()
+		if err != nil {
+			return err
+		}
+		return format(p, w)
+	})
 }

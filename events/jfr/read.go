@@ -30,7 +30,7 @@ var ErrUnfinished = errors.New("the recording was not closed, so it may lack its
 // recording. A fault is yielded last, with its place, after all that could be read.
 func Read(r io.Reader) iter.Seq2[*events.Event, error] {
 	return func(yield func(*events.Event, error) bool) {
-		in := reader{r: bufio.NewReader(r), yield: yield, open: map[pinKey]events.Event{}}
+		in := reader{r: bufio.NewReader(r), yield: yield, open: map[events.PinID]events.Event{}}
 		err := in.chunks()
 		for _, pin := range slices.SortedFunc(maps.Values(in.open), func(a, b events.Event) int { return a.Began().Compare(b.Began()) }) {
 			extend(&pin, in.end)
@@ -47,7 +47,7 @@ type reader struct {
 	yield   func(*events.Event, error) bool
 	stopped bool
 	// open has the pins that have begun, and whose own events have yet to come.
-	open map[pinKey]events.Event
+	open map[events.PinID]events.Event
 	end  time.Time
 	data []byte
 }
@@ -55,10 +55,10 @@ type reader struct {
 func (in *reader) event(e *events.Event, began bool) bool {
 	switch {
 	case began && len(in.open) < maxOpen:
-		in.open[keyOf(e)] = *e
+		in.open[e.PinID()] = *e
 		return true
 	case e.Kind == events.Pinned && len(in.open) > 0:
-		delete(in.open, keyOf(e))
+		delete(in.open, e.PinID())
 	}
 	in.stopped = !in.yield(e, nil)
 	return !in.stopped

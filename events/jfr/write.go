@@ -25,16 +25,8 @@ type Writer struct {
 
 	pools
 	events, body encoder
-	open         map[pinKey]*openPin
+	open         map[events.PinID]*openPin
 }
-
-type pinKey struct {
-	pid   int
-	task  uint64
-	began int64
-}
-
-func keyOf(e *events.Event) pinKey { return pinKey{e.PID, e.Task.ID, e.Began().UnixNano()} }
 
 type openPin struct {
 	events.Event
@@ -43,7 +35,7 @@ type openPin struct {
 
 // NewWriter returns a writer of a recording that begins at start.
 func NewWriter(w io.Writer, start time.Time) *Writer {
-	writer := &Writer{w: w, epoch: start.UnixNano(), began: start.UnixNano(), open: map[pinKey]*openPin{}}
+	writer := &Writer{w: w, epoch: start.UnixNano(), began: start.UnixNano(), open: map[events.PinID]*openPin{}}
 	writer.reset()
 	return writer
 }
@@ -64,10 +56,10 @@ func (w *Writer) Add(e *events.Event) {
 		w.add(task(w.body.uints(idSubmitFailed, ticks)).uints(w.stack(e.Stack), w.string(cmp.Or(e.Detail, string(e.Reason))), w.context(e)))
 	case events.Pinned:
 		if !e.Ongoing {
-			delete(w.open, keyOf(e))
+			delete(w.open, e.PinID())
 			w.addPin(idPinned, e)
 		} else if len(w.open) < maxOpen {
-			w.open[keyOf(e)] = &openPin{Event: *e}
+			w.open[e.PinID()] = &openPin{Event: *e}
 		}
 	}
 }

@@ -5,85 +5,102 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 )
 
-// A File is an output that takes its place on Commit. Only its owner may read
-// it, since what vtdiag writes holds paths and labels.
-type File struct {
-	file *os.File // nil until it is needed
-	name string   // as the user gave it
-	// target is the path to rename file to, or "" if file is the target.
-	target string
-}
-
-// Create prepares to write name. A symbolic link is followed. A device or pipe,
-// such as /dev/stdout, cannot be replaced and is written directly.
-func Create(name string) (*File, error) {
-	f := &File{name: name}
-	var err error
-	if info, statErr := os.Stat(name); statErr == nil && !info.Mode().IsRegular() {
-		f.file, err = os.OpenFile(name, os.O_WRONLY, 0)
-	} else {
-		resolved, _ := filepath.EvalSymlinks(name)
-		f.target = cmp.Or(resolved, name)
-		// This is only a trial. A file that waited for its content would stay behind after a kill.
-		err = f.open()
-		f.Discard()
-	}
+// Write gives the file called name what write writes, if that succeeds. It does
+// not call write for a file that cannot be written. Only the file's owner may
+// read it, since what vtdiag writes holds paths and labels.
+//
+// A symbolic link is followed. A device or pipe, such as /dev/stdout, cannot be
+// replaced and is written directly.
+func Write(name string, write func(io.Writer) error) error {
+	d, err := newDraft(name)
 	if err != nil {
-		return nil, f.explain(err)
+		return Explain(name, err)
 	}
-	return f, nil
+	defer d.discard()
+	if err := write(d); err != nil {
+		return err
+	}
+	return Explain(name, d.commit())
 }
 
-func (f *File) open() (err error) {
-	if f.file == nil {
-		f.file, err = os.CreateTemp(filepath.Dir(f.target), ".vtdiag-*")
-	}
-	return err
+// Check says why [Write] would refuse name, and leaves nothing behind.
+func Check(name string) error {
+	d, err := newDraft(name)
+	d.discard()
+	return Explain(name, err)
 }
 
-func (f *File) Write(p []byte) (int, error) {
-	if err := f.open(); err != nil {
-		return 0, f.explain(err)
-	}
-	n, err := f.file.Write(p)
-	return n, f.explain(err)
-}
-
-// Commit puts the file in its place.
-func (f *File) Commit() error {
-	if err := f.open(); err != nil {
-		return f.explain(err)
-	}
-	if err := f.file.Close(); err != nil || f.target == "" {
-		return f.explain(err)
-	}
-	return f.explain(os.Rename(f.file.Name(), f.target))
-}
-
-// Discard drops what was written. After a successful Commit it does nothing.
-func (f *File) Discard() {
-	if f.file == nil {
-		return
-	}
-	_ = f.file.Close()
-	if f.target != "" {
-		_ = os.Remove(f.file.Name())
-	}
-	f.file = nil
-}
-
-// explain names the user's file in place of the temporary one.
-func (f *File) explain(err error) error {
+// Explain words a failure to write name, whatever temporary file err is about.
+func Explain(name string, err error) error {
 	if err == nil {
 		return nil
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("cannot write %s: %w; choose a writable place with enough room", f.name, err)
+	return fmt.Errorf("cannot write %s: %w; choose a writable place with enough room", name, err)
+}
+
+// A draft is an output that has yet to take its place.
+type draft struct {
+	file *os.File // nil until it is needed
+	name string   // as the user gave it
+	// target is the path to rename file to, or "" if file is the target.
+	target string
+}
+
+func newDraft(name string) (d *draft, err error) {
+	d = &draft{name: name}
+	if info, errStat := os.Stat(name); errStat == nil && !info.Mode().IsRegular() {
+		d.file, err = os.OpenFile(name, os.O_WRONLY, 0)
+		return d, err
+	}
+	resolved, _ := filepath.EvalSymlinks(name)
+	d.target = cmp.Or(resolved, name)
+	// This is only a trial. A file that waited for its content would stay behind after a kill.
+	defer d.discard()
+	return d, d.open()
+}
+
+func (d *draft) open() (err error) {
+	if d.file == nil {
+		d.file, err = os.CreateTemp(filepath.Dir(d.target), ".vtdiag-*")
+	}
+	return err
+}
+
+func (d *draft) Write(p []byte) (int, error) {
+	if err := d.open(); err != nil {
+		return 0, Explain(d.name, err)
+	}
+	n, err := d.file.Write(p)
+	return n, Explain(d.name, err)
+}
+
+func (d *draft) commit() error {
+	if err := d.open(); err != nil {
+		return err
+	}
+	if err := d.file.Close(); err != nil || d.target == "" {
+		return err
+	}
+	return os.Rename(d.file.Name(), d.target)
+}
+
+// discard drops what was written, unless that was committed.
+func (d *draft) discard() {
+	if d.file == nil {
+		return
+	}
+	_ = d.file.Close()
+	if d.target != "" {
+		_ = os.Remove(d.file.Name())
+	}
+	d.file = nil
 }

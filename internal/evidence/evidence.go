@@ -39,8 +39,8 @@ type keeper struct {
 	process  dump.Process
 	findings []dump.Finding
 	recent   []events.Event // the pins that have ended, and failed submits
-	// open has the pins that go on, by task. However old, they may be the cause.
-	open map[uint64]events.Event
+	// open has the pins that go on. However old, they may be the cause.
+	open map[events.PinID]events.Event
 }
 
 // Keep saves evidence for the findings of the watch that opts is for, with the
@@ -49,7 +49,7 @@ func (f *Folder) Keep(ctx context.Context, opts *pin.Options, streams ...*events
 	if f == nil {
 		return func() {}
 	}
-	k := &keeper{folder: f, tell: opts.Tell, due: make(chan struct{}, 1), open: map[uint64]events.Event{}}
+	k := &keeper{folder: f, tell: opts.Tell, due: make(chan struct{}, 1), open: map[events.PinID]events.Event{}}
 	next := opts.Found
 	opts.Found = func(p dump.Process, finding dump.Finding) {
 		if k.found(p, finding); next != nil {
@@ -77,14 +77,12 @@ func (k *keeper) add(e events.Event) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if e.Ongoing {
-		if _, known := k.open[e.Task.ID]; !known && len(k.open) < maxOpen {
-			k.open[e.Task.ID] = e
+		if len(k.open) < maxOpen {
+			k.open[e.PinID()] = e
 		}
 		return
 	}
-	if open := k.open[e.Task.ID]; open.Began().Equal(e.Began()) {
-		delete(k.open, e.Task.ID)
-	}
+	delete(k.open, e.PinID())
 	k.recent = append(k.recent[max(len(k.recent)-maxEvents+1, 0):], e)
 }
 

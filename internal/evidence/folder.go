@@ -35,11 +35,9 @@ func Open(path string) (*Folder, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("%w; choose a writable place for the evidence", err)
 	}
-	trial, err := atomicfile.Create(filepath.Join(path, "evidence"))
-	if err != nil {
+	if err := atomicfile.Check(filepath.Join(path, "evidence")); err != nil {
 		return nil, err
 	}
-	trial.Discard()
 	return &Folder{path: path}, nil
 }
 
@@ -49,19 +47,7 @@ func (f *Folder) save(about string, writeDump, writeEvents func(io.Writer) error
 	defer f.mu.Unlock()
 	defer f.prune()
 	name := filepath.Join(f.path, prefix+time.Now().UTC().Format("20060102T150405Z-")+about)
-	return name, cmp.Or(writeFile(name+".json", writeDump), writeFile(name+".jfr", writeEvents))
-}
-
-func writeFile(name string, write func(io.Writer) error) error {
-	file, err := atomicfile.Create(name)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if err := write(file); err != nil {
-		return err
-	}
-	return file.Commit()
+	return name, cmp.Or(atomicfile.Write(name+".json", writeDump), atomicfile.Write(name+".jfr", writeEvents))
 }
 
 // prune touches only the files that save names, and never the last two.

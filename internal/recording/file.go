@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/vtdiag/vtdiag/internal/atomicfile"
 )
 
 // A file takes whole chunks, and is a sound recording between any two calls.
@@ -48,7 +50,7 @@ func create(opts Options) (*file, error) {
 	if f.f, err = os.OpenFile(f.File, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s: %w, and is left as it is; move it, or choose another name", f.File, fs.ErrExist)
 	} else if err != nil {
-		return nil, f.explain(err)
+		return nil, atomicfile.Explain(f.File, err)
 	}
 	return f, nil
 }
@@ -106,11 +108,4 @@ func (f *file) Close() error { return f.f.Close() }
 func (f *file) discard() {
 	_ = f.f.Close()
 	_ = os.Remove(f.File)
-}
-
-func (f *file) explain(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("cannot write %s: %w; choose a writable place with enough room", f.File, err)
 }

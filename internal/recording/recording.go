@@ -11,6 +11,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/atomicfile"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
@@ -61,7 +62,7 @@ func Start(opts Options, streams ...*events.Stream) (*Recording, error) {
 	// An empty chunk makes it a recording from the start.
 	if err := r.writer.Close(now); err != nil {
 		f.discard()
-		return nil, f.explain(err)
+		return nil, atomicfile.Explain(f.File, err)
 	}
 
 	var ctx context.Context
@@ -111,7 +112,7 @@ func (r *Recording) check(err error) {
 	if err != nil && !r.broken {
 		r.broken = true
 		r.sub.Close()
-		r.failed(r.file.explain(err))
+		r.failed(atomicfile.Explain(r.file.File, err))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/printable"
 	"github.com/vtdiag/vtdiag/internal/tasktext"
+	"github.com/vtdiag/vtdiag/internal/tracer"
 )
 
 // A page lays out a text for a width.
@@ -101,15 +102,12 @@ func withoutPadding(text string) string {
 	return regexp.MustCompile(`(\S) +(\x1b\[0m)?  `).ReplaceAllString(text, "$1$2"+gap)
 }
 
-func sitePage(s site, now time.Time) page {
+func sitePage(s *tracer.Site, now time.Time) page {
 	return func(width int, style printable.Style) []string {
 		lines := wrap(fmt.Sprintf("%s in %s, %s ongoing; %s in all, the longest %s.\n\n",
 			style.Strong(printable.Count(s.Pins, "pin")), printable.String(s.Frame.String()),
 			printable.Number(s.Ongoing), printable.Duration(s.Total), printable.Duration(s.Longest)), width)
-		if s.latest == nil {
-			return lines
-		}
-		task := taskOf(s.latest, now)
+		task := taskOf(s.Latest, now)
 		return slices.Concat(lines, []string{"The last one reported:"}, taskPage(&task)(width, style))
 	}
 }

@@ -1,7 +1,6 @@
 package top
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -94,9 +93,10 @@ func newSiteTable() table {
 
 func siteRows(s *snapshot) []row {
 	rows := make([]row, len(s.sites))
-	for i, site := range s.sites {
+	for i := range s.sites {
+		site := &s.sites[i]
 		rows[i] = row{
-			key: fmt.Sprint(siteKeyOf(site.Reason, site.Frame)), hidden: site.Frame.Function,
+			key: string(site.Reason) + site.Frame.Function + strconv.Itoa(site.Frame.Line), hidden: site.Frame.Function,
 			cells: []cell{
 				durationCell(site.Total), countCell(site.Pins), countCell(site.Ongoing), durationCell(site.Longest),
 				textCell(string(site.Reason)), textCell(site.Frame.String()),

@@ -26,7 +26,7 @@ func writeNew(d *dump.Dump) (name string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if err = replace(name, d); err != nil {
+	if err = atomicfile.Write(name, d.WriteJSON); err != nil {
 		_ = os.Remove(name)
 	}
 	return name, err
@@ -42,16 +42,4 @@ func reserve(stem string) (string, error) {
 			return "", fmt.Errorf("the working directory takes no new file: %w", errors.Unwrap(err))
 		}
 	}
-}
-
-func replace(name string, d *dump.Dump) error {
-	file, err := atomicfile.Create(name)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if err := d.WriteJSON(file); err != nil {
-		return err
-	}
-	return file.Commit()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/tracer"
 )
 
 // A snapshot is a process at one moment.
@@ -23,7 +24,7 @@ type snapshot struct {
 	// others are the remaining mounted tasks, as of dumped. That is zero without a dump.
 	others []dump.Task
 	dumped time.Time
-	sites  []site
+	sites  tracer.Ranking
 }
 
 // next returns a snapshot just after the tracker has replaced the last gauges,
@@ -44,7 +45,10 @@ func (w *watch) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 	defer w.mu.Unlock()
 	s := &snapshot{
 		time: now, process: w.opts.Board.Process(), gauges: gauges, notes: slices.Clone(w.notes),
-		pinned: w.ledger.pinned(now), sites: w.ledger.sites(now),
+		sites: w.sites.Ranked(now),
+	}
+	for e := range w.sites.Ongoing() {
+		s.pinned = append(s.pinned, taskOf(e, now))
 	}
 	slices.SortFunc(s.pinned, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	if d := w.mounted; d != nil {
@@ -58,4 +62,17 @@ func (w *watch) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 		s.findings = w.opts.Board.Findings()
 	}
 	return s
+}
+
+// taskOf returns the task of a pinned event as of now.
+func taskOf(e *events.Event, now time.Time) dump.Task {
+	age := e.Duration
+	if e.Ongoing {
+		age = now.Sub(e.Began())
+	}
+	return dump.Task{
+		ID: e.Task.ID, Identity: dump.Identity{Name: e.Task.Name}, Mounted: true, Carrier: e.Carrier,
+		Pin:    &dump.Pin{Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site, Age: age, AtLeast: e.AtLeast},
+		Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/threaddump"
+	"github.com/vtdiag/vtdiag/internal/tracer"
 )
 
 const (
@@ -32,7 +33,7 @@ type watch struct {
 	opts pin.Options
 
 	mu      sync.Mutex
-	ledger  ledger
+	sites   tracer.Sites
 	mounted *dump.Dump // the latest, or nil
 	notes   []string
 }
@@ -102,7 +103,7 @@ func (w *watch) setMounted(d *dump.Dump) {
 func (w *watch) add(e events.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ledger.add(&e)
+	w.sites.Add(&e)
 }
 
 func (w *watch) note(text string) {

@@ -53,8 +53,7 @@ func (p logPrinter) finding(process dump.Process, f dump.Finding) error {
 
 func (p logPrinter) note(text string) error { return p.log(slog.LevelWarn, text) }
 
-func (p logPrinter) summary(sites *Sites) error {
-	ranked := sites.Ranked()
+func (p logPrinter) summary(ranked Ranking) error {
 	for _, site := range ranked[:min(len(ranked), summarySites)] {
 		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame),
 			slog.Duration("total", site.Total), slog.Int("pins", site.Pins), slog.Int("ongoing", site.Ongoing),

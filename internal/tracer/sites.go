@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -20,11 +21,14 @@ const (
 type Site struct {
 	Reason events.Reason
 	Frame  events.Frame
-	Pins   int
-	// Ongoing counts the pins that had not ended by the end of the trace.
-	Ongoing        int
+	// Ongoing counts those of the Pins that have not ended.
+	Pins, Ongoing  int
 	Total, Longest time.Duration
+	// Latest is its newest event, if the events came from a stream.
+	Latest *events.Event
 }
+
+func (s *Site) add(d time.Duration) { s.Total, s.Longest = s.Total+d, max(s.Longest, d) }
 
 // A siteKey has no file, which only some of a JVM's events name.
 type siteKey struct {
@@ -35,82 +39,75 @@ type siteKey struct {
 
 // Sites sums up pinned events by site. The zero value is empty.
 type Sites struct {
-	byKey map[siteKey]*Site
-	open  map[pinKey]*Site
+	all   []Site
+	byKey map[siteKey]int // into all
+	open  map[events.PinID]*events.Event
+	pins  int
 }
 
-type pinKey struct {
-	pid   int
-	id    uint64
-	began int64
-}
-
-// site returns the site of e, and whether it is new.
-func (s *Sites) site(e *events.Event) (site *Site, first bool) {
+// indexOf returns the place of e's site in s.all, and whether it is new.
+func (s *Sites) indexOf(e *events.Event) (i int, first bool) {
 	if s.byKey == nil {
-		s.byKey, s.open = map[siteKey]*Site{}, map[pinKey]*Site{}
+		s.byKey, s.open = map[siteKey]int{}, map[events.PinID]*events.Event{}
 	}
-	key := siteKey{e.Reason, e.Site.Function, e.Site.Line}
-	site, frame := s.byKey[key], e.Site
-	if site == nil && len(s.byKey) >= maxSites {
-		frame, key = events.Frame{Function: events.Other}, siteKey{reason: e.Reason, function: events.Other}
-		site = s.byKey[key]
+	key, frame := siteKey{e.Reason, e.Site.Function, e.Site.Line}, e.Site
+	i, known := s.byKey[key]
+	if !known && len(s.all) >= maxSites {
+		key, frame = siteKey{reason: e.Reason, function: events.Other}, events.Frame{Function: events.Other}
+		i, known = s.byKey[key]
 	}
-	if first = site == nil; first {
-		site = &Site{Reason: e.Reason, Frame: frame}
-		s.byKey[key] = site
+	if !known {
+		i, s.byKey[key] = len(s.all), len(s.all)
+		s.all = append(s.all, Site{Reason: e.Reason, Frame: frame})
 	}
-	return site, first
+	return i, !known
 }
 
 // AddWhole counts a pin of a recording, which has one event for each.
 func (s *Sites) AddWhole(e *events.Event) {
-	site, _ := s.site(e)
+	i, _ := s.indexOf(e)
+	site := &s.all[i]
 	site.add(e.Duration)
-	if site.Pins++; e.Ongoing {
+	if site.Pins, s.pins = site.Pins+1, s.pins+1; e.Ongoing {
 		site.Ongoing++
 	}
 }
 
-// Add counts a pinned event of a stream, and reports whether it is the first at its site.
-func (s *Sites) Add(e events.Event) (first bool) {
-	site, first := s.site(&e)
-	task := pinKey{e.PID, e.Task.ID, e.Began().UnixNano()}
-	if s.open[task] == nil {
-		site.Pins++
+// Add counts and keeps a pinned event of a stream. It reports whether that is the first at its site.
+func (s *Sites) Add(e *events.Event) (first bool) {
+	i, first := s.indexOf(e)
+	site, id := &s.all[i], e.PinID()
+	if site.Latest = e; s.open[id] == nil {
+		site.Pins, s.pins = site.Pins+1, s.pins+1
 	}
 	if e.Ongoing && len(s.open) < maxOpen {
-		s.open[task] = site
+		s.open[id] = e
 	} else {
-		delete(s.open, task)
+		delete(s.open, id)
 		site.add(e.Duration)
 	}
 	return first
 }
 
-func (s *Site) add(d time.Duration) { s.Total, s.Longest = s.Total+d, max(s.Longest, d) }
-
-// Close counts the time of the pins that are still going on at end.
-func (s *Sites) Close(end time.Time) {
-	for pin, site := range s.open {
-		site.Ongoing++
-		site.add(end.Sub(time.Unix(0, pin.began)))
-	}
-	clear(s.open)
-}
-
 // Pins returns the number of pins.
-func (s *Sites) Pins() int {
-	n := 0
-	for _, site := range s.byKey {
-		n += site.Pins
-	}
-	return n
-}
+func (s *Sites) Pins() int { return s.pins }
 
-// Ranked returns the sites, the one with the most pinned time first.
-func (s *Sites) Ranked() []*Site {
-	return slices.SortedFunc(maps.Values(s.byKey), func(a, b *Site) int {
+// Ongoing yields the first event of each pin of a stream that has not ended.
+func (s *Sites) Ongoing() iter.Seq[*events.Event] { return maps.Values(s.open) }
+
+// A Ranking lists sites, the one with the most pinned time first.
+type Ranking []Site
+
+// Ranked returns the sites as of now, up to which the pins that go on count.
+func (s *Sites) Ranked(now time.Time) Ranking {
+	ranked := slices.Clone(s.all)
+	for _, e := range s.open {
+		i, _ := s.indexOf(e)
+		ranked[i].Ongoing++
+		ranked[i].add(now.Sub(e.Began()))
+	}
+	slices.SortFunc(ranked, func(a, b Site) int {
 		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Frame.Function, b.Frame.Function))
 	})
+	return ranked
 }

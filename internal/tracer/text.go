@@ -48,16 +48,19 @@ func (p textPrinter) finding(process dump.Process, f dump.Finding) error {
 
 func (p textPrinter) note(text string) error { return p.write(printable.String(text) + "\n") }
 
-func (p textPrinter) summary(sites *Sites) error { return p.write(sites.Text()) }
+func (p textPrinter) summary(ranked Ranking) error { return p.write(ranked.Text()) }
 
 // Text returns a table of the sites with the most pinned time, and a remedy for each reason.
-func (s *Sites) Text() string {
-	ranked := s.Ranked()
+func (ranked Ranking) Text() string {
 	if len(ranked) == 0 {
 		return "no pins\n"
 	}
+	pins := 0
+	for _, site := range ranked {
+		pins += site.Pins
+	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s at %s, by pinned time:\n", printable.Count(s.Pins(), "pin"), printable.Count(len(ranked), "site"))
+	fmt.Fprintf(&b, "%s at %s, by pinned time:\n", printable.Count(pins, "pin"), printable.Count(len(ranked), "site"))
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  TIME\tPINS\tONGOING\tLONGEST\tREASON\tSITE")
 	var reasons []events.Reason
@@ -93,4 +96,4 @@ func (p jsonPrinter) event(e events.Event, _ bool) error {
 	return err
 }
 
-func (jsonPrinter) summary(*Sites) error { return nil }
+func (jsonPrinter) summary(Ranking) error { return nil }

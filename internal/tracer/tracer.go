@@ -45,7 +45,7 @@ type printer interface {
 	event(e events.Event, first bool) error
 	finding(dump.Process, dump.Finding) error
 	note(string) error
-	summary(*Sites) error
+	summary(Ranking) error
 }
 
 func (o Options) printer() printer {
@@ -107,8 +107,8 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 		if n := sub.Dropped(); n > 0 {
 			t.write(func() error { return t.out.note(fmt.Sprintf("the output was too slow, and %d events were lost", n)) })
 		}
-		if t.sites.Close(stopped); !opts.Silent && (watchErr == nil || t.sites.Pins() > 0) {
-			t.write(func() error { return t.out.summary(&t.sites) })
+		if !opts.Silent && (watchErr == nil || t.sites.Pins() > 0) {
+			t.write(func() error { return t.out.summary(t.sites.Ranked(stopped)) })
 		}
 		if n := t.refusals.Pins(); n > 0 && !opts.JSON {
 			t.write(func() error { return t.out.note(printable.Count(n, "submit") + " failed") })
@@ -140,7 +140,7 @@ type tracer struct {
 }
 
 func (t *tracer) record(e events.Event) {
-	first := (e.Kind == events.Pinned && t.sites.Add(e)) || (e.Kind == events.SubmitFailed && t.refusals.Add(e))
+	first := (e.Kind == events.Pinned && t.sites.Add(&e)) || (e.Kind == events.SubmitFailed && t.refusals.Add(&e))
 	t.write(func() error { return t.out.event(e, first) })
 }
 

@@ -32,19 +32,14 @@ type watched struct {
 	// failed is done once the watch has failed.
 	failed context.Context
 	notes  []string
-	open   map[pinKey]events.Event
+	open   map[events.PinID]events.Event
 	ended  []events.Event
-}
-
-type pinKey struct {
-	task  uint64
-	began time.Time
 }
 
 func startWatch(ctx context.Context, jvm *hotspot.Process, p *Profile) *watched {
 	w := &watched{
 		ctx: ctx, profile: p, roster: jvm.NewRoster(),
-		before: map[int]hotspot.Clock{}, now: map[int]hotspot.Clock{}, open: map[pinKey]events.Event{},
+		before: map[int]hotspot.Clock{}, now: map[int]hotspot.Clock{}, open: map[events.PinID]events.Event{},
 	}
 	var mu sync.Mutex
 	opts := pin.Options{Stream: new(events.Stream), Board: new(pin.Board), Note: func(text string) {
@@ -61,7 +56,7 @@ func startWatch(ctx context.Context, jvm *hotspot.Process, p *Profile) *watched 
 	})
 	wg.Go(func() {
 		for e := range sub.Events() {
-			if key := (pinKey{e.Task.ID, e.Began()}); e.Ongoing {
+			if key := e.PinID(); e.Ongoing {
 				w.open[key] = e
 			} else {
 				delete(w.open, key)
