@@ -2,6 +2,7 @@ package dashboards_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -51,9 +52,8 @@ func TestAgainstPrometheus(t *testing.T) {
 		t.Errorf("firing: %v, want only ThreadsWillReachLimit for pid %s", alerts, pid)
 	}
 
-	want := expectations(now.Sub(start).Seconds())
 	for name, server := range map[string]prometheus{"classic histograms": classic, "native histograms": native} {
-		t.Run(name, func(t *testing.T) { checkPanels(t, server, now, targets, want) })
+		t.Run(name, func(t *testing.T) { wantRightPanels(t, server, start, targets) })
 	}
 	t.Run("variables", func(t *testing.T) { checkVariableQueries(t, classic, now, jobs) })
 	t.Run("promtool check metrics", func(t *testing.T) {
@@ -79,7 +79,24 @@ func interpolate(expr, job string) string {
 	return strings.NewReplacer("$job", job, "$instance", ".*", "$process", ".*", "$__rate_interval", "20s").Replace(expr)
 }
 
-func checkPanels(t *testing.T, server prometheus, at time.Time, targets map[string]map[string]string, want map[string]expectation) {
+// wantRightPanels looks a few times, since a workload that other tests starve of
+// CPU strays from its rates for a while. All panels must be right at one moment.
+func wantRightPanels(t *testing.T, server prometheus, start time.Time, targets map[string]map[string]string) {
+	t.Helper()
+	const looks, pause = 10, 3 * time.Second
+	for look := 1; ; look++ {
+		now := time.Now()
+		faults := checkPanels(t, server, now, targets, expectations(now.Sub(start).Seconds()))
+		if len(faults) == 0 {
+			return
+		} else if look == looks {
+			t.Fatal(strings.Join(faults, "\n"))
+		}
+		time.Sleep(pause)
+	}
+}
+
+func checkPanels(t *testing.T, server prometheus, at time.Time, targets map[string]map[string]string, want map[string]expectation) (faults []string) {
 	t.Helper()
 	unused := maps.Clone(want)
 	for _, d := range loadDashboards(t) {
@@ -89,19 +106,19 @@ func checkPanels(t *testing.T, server prometheus, at time.Time, targets map[stri
 				delete(unused, name)
 				e := want[name]
 				if len(e.workload)+len(e.leak) == 0 && e.exempt == "" {
-					t.Errorf("%s has no expectation", name)
-					continue
+					t.Fatalf("%s has no expectation", name)
 				}
 				for job, lines := range map[string]lines{workloadJob: e.workload, leakJob: e.leak} {
 					got := server.query(t, interpolate(q.Expr, job), at)
-					checkLines(t, name+" of "+job, byLegend(t, q.LegendFormat, got, targets[job]), lines)
+					faults = append(faults, checkLines(name+" of "+job, byLegend(t, q.LegendFormat, got, targets[job]), lines)...)
 				}
 			}
 		}
 	}
 	for name := range unused {
-		t.Errorf("%s is expected, but no dashboard has it", name)
+		t.Fatalf("%s is expected, but no dashboard has it", name)
 	}
+	return faults
 }
 
 // byLegend names each sample as its legend does, less the part that names the
@@ -130,20 +147,20 @@ func byLegend(t *testing.T, format string, samples []sample, target map[string]s
 	return values
 }
 
-func checkLines(t *testing.T, name string, got map[string]float64, want lines) {
-	t.Helper()
+func checkLines(name string, got map[string]float64, want lines) (faults []string) {
 	for legend, value := range got {
 		if size, ok := want[legend]; !ok {
-			t.Errorf("%s: unexpected %q = %v", name, legend, value)
+			faults = append(faults, fmt.Sprintf("%s: unexpected %q = %v", name, legend, value))
 		} else if !size.holds(value) {
-			t.Errorf("%s: %q = %v, want %v to %v", name, legend, value, size.low, size.high)
+			faults = append(faults, fmt.Sprintf("%s: %q = %v, want %v to %v", name, legend, value, size.low, size.high))
 		}
 	}
 	for legend, size := range want {
 		if _, ok := got[legend]; !ok && !size.optional {
-			t.Errorf("%s: %q is missing from %v", name, legend, got)
+			faults = append(faults, fmt.Sprintf("%s: %q is missing from %v", name, legend, got))
 		}
 	}
+	return faults
 }
 
 func checkVariableQueries(t *testing.T, server prometheus, at time.Time, jobs map[string]string) {

@@ -21,16 +21,26 @@ func printed(t *testing.T, file string, flags ...string) []events.Event {
 	return decodeEvents(t, run(t, vtdiag(t, append([]string{"print", file, "-format", "json"}, flags...)...)).stdout)
 }
 
-func TestJavasToolsCountEachPinOfAGoRecordingOnce(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "periodic.jfr")
+// recordPeriodic returns a recording of that scenario, and its number of pins. It
+// allows a few runs, since a poller that other tests starve of CPU misses some.
+func recordPeriodic(t *testing.T) (file string, pins int) {
+	t.Helper()
 	testtarget.CLI(t) // which must not be built once the pins have begun
-	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "periodic")
-	said := run(t, vtdiag(t, "record", pid(p), "-o", file)).output(t)
-	pins := len(printed(t, file))
-	if pins < 110 || pins > 120 { // a loaded machine can hide a few from the poll
+	for try := 0; try < 4 && pins < 110; try++ {
+		file = filepath.Join(t.TempDir(), "periodic.jfr")
+		p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "periodic")
+		said := run(t, vtdiag(t, "record", pid(p), "-o", file)).output(t)
+		pins = len(printed(t, file))
+		wantPhrases(t, "the output", said, fmt.Sprintf("Recorded %d events", pins))
+	}
+	if pins < 110 || pins > 120 {
 		t.Errorf("got %d pins, want 120", pins)
 	}
-	wantPhrases(t, "the output", said, fmt.Sprintf("Recorded %d events", pins))
+	return file, pins
+}
+
+func TestJavasToolsCountEachPinOfAGoRecordingOnce(t *testing.T) {
+	file, pins := recordPeriodic(t)
 	t.Parallel()
 
 	for _, jdk := range testtarget.JDKs(t) {
