@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -19,7 +18,7 @@ const maxReadSize = 1 << 30
 // error it returns what came before the fault.
 func ReadJSON(r io.Reader) (*Dump, error) {
 	in := jsonReader{dec: jsonstream.NewDecoder(r), stacks: map[digest]events.Stack{}, names: map[string]string{}, groups: map[groupKey]int{}}
-	err := jsonstream.Place(in.dec, jsonstream.Fields(in.dec, in.field))
+	err := in.dec.Place(in.dec.Fields(in.field))
 	if err == nil && in.Version == 0 {
 		err = errors.New("it has no version, so it is no dump of vtdiag's")
 	}
@@ -28,7 +27,7 @@ func ReadJSON(r io.Reader) (*Dump, error) {
 
 type jsonReader struct {
 	Dump
-	dec    *json.Decoder
+	dec    *jsonstream.Decoder
 	stacks map[digest]events.Stack
 	names  map[string]string
 	groups map[groupKey]int // into Unmounted
@@ -49,38 +48,38 @@ type groupKey struct {
 func (in *jsonReader) field(name string) error {
 	switch name {
 	case "version":
-		if err := in.dec.Decode(&in.Version); err != nil || in.Version <= Version {
+		if err := jsonstream.Decode(in.dec, &in.Version); err != nil || in.Version <= Version {
 			return err
 		}
 		return fmt.Errorf("it has version %d of the format, and this vtdiag reads up to %d; upgrade vtdiag", in.Version, Version)
 	case "time":
-		return in.dec.Decode(&in.Time)
+		return jsonstream.Decode(in.dec, &in.Time)
 	case "process":
-		return in.dec.Decode(&in.Process)
+		return jsonstream.Decode(in.dec, &in.Process)
 	case "summary":
-		return in.dec.Decode(&in.Summary)
+		return jsonstream.Decode(in.dec, &in.Summary)
 	case "findings":
-		return in.dec.Decode(&in.Findings)
+		return jsonstream.Decode(in.dec, &in.Findings)
 	case "notes":
-		return in.dec.Decode(&in.Notes)
+		return jsonstream.Decode(in.dec, &in.Notes)
 	case "tasks":
 		var entry taskEntry
-		return jsonstream.Items(in.dec, func() error { return in.task(&entry) })
+		return in.dec.Items(func() error { return in.task(&entry) })
 	default:
-		return jsonstream.Skip(in.dec)
+		return in.dec.Skip()
 	}
 }
 
 // A taskEntry is a task whose stack is decoded only if it is new.
 type taskEntry struct {
 	Task
-	Stack json.RawMessage `json:"stack"`
+	Stack jsonstream.Raw `json:"stack"`
 }
 
 func (in *jsonReader) task(entry *taskEntry) error {
-	start := in.dec.InputOffset()
+	start := in.dec.Offset()
 	*entry = taskEntry{Stack: entry.Stack[:0]}
-	if err := in.dec.Decode(entry); err != nil {
+	if err := jsonstream.Decode(in.dec, entry); err != nil {
 		return err
 	}
 	const idSize, frameSize, taskSize, scopeSize = 8, 40, 512, 128
@@ -89,7 +88,7 @@ func (in *jsonReader) task(entry *taskEntry) error {
 	}
 	task, text := entry.Task, digest{maphash.Bytes(seeds[0], entry.Stack), maphash.Bytes(seeds[1], entry.Stack)}
 	if task.Stack = in.stacks[text]; task.Stack == nil && len(entry.Stack) > 0 {
-		if err := json.Unmarshal(entry.Stack, &task.Stack); err != nil {
+		if err := jsonstream.Parse(entry.Stack, &task.Stack); err != nil {
 			return err
 		}
 		for i := range task.Stack {
@@ -100,7 +99,7 @@ func (in *jsonReader) task(entry *taskEntry) error {
 	key := groupKey{task.State, task.StackNote, tasktext.Labels(task.Labels), refOf(task.Stack), task.CreatedBy}
 	i, ok := in.groups[key]
 	if !ok || task.Mounted {
-		in.size += taskSize + int(in.dec.InputOffset()-start) - len(entry.Stack)
+		in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack)
 	}
 	if task.Mounted {
 		in.Tasks = append(in.Tasks, task)

@@ -1,79 +1,122 @@
 // Package jsonstream walks JSON that is too large to decode at once.
+//
+// It is built on Go 1.27's encoding/json/v2, through the module that has that for
+// Go 1.26 too. Package json would scan each value twice, a byte at a time.
 package jsonstream
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // maxValue bounds what is held in memory at once.
 const maxValue = 16 << 20
 
-// NewDecoder returns a decoder that refuses a value of more than 16 MiB, unless it
-// is walked.
-func NewDecoder(r io.Reader) *json.Decoder {
-	bounded := &boundedReader{r: r}
-	bounded.dec = json.NewDecoder(bounded)
-	return bounded.dec
+var errTooLarge = errors.New("a value is larger than the limit of 16 MiB")
+
+// options take whatever package json or a JVM writes.
+var options = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsonv1.FormatDurationAsNano(true))
+
+// A Raw is a value that is kept as its text.
+type Raw = jsontext.Value
+
+// A Decoder reads one stream. It refuses a value of more than 16 MiB, unless that is walked.
+type Decoder struct {
+	in  allowance
+	dec *jsontext.Decoder
 }
 
-type boundedReader struct {
+// NewDecoder returns a decoder of r.
+func NewDecoder(r io.Reader) *Decoder {
+	d := &Decoder{in: allowance{r: r}}
+	d.dec = jsontext.NewDecoder(&d.in, options)
+	return d
+}
+
+// An allowance is a reader that fails once it has given so many bytes.
+type allowance struct {
 	r    io.Reader
-	dec  *json.Decoder
-	read int64
+	left int
 }
 
-func (b *boundedReader) Read(p []byte) (int, error) {
-	if b.read-b.dec.InputOffset() > maxValue {
-		return 0, errors.New("a value is larger than the limit of 16 MiB")
+func (a *allowance) Read(p []byte) (int, error) {
+	if a.left <= 0 {
+		return 0, errTooLarge
 	}
-	n, err := b.r.Read(p)
-	b.read += int64(n)
+	n, err := a.r.Read(p[:min(len(p), a.left)])
+	a.left -= n
 	return n, err
 }
 
+// next returns the underlying decoder, with a new allowance.
+func (d *Decoder) next() *jsontext.Decoder {
+	d.in.left = maxValue
+	return d.dec
+}
+
+// Decode reads the value that comes next into v.
+func Decode[T any](d *Decoder, v *T) error { return json.UnmarshalDecode(d.next(), v) }
+
+// Parse decodes into v a value that was kept as its text.
+func Parse[T any](raw Raw, v *T) error { return json.Unmarshal(raw, v, options) }
+
+// Skip passes the value that comes next.
+func (d *Decoder) Skip() error { return d.next().SkipValue() }
+
 // Fields calls read for each field of the object that comes next. read must
-// take the field's value from dec.
-func Fields(dec *json.Decoder, read func(name string) error) error {
-	return each(dec, '{', func() error {
-		token, err := dec.Token()
-		if name, ok := token.(string); ok {
-			return read(name)
+// take the field's value.
+func (d *Decoder) Fields(read func(name string) error) error {
+	return d.each(jsontext.BeginObject, jsontext.EndObject, func() error {
+		name, err := d.next().ReadToken()
+		if err != nil {
+			return err
 		}
-		return err
+		return read(name.String())
 	})
 }
 
 // Items calls read for each item of the array that comes next.
-func Items(dec *json.Decoder, read func() error) error { return each(dec, '[', read) }
-
-// Skip passes the value that comes next.
-func Skip(dec *json.Decoder) error { return dec.Decode(new(json.RawMessage)) }
-
-// Place adds to an error from dec where it happened.
-func Place(dec *json.Decoder, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("at byte %d: it is cut off", dec.InputOffset())
-	default:
-		return fmt.Errorf("at byte %d: %w", dec.InputOffset(), err)
-	}
+func (d *Decoder) Items(read func() error) error {
+	return d.each(jsontext.BeginArray, jsontext.EndArray, read)
 }
 
-func each(dec *json.Decoder, open json.Delim, read func() error) error {
-	token, err := dec.Token()
-	if err == nil && token != open {
-		return fmt.Errorf("found %v in place of %v", token, open)
+func (d *Decoder) each(begin, end jsontext.Token, read func() error) error {
+	token, err := d.next().ReadToken()
+	if err == nil && token.Kind() != begin.Kind() {
+		return fmt.Errorf("found a %v in place of %v", token.Kind(), begin)
 	}
-	for err == nil && dec.More() {
+	for err == nil && d.next().PeekKind() != end.Kind() {
 		err = read()
 	}
 	if err == nil {
-		_, err = dec.Token()
+		_, err = d.next().ReadToken()
 	}
 	return err
+}
+
+// Offset returns how many bytes have been decoded.
+func (d *Decoder) Offset() int64 { return d.dec.InputOffset() }
+
+// Place words an error of the decoding, with where it happened.
+func (d *Decoder) Place(err error) error {
+	if err == nil {
+		return nil
+	}
+	// The library's own words are for a programmer, and change from run to run.
+	offset := d.Offset()
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("it is cut off")
+	} else if errors.Is(err, errTooLarge) {
+		err = errTooLarge
+	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		offset, err = syntax.ByteOffset, syntax.Err
+	} else if unfit, ok := errors.AsType[*json.SemanticError](err); ok {
+		err = fmt.Errorf("the value at %.200q does not fit the format", unfit.JSONPointer)
+	}
+	return fmt.Errorf("at byte %d: %w", offset, err)
 }

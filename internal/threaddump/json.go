@@ -1,7 +1,6 @@
 package threaddump
 
 import (
-	"encoding/json"
 	"io"
 	"time"
 
@@ -12,53 +11,58 @@ import (
 // one thread in memory at a time.
 func (all *All) ReadJSON(r io.Reader) error {
 	dec := jsonstream.NewDecoder(r)
-	return jsonstream.Place(dec, jsonstream.Fields(dec, func(string) error { return all.readDump(dec) }))
+	return dec.Place(dec.Fields(func(string) error { return all.readDump(dec) }))
 }
 
-func (all *All) readDump(dec *json.Decoder) error {
-	return jsonstream.Fields(dec, func(name string) error {
+func (all *All) readDump(dec *jsonstream.Decoder) error {
+	return dec.Fields(func(name string) error {
 		switch name {
 		case "processId":
-			return dec.Decode((*number)(&all.PID))
+			return jsonstream.Decode(dec, (*number)(&all.PID))
 		case "time":
 			var text string
-			err := dec.Decode(&text)
+			err := jsonstream.Decode(dec, &text)
 			all.Time, _ = time.Parse(time.RFC3339Nano, text)
 			return err
 		case "runtimeVersion":
-			return dec.Decode(&all.Version)
+			return jsonstream.Decode(dec, &all.Version)
 		case "threadContainers":
-			return jsonstream.Items(dec, func() error { return all.readContainer(dec) })
+			return dec.Items(func() error { return all.readContainer(dec) })
 		default:
-			return jsonstream.Skip(dec)
+			return dec.Skip()
 		}
 	})
 }
 
 type jsonThread struct {
-	TID, Carrier         number
-	Name, State          string
-	Virtual              bool
-	BlockedOn, WaitingOn string
-	ParkBlocker          struct{ Object string }
-	Stack                json.RawMessage
+	TID         number `json:"tid"`
+	Carrier     number `json:"carrier"`
+	Name        string `json:"name"`
+	State       string `json:"state"`
+	Virtual     bool   `json:"virtual"`
+	BlockedOn   string `json:"blockedOn"`
+	WaitingOn   string `json:"waitingOn"`
+	ParkBlocker struct {
+		Object string `json:"object"`
+	} `json:"parkBlocker"`
+	Stack jsonstream.Raw `json:"stack"`
 }
 
-func (all *All) readContainer(dec *json.Decoder) error {
+func (all *All) readContainer(dec *jsonstream.Decoder) error {
 	var c container
 	var t jsonThread
-	err := jsonstream.Fields(dec, func(name string) error {
+	err := dec.Fields(func(name string) error {
 		switch name {
 		case "container":
-			return dec.Decode(&c.name)
+			return jsonstream.Decode(dec, &c.name)
 		case "parent":
-			return dec.Decode(&c.parent)
+			return jsonstream.Decode(dec, &c.parent)
 		case "owner":
-			return dec.Decode((*number)(&c.owner))
+			return jsonstream.Decode(dec, (*number)(&c.owner))
 		case "threads":
-			return jsonstream.Items(dec, func() error {
+			return dec.Items(func() error {
 				t = jsonThread{Stack: t.Stack[:0]}
-				if err := dec.Decode(&t); err != nil {
+				if err := jsonstream.Decode(dec, &t); err != nil {
 					return err
 				}
 				if c.owner != 0 {
@@ -74,7 +78,7 @@ func (all *All) readContainer(dec *json.Decoder) error {
 				return all.Check()
 			})
 		default:
-			return jsonstream.Skip(dec)
+			return dec.Skip()
 		}
 	})
 	if c.owner != 0 {
@@ -84,7 +88,7 @@ func (all *All) readContainer(dec *json.Decoder) error {
 }
 
 func splitJSON(text string) (frames []string) {
-	_ = json.Unmarshal([]byte(text), &frames) // what is no list of strings is no stack
+	_ = jsonstream.Parse(jsonstream.Raw(text), &frames) // what is no list of strings is no stack
 	return frames
 }
 
