@@ -34,10 +34,11 @@ func (l *Limiter) mayBeHeldBy(parent *task) bool {
 		}
 	}
 	// A task can also submit to the group that it is in.
-	var pcs [64]uintptr
+	var pcs callers
 	n := runtime.Callers(1, pcs[:])
 	holding := reflect.ValueOf((*task).runHolding).Pointer()
 	return n == len(pcs) || slices.ContainsFunc(pcs[:n], func(pc uintptr) bool {
-		return runtime.FuncForPC(pc).Entry() == holding
+		const nearby = 1 << 10 // which spares most look-ups
+		return pc-holding < nearby && runtime.FuncForPC(pc).Entry() == holding
 	})
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime"
-	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/taskmark"
 )
 
 var stream events.Stream
@@ -58,27 +55,12 @@ func (t *task) refuse(err error) error {
 	}
 	t.tally.refuse(reason)
 	if stream.Enabled(events.SubmitFailed) {
-		stack := submitter()
+		from := submitter()
 		stream.Publish(events.Event{
 			Kind: events.SubmitFailed, Time: time.Now().UTC(), PID: os.Getpid(),
 			Task:   events.Task{ID: t.seq, Name: t.name, Scope: t.seq, Parent: t.parentSeq()},
-			Reason: reason, Stack: stack, Site: stack.Site(events.Frame{}),
+			Reason: reason, Stack: from.stack, Site: from.site,
 		})
 	}
 	return err
-}
-
-// submitter returns the stack of the code that called into this package.
-func submitter() events.Stack {
-	var pcs [64]uintptr
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(1, pcs[:])])
-	var stack events.Stack
-	for more := true; more; {
-		var f runtime.Frame
-		f, more = frames.Next()
-		if (stack != nil || !strings.HasPrefix(f.Function, taskmark.Package)) && !strings.HasPrefix(f.Function, "runtime.") {
-			stack = append(stack, events.Frame{Function: f.Function, File: f.File, Line: f.Line})
-		}
-	}
-	return stack
 }

@@ -35,7 +35,7 @@ func NewSupervisor(name string, onError func(ctx context.Context, task string, e
 // cancellation. Those bound only the wait for a slot. It returns why f could not start.
 func (s *Supervisor) Go(ctx context.Context, name string, f func(context.Context) error) error {
 	return s.submit(ctx, name, f, func() error {
-		if s.group.limiter == nil {
+		if l := s.group.limiter; l == nil || (ctx.Err() == nil && l.tryAcquire() == nil) {
 			return nil
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
