@@ -71,7 +71,7 @@ func (s *Stream) Flush(timeout time.Duration) {
 	deadline := time.Now().Add(timeout)
 	for _, sub := range s.current() {
 		sub.mu.Lock()
-		added := sub.added
+		added := sub.taken + uint64(sub.queued)
 		sub.mu.Unlock()
 		for sub.handled.Load() < added && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)

@@ -39,19 +39,27 @@ type Subscription struct {
 	wake    chan struct{}
 	handled atomic.Uint64
 
-	mu             sync.Mutex
-	first, last    *block
-	queued         int
-	added, dropped uint64
+	// What each event writes lies close together, and apart from what it only reads.
+	_      cacheLine
+	mu     sync.Mutex
+	last   *block
+	queued int
+	_      cacheLine
+
+	first          *block
+	taken, dropped uint64
 	closed         bool
 }
+
+type cacheLine [64]byte
+
+const blockSize = 200
 
 // A block is a piece of a queue. Unlike a slice, a list of them never has to be
 // copied while producers wait, and shrinks again after a burst.
 type block struct {
 	next    *block
-	used    int
-	records [200]record
+	records [blockSize]record
 }
 
 // A record is a queued event, in one form or the other.
@@ -85,15 +93,13 @@ func (sub *Subscription) add(life *Life, whole *Event) bool {
 	case n == 0:
 		sub.first = blocks.Get().(*block)
 		sub.last = sub.first
-	case sub.last.used == len(sub.last.records):
+	case n%blockSize == 0:
 		sub.last.next = blocks.Get().(*block)
 		sub.last = sub.last.next
 	}
-	r := &sub.last.records[sub.last.used]
+	r := &sub.last.records[n%blockSize]
 	r.life, r.whole = *life, whole
-	sub.last.used++
 	sub.queued++
-	sub.added++
 	sub.mu.Unlock()
 	if n == 0 {
 		sub.signal()
@@ -120,13 +126,14 @@ func (sub *Subscription) Events() iter.Seq[Event] {
 			sub.mu.Lock()
 			b, n := sub.first, sub.queued
 			sub.first, sub.last, sub.queued, closed = nil, nil, 0, sub.closed
+			sub.taken += uint64(n)
 			sub.mu.Unlock()
-			for b != nil {
-				if !b.deliver(yield) {
+			for left := n; left > 0; left -= blockSize {
+				if !b.deliver(min(left, blockSize), yield) {
 					return
 				}
 				done := b
-				b, done.next, done.used = b.next, nil, 0
+				b, done.next = b.next, nil
 				blocks.Put(done)
 			}
 			if sub.handled.Add(uint64(n)); n > 1 && !closed {
@@ -136,9 +143,9 @@ func (sub *Subscription) Events() iter.Seq[Event] {
 	}
 }
 
-func (b *block) deliver(yield func(Event) bool) bool {
+func (b *block) deliver(used int, yield func(Event) bool) bool {
 	var life Event
-	for i := range b.used {
+	for i := range used {
 		r, e := &b.records[i], &life
 		if r.whole != nil {
 			e, r.whole = r.whole, nil
