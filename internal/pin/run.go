@@ -2,20 +2,12 @@ package pin
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 )
 
 const (
-	// budget is the share of one core that a tracker may use. It polls less
-	// often if thousands of pins a second would take more.
-	budget = 0.05
-	// costWindow is how many polls in a row must be dear before that happens.
-	// One slow poll means only that the tracker had to wait for a CPU.
-	costWindow = 16
-
 	maxInterval = 100 * time.Millisecond
 	alertTime   = time.Second
 )
@@ -28,13 +20,12 @@ func (t *Tracker) Run(ctx context.Context) error {
 	defer t.Board.close()
 	defer t.source.Close()
 	defer t.join(t.Pool)()
+	defer t.warnIfSlow()
 	// The first review waits until the pins from before the watch are known.
 	t.started = time.Now()
 	t.reviewed = t.started.Add(min(3*t.Threshold-reviewEvery, 0))
 
-	var costs [costWindow]time.Duration
-	noted := false
-	for i := 0; ctx.Err() == nil; i++ {
+	for ctx.Err() == nil {
 		now := time.Now()
 		changes, err := t.step(ctx, now)
 		if ctx.Err() != nil {
@@ -45,14 +36,8 @@ func (t *Tracker) Run(ctx context.Context) error {
 		}
 
 		cost := time.Since(now)
-		costs[i%costWindow] = cost
-		stretched := time.Duration(float64(slices.Min(costs[:])) / budget)
-		if stretched > 2*t.Threshold && !noted {
-			noted = true
-			t.Tell(fmt.Sprintf("process %d has so many pins that it is polled only every %s; shorter ones can be missed",
-				t.process.PID, stretched.Round(time.Millisecond)))
-		}
-		t.source.Sleep(ctx, max(max(t.interval(now, len(changes.Began) > 0), stretched)-cost, changes.Rest))
+		t.charge(now, cost)
+		t.source.Sleep(ctx, max(max(t.interval(now, len(changes.Began) > 0), t.leastInterval())-cost, changes.Rest))
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ type Tracker struct {
 	// reported is when the last pin began.
 	reported time.Time
 	pace
+	throttle
 	review
 }
 
