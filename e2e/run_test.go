@@ -67,3 +67,13 @@ func TestRunFindsAnOrphan(t *testing.T) {
 		t.Errorf("got %+v", pins)
 	}
 }
+
+func TestRunSeesALateExecAmongManyIdleDescendants(t *testing.T) {
+	t.Parallel()
+	trace := filepath.Join(t.TempDir(), "trace")
+	// Each reader waits for the pipe's end, which comes once the pin has been reported.
+	const script = `until grep -q sleepInC "$1"; do sleep 0.05; done | {
+		exec 3<&0; for i in $(seq 100); do cat <&3 & done; sh -c 'sleep 1.5; exec "$0" semaphore' "$0" >/dev/null; }`
+	run(t, vtdiag(t, "run", "-o", trace, "--", "sh", "-c", script, testtarget.Build(t, testtarget.Options{}), trace)).output(t)
+	wantPhrases(t, "the trace", readFile(t, trace), "pinned (cgo)", "at 1 site")
+}

@@ -21,21 +21,24 @@ func runPS(_ context.Context, cmd *cli.Command) error {
 	if err := noArguments(cmd); err != nil {
 		return err
 	}
-	processes, denied, err := target.List()
+	census, err := new(target.Survey).Take()
 	if err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(stdout{}, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "PID\tRUNTIME\tVERSION\tTHREADS\tCOMMAND")
-	for _, p := range processes {
+	for _, p := range census.Readable {
 		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%.200s\n", p.PID, p.Runtime,
 			printable.String(p.RuntimeVersion), p.Threads, printable.String(strings.Join(p.Command, " ")))
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	if denied > 0 {
-		fmt.Fprintf(os.Stderr, "No permission to look at %d more; use sudo to see all.\n", denied)
+	if census.Denied > 0 {
+		fmt.Fprintf(os.Stderr, "No permission to look at %d more; use sudo to see all.\n", census.Denied)
+	}
+	if len(census.Hung) > 0 {
+		fmt.Fprintf(os.Stderr, "Processes %v could not be read in time; their files may be on a file system that hangs.\n", census.Hung)
 	}
 	return nil
 }

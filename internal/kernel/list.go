@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // List returns the pids of all processes, in order.
@@ -26,8 +27,18 @@ func List() ([]int, error) {
 	return pids, nil
 }
 
-// Executable returns the path of the program of process pid, without opening the process.
-func Executable(pid int) (string, error) { return os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe") }
+// Executable returns the path of the program of process pid, or "", without opening the process.
+func Executable(pid int) string {
+	path, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe")
+	return path
+}
+
+// Threads returns the number of threads of process pid, without opening the process.
+func Threads(pid int) int {
+	var stat unix.Stat_t
+	_ = unix.Stat("/proc/"+strconv.Itoa(pid)+"/task", &stat) // one that has ended has none
+	return threadsIn(&stat)
+}
 
 // A Family finds the descendants of a process as they appear.
 type Family struct {

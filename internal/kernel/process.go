@@ -7,7 +7,6 @@ package kernel
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -77,7 +76,7 @@ func (p *Process) open() (err error) {
 	case stat.State == "Z":
 		return &causeError{ErrExited, fmt.Sprintf("it is a zombie, which has exited; its parent %d should wait for it", stat.PPID)}
 	case stat.Flags&flagKernelThread != 0:
-		return errors.New("it is a kernel thread; vtdiag ps lists the processes that vtdiag can read")
+		return ErrKernelThread
 	}
 	p.Forked = stat.Flags&flagForkedNoExec != 0
 	status, err := p.proc.NewStatus()
@@ -181,14 +180,14 @@ func (p *Process) Check() error {
 
 // Threads returns the number of threads.
 func (p *Process) Threads() (int, error) {
-	// The task directory has a link for each thread, besides "." and "..".
-	// Unlike the count in /proc/PID/stat, this takes no pass over the threads.
 	var stat unix.Stat_t
-	if err := unix.Fstat(int(p.tasks.Fd()), &stat); err != nil {
-		return 0, err
-	}
-	return int(stat.Nlink) - 2, nil
+	err := unix.Fstat(int(p.tasks.Fd()), &stat)
+	return threadsIn(&stat), err
 }
+
+// threadsIn counts by the task directory, which has a link for each thread, besides
+// "." and "..". Unlike the count in /proc/PID/stat, this takes no pass over the threads.
+func threadsIn(tasks *unix.Stat_t) int { return max(int(tasks.Nlink)-2, 0) }
 
 // Executable returns the program's path as the process sees it, or "".
 func (p *Process) Executable() string {

@@ -60,7 +60,7 @@ func TestATrackerInALargePoolStillCountsShortPins(t *testing.T) {
 		for range 100 {
 			phases = append(phases, phase{length: 50 * ms}, phase{length: 47 * ms, computes: true})
 		}
-		opts := Options{Stream: new(events.Stream), Board: new(Board), Pool: new(Pool)}
+		opts := Options{Stream: new(events.Stream), Board: new(Board), Pool: &Pool{Turn: 1500 * time.Microsecond}}
 		opts.Pool.members.Store(100)
 		_ = NewTracker(&script{start: time.Now(), phases: phases}, dump.Process{}, opts).Run(t.Context())
 		if pins := opts.Board.Stats().Sites[0].Pins; pins < 90 || pins > 100 {

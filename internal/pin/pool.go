@@ -5,13 +5,20 @@ import (
 	"time"
 )
 
-// turn is the time that a pool allows for each poll.
-const turn = 1500 * time.Microsecond
-
 // A Pool keeps the cost of many trackers near that of a few. Those of processes
 // with fresh pins take turns among themselves, and so stay fast; the others take
-// turns with all. The zero value is empty.
-type Pool struct{ members, alert atomic.Int64 }
+// turns with all.
+type Pool struct {
+	// Turn is the time that it allows for each poll.
+	Turn           time.Duration
+	members, alert atomic.Int64
+}
+
+// UntilTick returns the time from now to the next multiple of period. All who sleep
+// that long wake at one instant, which pays since waking costs more than polling.
+func UntilTick(now time.Time, period time.Duration) time.Duration {
+	return period - time.Duration(now.UnixNano())%period
+}
 
 // pace is a tracker's place in a pool.
 type pace struct {
@@ -47,15 +54,18 @@ func (p *pace) stretch(now time.Time, interval time.Duration, alert, newHolds bo
 		return interval
 	}
 	p.setAlert(alert)
-	round := turn * time.Duration(p.pool.members.Load())
+	round := p.pool.Turn * time.Duration(p.pool.members.Load())
 	if alert {
-		round = turn * time.Duration(p.pool.alert.Load())
+		round = p.pool.Turn * time.Duration(p.pool.alert.Load())
+	}
+	if round <= interval {
+		p.stretched = false
+		return UntilTick(now, interval)
 	}
 	// A second look soon after shows whether new holds last. Without it, pins
 	// shorter than a round would never be noticed.
-	if p.stretched = round > interval && (!p.stretched || !newHolds); !p.stretched {
+	if p.stretched = !p.stretched || !newHolds; !p.stretched {
 		return interval
 	}
-	// All wake at the same instant, since waking costs more than polling.
-	return round - time.Duration(now.UnixNano())%round
+	return UntilTick(now, round)
 }

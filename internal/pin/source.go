@@ -87,3 +87,12 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// Await returns once done, which it asks each millisecond, is true, or ctx is done.
+func Await(ctx context.Context, done func() bool) {
+	for !done() {
+		if !Sleep(ctx, time.Millisecond) {
+			return
+		}
+	}
+}

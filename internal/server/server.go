@@ -34,6 +34,8 @@ const (
 	// shutdownTime is how long requests and watches get to end.
 	shutdownTime = 5 * time.Second
 	maxScrapes   = 16
+	// pollTurn lets ten processes be polled at the full rate. More take turns.
+	pollTurn = 1500 * time.Microsecond
 )
 
 // Options say what to watch, and how to serve it.
@@ -78,7 +80,7 @@ func Run(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
-	s := &server{Options: opts, dumps: httpdump.NewQueue(), watched: map[int]*watched{}}
+	s := &server{Options: opts, dumps: httpdump.NewQueue(), pool: pin.Pool{Turn: pollTurn}, watched: map[int]*watched{}}
 	if s.evidence, err = evidence.Open(opts.Evidence); err != nil {
 		return err
 	}
@@ -125,8 +127,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	if errors.Is(front.Shutdown(grace), context.DeadlineExceeded) {
 		err = cmp.Or(err, front.Close())
 	}
-	for len(s.all()) > 0 && pin.Sleep(grace, time.Millisecond) { //nolint:revive // the condition is the wait
-	}
+	pin.Await(grace, func() bool { return len(s.all()) == 0 })
 	return err
 }
 

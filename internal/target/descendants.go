@@ -7,63 +7,96 @@ import (
 	"debug/buildinfo"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
-const discoverEvery = 10 * time.Millisecond
+const (
+	discoverEvery = 10 * time.Millisecond
+	// pollTurn lets a hundred programs be polled at the full rate. More take turns.
+	pollTurn = 150 * time.Microsecond
+	// dormantPerLook is how many processes of no interest add discoverEvery to the
+	// time between two looks at each.
+	dormantPerLook = 25
+)
 
-// watchDescendants tracks the pins of all descendants of this process until ctx is done.
-func watchDescendants(ctx context.Context, family *kernel.Family, opts pin.Options) {
+// descendants watches all descendants of this process.
+type descendants struct {
+	family *kernel.Family
+	opts   pin.Options
+	// tracked counts the programs whose pins are tracked, and dormant the processes
+	// that are looked at only in case they call exec.
+	tracked, dormant atomic.Int64
+}
+
+// newDescendants must be called before there are any.
+func newDescendants(opts pin.Options) *descendants {
+	opts.Pool = &pin.Pool{Turn: pollTurn}
+	return &descendants{family: kernel.NewFamily(os.Getpid()), opts: opts}
+}
+
+// watch tracks their pins until ctx is done.
+func (d *descendants) watch(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for {
-		for _, pid := range family.Newcomers() {
+	for pin.Sleep(ctx, pin.UntilTick(time.Now(), discoverEvery)) {
+		for _, pid := range d.family.Newcomers() {
 			wg.Go(func() {
 				k, err := kernel.Open(pid)
 				if err == nil {
-					err = follow(ctx, k, func(k *kernel.Process) error { return watchDescendant(ctx, k, opts) })
+					err = follow(ctx, k, func(k *kernel.Process) error { return d.watchProgram(ctx, k) })
 				}
 				if err != nil && !errors.Is(err, kernel.ErrExited) {
-					opts.Tell(fmt.Sprintf("not watching process %d: %v", pid, err))
+					d.opts.Tell(fmt.Sprintf("not watching process %d: %v", pid, err))
 				}
 			})
-		}
-		if !pin.Sleep(ctx, discoverEvery) {
-			return
 		}
 	}
 }
 
-// watchDescendant tracks k's program if it is of interest, and else waits for the next.
-func watchDescendant(ctx context.Context, k *kernel.Process, opts pin.Options) error {
+// watchProgram tracks k's program if it is of interest, and else waits for the next.
+func (d *descendants) watchProgram(ctx context.Context, k *kernel.Process) error {
 	if k.Forked {
 		// After vfork it shares its parent's memory, so its exec cannot be seen there.
-		for pause := firstRetry; k.StillForked(); pause = min(2*pause, lastRetry) {
-			if !pin.Sleep(ctx, pause) {
-				return nil
-			}
-		}
-		return kernel.ErrReplaced
+		return d.waitWhile(ctx, k.StillForked)
 	}
 	if !isBuildTool(k) {
 		p, err := await(ctx, k, true)
 		if err == nil {
-			return Track(ctx, p, opts)
+			d.tracked.Add(1)
+			defer d.tracked.Add(-1)
+			return Track(ctx, p, d.opts)
 		} else if !errors.Is(err, errUnknown) {
 			return err
 		}
 	}
-	for k.Alive() {
-		if !pin.Sleep(ctx, discoverEvery) {
+	return d.waitWhile(ctx, k.Alive)
+}
+
+// waitWhile reports the end of a program once it is no longer the same, or nil if ctx is done first.
+func (d *descendants) waitWhile(ctx context.Context, isSame func() bool) error {
+	d.dormant.Add(1)
+	defer d.dormant.Add(-1)
+	for isSame() {
+		period := discoverEvery * time.Duration(1+d.dormant.Load()/dormantPerLook)
+		if !pin.Sleep(ctx, pin.UntilTick(time.Now(), period)) {
 			return nil
 		}
 	}
-	return k.Check()
+	return kernel.ErrReplaced // or it has exited, which the search for its successor shows
+}
+
+// linger gives the trackers a moment to see their programs exit, and end their pins.
+func (d *descendants) linger() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*discoverEvery)
+	defer cancel()
+	pin.Await(ctx, func() bool { return d.tracked.Load() == 0 })
 }
 
 // isBuildTool reports whether k runs the go command or one of its tools, which

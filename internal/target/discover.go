@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"regexp"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/hotspot"
@@ -20,51 +17,30 @@ import (
 
 const rescanEvery = 2 * time.Second
 
-// A candidate is a process that Discover has seen.
-type candidate struct {
-	executable string
-	// tries counts the looks at this program. The first may come before its runtime is up.
-	tries int
-	busy  atomic.Bool
-}
-
 // Discover calls use for each other process that can be read and whose command
 // line matches, now and as they appear, until ctx is done. match may be nil.
-// Each call has a goroutine of its own, which Discover does not wait for: a
-// process on a dead file system can hang its reader. After each look at the
-// machine, denied is told how many processes permissions hide.
+// Each call has a goroutine of its own, which Discover does not wait for. After
+// each look at the machine, denied is told how many processes permissions hide.
 func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), denied func(n int), note func(string)) error {
-	const maxTries = 2
-	known := map[int]*candidate{}
+	survey := Survey{look: func(pid int) (Listing, error) { return lookAt(pid, match) }}
 	for {
 		pids, err := kernel.List()
 		if err != nil {
 			return err
 		}
-		before, hidden := known, 0
-		known = make(map[int]*candidate, len(pids))
-		for _, pid := range pids {
-			executable, err := kernel.Executable(pid)
-			c := before[pid]
-			if c == nil || (c.executable != executable && !c.busy.Load()) {
-				c = &candidate{executable: executable}
-			}
-			if known[pid] = c; errors.Is(err, fs.ErrPermission) {
+		hidden := 0
+		for _, c := range survey.update(pids) {
+			switch {
+			case c.isBusy(), c.told:
+			case errors.Is(c.err, fs.ErrPermission):
 				hidden++
+			case c.err == nil:
+				c.told = true
+				go use(c.pid)
+			case c.isSettled() && !isOfNoInterest(c.err):
+				c.told = true
+				note(fmt.Sprintf("not watching process %d: %v", c.pid, c.err))
 			}
-			if err != nil || c.tries == maxTries || pid == os.Getpid() || c.busy.Swap(true) {
-				continue
-			}
-			c.tries++
-			last := c.tries == maxTries
-			go func() {
-				defer c.busy.Store(false)
-				if ok, err := isWanted(pid, match); ok {
-					use(pid)
-				} else if err != nil && last {
-					note(fmt.Sprintf("not watching process %d: %v", pid, err))
-				}
-			}()
 		}
 		if denied(hidden); !pin.Sleep(ctx, rescanEvery) {
 			return nil
@@ -72,23 +48,9 @@ func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), deni
 	}
 }
 
-// isWanted reports whether pid matches and can be read. It fails only for a
-// process that the user would expect to be watched.
-func isWanted(pid int, match *regexp.Regexp) (bool, error) {
-	k, err := kernel.Open(pid)
-	if err == nil {
-		defer k.Close()
-		if k.Forked || (match != nil && !match.MatchString(strings.Join(k.Command(), " "))) {
-			return false, nil
-		}
-		_, err = open(k)
-	}
-	if errors.Is(err, hotspot.ErrStarting) {
-		return true, nil
-	} else if errors.Is(err, errUnknown) || errors.Is(err, kernel.ErrExited) {
-		return false, nil
-	}
-	return err == nil, err
+// isOfNoInterest reports whether err is about a process that nobody would expect to be watched.
+func isOfNoInterest(err error) bool {
+	return errors.Is(err, errUnknown) || errors.Is(err, kernel.ErrExited) || errors.Is(err, kernel.ErrKernelThread)
 }
 
 // Monitor is like [Watch], but outlasts a failure to read the process: it tells

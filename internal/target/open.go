@@ -5,8 +5,6 @@ package target
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
 	"github.com/vtdiag/vtdiag/internal/goproc"
@@ -46,26 +44,3 @@ func open(k *kernel.Process) (Program, error) {
 }
 
 var errUnknown = errors.New("not a Go program or a JVM")
-
-// List returns the other processes that can be read, in order of pid, and the
-// number of those that permissions hide.
-func List() (found []Listing, denied int, err error) {
-	pids, err := kernel.List()
-	for _, pid := range pids {
-		k, err := kernel.Open(pid)
-		if err == nil && !k.Forked && pid != os.Getpid() {
-			var p Program
-			if p, err = open(k); err == nil {
-				threads, _ := k.Threads()
-				found = append(found, Listing{p.Info(), k.Command(), threads})
-			}
-		}
-		if k != nil {
-			k.Close()
-		}
-		if errors.Is(err, fs.ErrPermission) {
-			denied++
-		}
-	}
-	return found, denied, err
-}

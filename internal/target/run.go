@@ -10,11 +10,9 @@ import (
 	"os/exec"
 	"os/signal"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
@@ -28,7 +26,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts pin.Options) (status int, err 
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("adopting descendants: %w", err)
 	}
-	family := kernel.NewFamily(os.Getpid())
+	family := newDescendants(opts)
 	signals := make(chan os.Signal, 16)
 	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {
 		if !signal.Ignored(s) { // as under nohup, which the command is to inherit
@@ -47,9 +45,9 @@ func Run(ctx context.Context, cmd *exec.Cmd, opts pin.Options) (status int, err 
 	wg.Go(func() { forwardSignals(running, signals, cmd.Process) })
 
 	watching, stopWatching := context.WithCancel(ctx)
-	// The delay lets the trackers see the exit, and end their pins.
-	defer func() { time.AfterFunc(2*discoverEvery, stopWatching) }()
-	wg.Go(func() { watchDescendants(watching, family, opts) })
+	defer stopWatching()
+	defer family.linger()
+	wg.Go(func() { family.watch(watching) })
 	return reapUntil(cmd.Process.Pid)
 }
 

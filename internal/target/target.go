@@ -31,6 +31,16 @@ type Listing struct {
 	Threads int
 }
 
+// A Census is what a [Survey] has found.
+type Census struct {
+	// Readable is in order of pid.
+	Readable []Listing
+	// Denied counts the processes that permissions hide.
+	Denied int
+	// Hung has the pids of those that a look did not come back from.
+	Hung []int
+}
+
 // Check says why process pid cannot be read, unless it can.
 func Check(pid int) error { return With(pid, func(Program) error { return nil }) }
 

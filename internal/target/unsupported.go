@@ -19,8 +19,11 @@ var errPlatform = fmt.Errorf("%w: reading a process needs Linux on amd64 or arm6
 // With fails on this platform.
 func With(pid int, _ func(Program) error) error { return processError(pid, errPlatform) }
 
-// List fails on this platform.
-func List() ([]Listing, int, error) { return nil, 0, errPlatform }
+// A Survey finds nothing on this platform.
+type Survey struct{}
+
+// Take fails on this platform.
+func (*Survey) Take() (Census, error) { return Census{}, errPlatform }
 
 // Watch fails on this platform.
 func Watch(_ context.Context, pid int, _ pin.Options) error { return processError(pid, errPlatform) }

@@ -25,6 +25,7 @@ type model struct {
 	jobs          jobs
 	width, height int
 
+	survey    target.Survey
 	processes table
 	listing   *listedMsg // nil before the first
 	// live is nil while the processes are shown, and pager unless it covers live.
@@ -62,9 +63,8 @@ type moment struct {
 type (
 	listDueMsg struct{}
 	listedMsg  struct {
-		processes []target.Listing
-		denied    int
-		err       error
+		target.Census
+		err error
 	}
 	snapshotMsg struct {
 		of *live
@@ -88,12 +88,13 @@ func (m *model) Init() tea.Cmd {
 	if m.opts.PID != 0 {
 		return m.attach(m.opts.PID)
 	}
-	return list
+	return m.list
 }
 
-func list() tea.Msg {
-	processes, denied, err := target.List()
-	return listedMsg{processes, denied, err}
+// list is never run twice at once, since its result is what leads to the next.
+func (m *model) list() tea.Msg {
+	census, err := m.survey.Take()
+	return listedMsg{census, err}
 }
 
 func (m *model) listLater() tea.Msg {
@@ -115,12 +116,12 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 		if m.live != nil {
 			return m.listLater
 		}
-		return list
+		return m.list
 	case listedMsg:
 		if m.listing, m.err = &msg, msg.err; m.err != nil {
 			return tea.Quit
 		}
-		m.processes.set(processRows(msg.processes))
+		m.processes.set(processRows(msg.Readable))
 		return m.listLater
 	case snapshotMsg:
 		if msg.of == m.live {

@@ -42,13 +42,8 @@ func (m *model) bodyHeight() int { return max(m.height-2, 0) }
 func (m *model) heading() string {
 	title := m.style.Strong("vtdiag top") + gap
 	if m.live == nil {
-		var denied string
-		if m.listing != nil && m.listing.denied > 0 {
-			denied = fmt.Sprintf("%d more need sudo", m.listing.denied)
-		}
-		return spread(title+"Processes: "+m.processes.count()+m.filterText(), denied, m.width)
+		return spread(title+"Processes: "+m.processes.count()+m.filterText(), m.unseenText(), m.width)
 	}
-
 	s := m.live.shown
 	facts := []string{fmt.Sprint(m.live.watch.pid)}
 	if p := s.process; p.PID != 0 {
@@ -74,6 +69,18 @@ func (m *model) heading() string {
 	}
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
 	return spread(title+printable.String(strings.Join(facts, ", ")), strings.Join(state, " "), m.width)
+}
+
+// unseenText says what the list of processes lacks.
+func (m *model) unseenText() string {
+	var unseen []string
+	if m.listing != nil && m.listing.Denied > 0 {
+		unseen = append(unseen, fmt.Sprintf("%d more need sudo", m.listing.Denied))
+	}
+	if m.listing != nil && len(m.listing.Hung) > 0 {
+		unseen = append(unseen, fmt.Sprintf("%d hung", len(m.listing.Hung)))
+	}
+	return strings.Join(unseen, ", ")
 }
 
 func (m *model) footer() string {

@@ -74,9 +74,9 @@ func TestScreenAlwaysFitsTheTerminal(t *testing.T) {
 		now := epoch
 		observe := func(t *rapid.T) {
 			if m.live == nil {
-				m.Update(listedMsg{denied: 3, processes: []target.Listing{
+				m.Update(listedMsg{Census: target.Census{Denied: 3, Hung: []int{2}, Readable: []target.Listing{
 					{Process: dump.Process{PID: 1, RuntimeVersion: anyText.Draw(t, "version")}, Command: []string{anyText.Draw(t, "command")}},
-				}})
+				}}})
 				return
 			}
 			w := m.live.watch

@@ -18,7 +18,7 @@ const (
 	dumpEvery = time.Second
 	// Dumps take at most one part in so many of the time. A JVM's are
 	// safepoints, and get what its watch leaves of 0.5%.
-	goDumpRest, jvmDumpRest = 20, 1000
+	goDumpRest, jvmDumpRest = 100, 1000
 	// longestRest is for a dump that something else held up.
 	longestRest = time.Minute
 	// firstWithCheapDump is the first JDK known to need no full dump for stacks.

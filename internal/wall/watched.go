@@ -68,8 +68,7 @@ func startWatch(ctx context.Context, jvm *hotspot.Process, p *Profile) *watched 
 		cancel(nil)
 		wg.Wait()
 	}
-	for opts.Board.Stats().Watch == nil && pin.Sleep(watching, 5*time.Millisecond) { //nolint:revive // the recorder takes a moment to start
-	}
+	pin.Await(watching, func() bool { return opts.Board.Stats().Watch != nil }) // the recorder takes a moment to start
 	p.Notes = append(p.Notes, watchedNote)
 	return w
 }

@@ -1,0 +1,149 @@
+//go:build linux && (amd64 || arm64)
+
+package target
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vtdiag/vtdiag/internal/hotspot"
+	"github.com/vtdiag/vtdiag/internal/kernel"
+)
+
+// A process on a dead file system can hang its reader, which is then left behind.
+const (
+	// slowLook is how long one look may hold up the next.
+	slowLook = 50 * time.Millisecond
+	// hungLook is how long a survey waits for its last looks.
+	hungLook = 2 * time.Second
+)
+
+// A Survey lists the other processes as often as it is asked to, and looks closely
+// only at programs that are new. The zero value is ready for one goroutine to use.
+type Survey struct {
+	known map[int]*candidate
+	// look stands in for [lookAt], if it is set.
+	look func(pid int) (Listing, error)
+}
+
+// A candidate is one program of one process.
+type candidate struct {
+	pid        int
+	executable string
+	// done is closed when the latest look has ended, and has set listing and err.
+	done    chan struct{}
+	listing Listing
+	err     error
+	looks   int
+	told    bool // by Discover
+}
+
+func (c *candidate) isBusy() bool {
+	select {
+	case <-c.done:
+		return false
+	default:
+		return c.done != nil
+	}
+}
+
+// isSettled reports whether another look would be in vain. The first may have come
+// before the program's runtime was up.
+func (c *candidate) isSettled() bool {
+	return c.looks > 0 && (c.err == nil || (c.looks > 1 && !errors.Is(c.err, hotspot.ErrStarting)))
+}
+
+// Take returns the processes as they are now.
+func (s *Survey) Take() (Census, error) {
+	pids, err := kernel.List()
+	return censusOf(s.update(pids)), err
+}
+
+func censusOf(candidates []*candidate) (census Census) {
+	for _, c := range candidates {
+		switch {
+		case c.isBusy():
+			census.Hung = append(census.Hung, c.pid)
+		case c.err == nil:
+			c.listing.Threads = kernel.Threads(c.pid)
+			census.Readable = append(census.Readable, c.listing)
+		case errors.Is(c.err, fs.ErrPermission):
+			census.Denied++
+		}
+	}
+	return census
+}
+
+// update looks at what is new among the processes, and returns their candidates.
+func (s *Survey) update(pids []int) (all []*candidate) {
+	before := s.known
+	s.known = make(map[int]*candidate, len(pids))
+	var due []*candidate
+	for _, pid := range pids {
+		if pid == os.Getpid() {
+			continue
+		}
+		executable, c := kernel.Executable(pid), before[pid]
+		if c == nil || c.executable != executable {
+			c = &candidate{pid: pid, executable: executable}
+		}
+		if s.known[pid], all = c, append(all, c); !c.isBusy() && !c.isSettled() {
+			due = append(due, c)
+		}
+	}
+	s.lookAtEach(due)
+	return all
+}
+
+func (s *Survey) lookAtEach(candidates []*candidate) {
+	look, slots := s.look, make(chan struct{}, runtime.GOMAXPROCS(0))
+	if look == nil {
+		look = func(pid int) (Listing, error) { return lookAt(pid, nil) }
+	}
+	for _, c := range candidates {
+		slots <- struct{}{}
+		release := sync.OnceFunc(func() { <-slots })
+		overdue := time.AfterFunc(slowLook, release)
+		c.done, c.looks = make(chan struct{}), c.looks+1
+		go func() {
+			defer release()
+			defer overdue.Stop()
+			c.listing, c.err = look(c.pid)
+			close(c.done)
+		}()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hungLook)
+	defer cancel()
+	for _, c := range candidates {
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// lookAt describes process pid. One whose command line lacks a match, which may be
+// nil, counts as unknown, and its memory is not read.
+func lookAt(pid int, match *regexp.Regexp) (Listing, error) {
+	k, err := kernel.Open(pid)
+	if err != nil {
+		return Listing{}, err
+	}
+	defer k.Close()
+	command := k.Command()
+	if k.Forked || (match != nil && !match.MatchString(strings.Join(command, " "))) {
+		return Listing{}, errUnknown
+	}
+	p, err := open(k)
+	if err != nil {
+		return Listing{}, err
+	}
+	return Listing{Process: p.Info(), Command: command}, nil
+}
