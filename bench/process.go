@@ -1,10 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
+
+	"github.com/prometheus/procfs"
 )
 
 // process is an operation that runs a whole process, from its start to its
@@ -16,10 +20,29 @@ func (h *harness) process(ctx context.Context, program string, args ...string) o
 		if err != nil {
 			return sample{}, fmt.Errorf("%s: %w", cmd, err)
 		}
-		var s sample
-		_, err = fmt.Sscan(string(report), &s.wall, &s.peakMB)
-		return s, err
+		return readSample(bytes.NewReader(report))
 	}
+}
+
+// readSample reads a line of the meter's.
+func readSample(r io.Reader) (s sample, err error) {
+	_, err = fmt.Fscanln(r, &s.wall, &s.peakMB)
+	return s, err
+}
+
+// peakMB returns the most memory that a live process has had resident.
+func peakMB(pid int) (float64, error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := proc.NewStatus()
+	return float64(status.VmHWM) / 1e6, err
+}
+
+func kill(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait() // it reports the signal
 }
 
 // readOutput runs a program and streams its output to read. It is for checking

@@ -10,7 +10,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -53,9 +52,8 @@ func (h *harness) scrapeTime(ctx context.Context, parked int) (time.Duration, er
 
 // serveAll runs serve -all in a pid namespace that has only n idle processes besides.
 func (h *harness) serveAll(ctx context.Context, n int) ([]row, error) {
-	const script = `n=$1 load=$2; shift 2; for i in $(seq $n); do sleep 3600 | "$load" crowd 1000 1 >/dev/null & done; exec "$@"`
-	server, err := startServer(ctx, n, "unshare", "-rpf", "--mount-proc", "--kill-child", "sh", "-c", script,
-		"sh", strconv.Itoa(n), h.program("load"), h.program("vtdiag"), "serve", "-all")
+	line := h.populated(n, h.program("vtdiag"), "serve", "-all")
+	server, err := startServer(ctx, n, line[0], line[1:]...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +64,13 @@ func (h *harness) serveAll(ctx context.Context, n int) ([]row, error) {
 	}
 	share, errShare := h.steadyShare(vtdiag.PID)
 	scrape, errScrape := h.measure(server.fetch(ctx, "/metrics"))
-	status, errStatus := vtdiag.NewStatus()
+	peak, errPeak := peakMB(vtdiag.PID)
 	measure := fmt.Sprintf("`serve -all`, %d idle processes", n)
 	return []row{
 		atMost(measure, share, 5, "% of a core"),
-		atMost(measure+", peak memory", float64(status.VmHWM)/1e6, 200, "MB"),
+		atMost(measure+", peak memory", peak, 200, "MB"),
 		atMost(measure+", scrape", scrape.wall.Seconds()*1e3, 100, "ms"),
-	}, errors.Join(errShare, errScrape, errStatus)
+	}, errors.Join(errShare, errScrape, errPeak)
 }
 
 func childOf(parent string) (procfs.Proc, error) {
@@ -97,10 +95,7 @@ func startServer(ctx context.Context, targets int, program string, args ...strin
 	if err != nil {
 		return nil, err
 	}
-	t := &target{pid: strconv.Itoa(cmd.Process.Pid), stop: func() {
-		_ = cmd.Process.Signal(syscall.SIGKILL)
-		_ = cmd.Wait()
-	}}
+	t := &target{pid: strconv.Itoa(cmd.Process.Pid), stop: func() { kill(cmd) }}
 	stderr := bufio.NewReader(pipe)
 	line, _ := stderr.ReadString('\n')
 	go io.Copy(os.Stderr, stderr) //nolint:errcheck // it ends with the server

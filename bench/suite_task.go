@@ -57,26 +57,21 @@ func (h *harness) spawnRows(ctx context.Context, size int) ([]row, error) {
 	spawning := func(spawn spawner) func() error {
 		return func() error {
 			for range groups {
-				if err := spawn(ctx, size, func(context.Context) error { return nil }); err != nil {
+				if err := spawn(ctx, size, nothing); err != nil {
 					return err
 				}
 			}
 			return nil
 		}
 	}
-	var received, dropped uint64
+	var received int
+	var dropped uint64
 	var listened time.Duration
 	subscribed := func() error {
 		start, sub := time.Now(), events.Subscribe(events.Filter{}, task.Stream())
-		var receiver sync.WaitGroup
-		receiver.Go(func() {
-			for range sub.Events() {
-				received++
-			}
-		})
+		stop := drain(sub)
 		err := spawning(spawnTasks)()
-		sub.Close()
-		receiver.Wait()
+		received += stop()
 		dropped, listened = dropped+sub.Dropped(), listened+time.Since(start)
 		return err
 	}
