@@ -62,6 +62,7 @@ spec:
                 # - KILL
                 # - SETUID
                 # - SETGID
-                # For eBPF profiles. PERFMON also gives the stacks of running tasks.
+                # For eBPF profiles and the stacks of running tasks. A node whose
+                # kernel.perf_event_paranoid is above 2 wants SYS_ADMIN instead.
                 # - BPF
                 # - PERFMON

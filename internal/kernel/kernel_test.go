@@ -138,6 +138,14 @@ func TestPermissionRemedyNamesTheFix(t *testing.T) {
 	}
 }
 
+func TestPerfRemedyOffersOnlyWhatTheLevelHeeds(t *testing.T) {
+	for level, helps := range map[int]bool{2: true, 3: false, 4: false} {
+		if got := perfRemedy(level); strings.Contains(got, "CAP_PERFMON") != helps {
+			t.Errorf("level %d: %q", level, got)
+		}
+	}
+}
+
 func TestSymbolsAreNotReadFromAPlantedFIFO(t *testing.T) {
 	path := t.TempDir() + "/libc.so.6"
 	var stat unix.Stat_t

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"os"
 	"sync/atomic"
@@ -47,21 +46,15 @@ func NewSampler(tid int) (*Sampler, error) {
 	if tid <= 0 { // which perf_event_open would take for this thread, or for all
 		return nil, errors.New("its thread is unknown")
 	}
-	attr := unix.PerfEventAttr{
-		Type:              unix.PERF_TYPE_SOFTWARE,
+	fd, err := OpenPerfClock(unix.PerfEventAttr{
 		Config:            unix.PERF_COUNT_SW_TASK_CLOCK,
-		Sample:            uint64(samplePeriod),
 		Sample_type:       unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
 		Sample_regs_user:  sampledRegisters,
 		Sample_stack_user: sampledStack,
 		Bits:              unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
-	}
-	attr.Size = uint32(unsafe.Sizeof(attr))
-	fd, err := unix.PerfEventOpen(&attr, tid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, errors.New("perf_event_open is denied; use sudo or CAP_PERFMON, or set kernel.perf_event_paranoid to 2")
-	} else if err != nil {
-		return nil, fmt.Errorf("perf_event_open: %w", err)
+	}, samplePeriod, tid, -1)
+	if err != nil {
+		return nil, err
 	}
 	ring, err := unix.Mmap(fd, 0, os.Getpagesize()+ringSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {

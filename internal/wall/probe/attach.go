@@ -14,6 +14,8 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"github.com/vtdiag/vtdiag/internal/kernel"
 )
 
 // attachIterator attaches an iterator over the threads of one process, which
@@ -50,16 +52,12 @@ func attachTimers(program *ebpf.Program, period time.Duration) (timers []io.Clos
 	if err != nil {
 		return nil, err
 	}
-	attr := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: uint64(period), Bits: unix.PerfBitExcludeIdle,
-	}
-	attr.Size = uint32(unsafe.Sizeof(attr))
 	for cpu := range cpus {
-		fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		fd, err := kernel.OpenPerfClock(unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_CPU_CLOCK, Bits: unix.PerfBitExcludeIdle}, period, -1, cpu)
 		if errors.Is(err, unix.ENODEV) {
 			continue // it is offline
 		} else if err != nil {
-			return timers, fmt.Errorf("perf_event_open: %w", err)
+			return timers, err
 		}
 		timers = append(timers, os.NewFile(uintptr(fd), "timer"))
 		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()); err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/cilium/ebpf/ringbuf"
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
+	"github.com/vtdiag/vtdiag/internal/kernel"
 )
 
 //go:generate bpf2go -target amd64,arm64 -tags linux -type clock -type capture bpf probe.bpf.c -- -Wall -Werror
@@ -45,6 +46,9 @@ func Load(pid int, layout *gobinary.Layout, period time.Duration) (*Probe, error
 		return p, nil
 	}
 	p.Close()
+	if errors.Is(err, kernel.ErrPerfDenied) {
+		return nil, err
+	}
 	if _, rejected := errors.AsType[*ebpf.VerifierError](err); !rejected && errors.Is(err, fs.ErrPermission) {
 		return nil, errors.New("it needs sudo, or CAP_BPF and CAP_PERFMON")
 	}
