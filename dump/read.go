@@ -88,8 +88,8 @@ func (in *jsonReader) task(entry *taskEntry) error {
 	}
 	task, text := entry.Task, digest{maphash.Bytes(seeds[0], entry.Stack), maphash.Bytes(seeds[1], entry.Stack)}
 	if task.Stack = in.stacks[text]; task.Stack == nil && len(entry.Stack) > 0 {
-		if err := jsonstream.Parse(entry.Stack, &task.Stack); err != nil {
-			return err
+		if jsonstream.Parse(entry.Stack, &task.Stack) != nil {
+			return errors.New("a task ends here whose stack does not fit the format")
 		}
 		for i := range task.Stack {
 			task.Stack[i].Function, task.Stack[i].File = in.intern(task.Stack[i].Function), in.intern(task.Stack[i].File)

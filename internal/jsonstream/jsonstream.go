@@ -88,7 +88,7 @@ func (d *Decoder) Items(read func() error) error {
 func (d *Decoder) each(begin, end jsontext.Token, read func() error) error {
 	token, err := d.next().ReadToken()
 	if err == nil && token.Kind() != begin.Kind() {
-		return fmt.Errorf("found a %v in place of %v", token.Kind(), begin)
+		return fmt.Errorf("found another value in place of %v…%v", begin, end)
 	}
 	for err == nil && d.next().PeekKind() != end.Kind() {
 		err = read()

@@ -27,10 +27,14 @@ func List() ([]int, error) {
 	return pids, nil
 }
 
-// Executable returns the path of the program of process pid, or "", without opening the process.
-func Executable(pid int) string {
-	path, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe")
-	return path
+// Fingerprint returns a text that changes when process pid calls exec, or its pid is
+// given to another, without opening the process. Each exec places the stack anew, and
+// the auxiliary vector points into that.
+func Fingerprint(pid int) string {
+	dir := "/proc/" + strconv.Itoa(pid)
+	path, _ := os.Readlink(dir + "/exe")
+	vector, _ := os.ReadFile(dir + "/auxv")
+	return path + string(vector)
 }
 
 // Threads returns the number of threads of process pid, without opening the process.

@@ -64,11 +64,7 @@ func (s *server) watch(ctx context.Context, pid int) {
 	}
 }
 
-func (s *server) setDenied(n int) {
-	if before := s.denied.Swap(int64(n)); before == 0 && n > 0 {
-		s.Tracking.Tell("no permission to look at some processes; use sudo to watch all")
-	}
-}
+func (s *server) setDenied(n int) { s.denied.Store(int64(n)) }
 
 // all returns the watched processes in order of pid.
 func (s *server) all() []*watched {

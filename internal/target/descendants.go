@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"debug/buildinfo"
 	"errors"
@@ -19,8 +20,8 @@ import (
 
 const (
 	discoverEvery = 10 * time.Millisecond
-	// pollTurn lets a hundred programs be polled at the full rate. More take turns.
-	pollTurn = 150 * time.Microsecond
+	// fullRate is how many programs are polled as often as one would be. More take turns.
+	fullRate = 100
 	// dormantPerLook is how many processes of no interest add discoverEvery to the
 	// time between two looks at each.
 	dormantPerLook = 25
@@ -33,11 +34,13 @@ type descendants struct {
 	// tracked counts the programs whose pins are tracked, and dormant the processes
 	// that are looked at only in case they call exec.
 	tracked, dormant atomic.Int64
+	crowded          sync.Once
 }
 
 // newDescendants must be called before there are any.
 func newDescendants(opts pin.Options) *descendants {
-	opts.Pool = &pin.Pool{Turn: pollTurn}
+	opts.Threshold = cmp.Or(opts.Threshold, pin.DefaultThreshold)
+	opts.Pool = &pin.Pool{Turn: opts.Threshold / 2 / fullRate}
 	return &descendants{family: kernel.NewFamily(os.Getpid()), opts: opts}
 }
 
@@ -69,14 +72,22 @@ func (d *descendants) watchProgram(ctx context.Context, k *kernel.Process) error
 	if !isBuildTool(k) {
 		p, err := await(ctx, k, true)
 		if err == nil {
-			d.tracked.Add(1)
-			defer d.tracked.Add(-1)
-			return Track(ctx, p, d.opts)
+			return d.track(ctx, p)
 		} else if !errors.Is(err, errUnknown) {
 			return err
 		}
 	}
 	return d.waitWhile(ctx, k.Alive)
+}
+
+func (d *descendants) track(ctx context.Context, p Program) error {
+	defer d.tracked.Add(-1)
+	if d.tracked.Add(1) > fullRate {
+		d.crowded.Do(func() {
+			d.opts.Tell(fmt.Sprintf("more than %d programs run at once, so they take turns to be polled; short pins can be missed", fullRate))
+		})
+	}
+	return Track(ctx, p, d.opts)
 }
 
 // waitWhile reports the end of a program once it is no longer the same, or nil if ctx is done first.
@@ -92,9 +103,11 @@ func (d *descendants) waitWhile(ctx context.Context, isSame func() bool) error {
 	return kernel.ErrReplaced // or it has exited, which the search for its successor shows
 }
 
-// linger gives the trackers a moment to see their programs exit, and end their pins.
+// linger gives the trackers the time of a poll to see their programs exit, and end their pins.
 func (d *descendants) linger() {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*discoverEvery)
+	const wait, longest = 20 * time.Millisecond, time.Second
+	round := d.opts.Pool.Turn * time.Duration(max(d.tracked.Load(), 2*fullRate))
+	ctx, cancel := context.WithTimeout(context.Background(), min(round+wait, longest))
 	defer cancel()
 	pin.Await(ctx, func() bool { return d.tracked.Load() == 0 })
 }

@@ -23,7 +23,7 @@ const rescanEvery = 2 * time.Second
 // each look at the machine, denied is told how many processes permissions hide.
 func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), denied func(n int), note func(string)) error {
 	survey := Survey{look: func(pid int) (Listing, error) { return lookAt(pid, match) }}
-	for {
+	for toldDenied := false; ; {
 		pids, err := kernel.List()
 		if err != nil {
 			return err
@@ -31,14 +31,18 @@ func Discover(ctx context.Context, match *regexp.Regexp, use func(pid int), deni
 		hidden := 0
 		for _, c := range survey.update(pids) {
 			switch {
-			case c.isBusy(), c.told:
-			case errors.Is(c.err, fs.ErrPermission):
-				hidden++
+			case c.isBusy(), c.used:
 			case c.err == nil:
-				c.told = true
+				c.used = true
 				go use(c.pid)
-			case c.isSettled() && !isOfNoInterest(c.err):
-				c.told = true
+			case errors.Is(c.err, fs.ErrPermission):
+				if hidden++; !toldDenied {
+					toldDenied = true
+					note(fmt.Sprintf("not watching process %d, and perhaps others: %v", c.pid, c.err))
+				}
+			case c.noted, isOfNoInterest(c.err), c.age == 0, c.isStarting() && c.age < patience:
+			default:
+				c.noted = true
 				note(fmt.Sprintf("not watching process %d: %v", c.pid, c.err))
 			}
 		}

@@ -25,6 +25,10 @@ const (
 	hungLook = 2 * time.Second
 )
 
+// patience is how many surveys pass before a program that could not be read gets
+// another look, since it may load a JVM at any time.
+const patience = 15
+
 // A Survey lists the other processes as often as it is asked to, and looks closely
 // only at programs that are new. The zero value is ready for one goroutine to use.
 type Survey struct {
@@ -35,14 +39,15 @@ type Survey struct {
 
 // A candidate is one program of one process.
 type candidate struct {
-	pid        int
-	executable string
+	pid         int
+	fingerprint string
+	age         int // in surveys
 	// done is closed when the latest look has ended, and has set listing and err.
 	done    chan struct{}
 	listing Listing
 	err     error
-	looks   int
-	told    bool // by Discover
+	// Discover has passed it on, or has said why not.
+	used, noted bool
 }
 
 func (c *candidate) isBusy() bool {
@@ -54,11 +59,15 @@ func (c *candidate) isBusy() bool {
 	}
 }
 
-// isSettled reports whether another look would be in vain. The first may have come
-// before the program's runtime was up.
-func (c *candidate) isSettled() bool {
-	return c.looks > 0 && (c.err == nil || (c.looks > 1 && !errors.Is(c.err, hotspot.ErrStarting)))
+// isDue reports whether c is worth a look. The first may have come before its runtime was up.
+func (c *candidate) isDue() bool {
+	if c.isBusy() {
+		return false
+	}
+	return c.age == 0 || (c.err != nil && (c.age == 1 || c.age%patience == 0 || c.isStarting()))
 }
+
+func (c *candidate) isStarting() bool { return errors.Is(c.err, hotspot.ErrStarting) }
 
 // Take returns the processes as they are now.
 func (s *Survey) Take() (Census, error) {
@@ -90,11 +99,13 @@ func (s *Survey) update(pids []int) (all []*candidate) {
 		if pid == os.Getpid() {
 			continue
 		}
-		executable, c := kernel.Executable(pid), before[pid]
-		if c == nil || c.executable != executable {
-			c = &candidate{pid: pid, executable: executable}
+		fingerprint, c := kernel.Fingerprint(pid), before[pid]
+		if c != nil && c.fingerprint == fingerprint {
+			c.age++
+		} else {
+			c = &candidate{pid: pid, fingerprint: fingerprint}
 		}
-		if s.known[pid], all = c, append(all, c); !c.isBusy() && !c.isSettled() {
+		if s.known[pid], all = c, append(all, c); c.isDue() {
 			due = append(due, c)
 		}
 	}
@@ -111,7 +122,7 @@ func (s *Survey) lookAtEach(candidates []*candidate) {
 		slots <- struct{}{}
 		release := sync.OnceFunc(func() { <-slots })
 		overdue := time.AfterFunc(slowLook, release)
-		c.done, c.looks = make(chan struct{}), c.looks+1
+		c.done = make(chan struct{})
 		go func() {
 			defer release()
 			defer overdue.Stop()

@@ -5,6 +5,7 @@ package target
 import (
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/vtdiag/vtdiag/internal/testtarget"
@@ -32,4 +33,19 @@ func TestASurveyOutlastsAHangAndLooksAtAProgramOnce(t *testing.T) {
 	if n := looks.Load(); n != 2 {
 		t.Errorf("%d looks at two processes", n)
 	}
+}
+
+func TestASurveyLooksAgainAfterAnExecOfTheSameFile(t *testing.T) {
+	binary := testtarget.Build(t, testtarget.Options{NoCgo: true})
+	p := testtarget.Start(t, binary, "replace", binary, "idle")
+	var survey Survey
+	hasArguments := func(n int) bool {
+		got := censusOf(survey.update([]int{p.PID})).Readable
+		return len(got) == 1 && len(got[0].Command) == 1+n
+	}
+	testtarget.Await(t, "the first command line", func() bool { return hasArguments(3) })
+	if err := syscall.Kill(p.PID, syscall.SIGUSR1); err != nil {
+		t.Fatal(err)
+	}
+	testtarget.Await(t, "the second", func() bool { return hasArguments(1) })
 }
