@@ -5,6 +5,7 @@ package goproc
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
@@ -147,7 +148,9 @@ func (r *reader) sample(c *carrier, known census, last bool) {
 
 // settleFrom settles c from s, if that shows Go code on a task's own stack.
 func (r *reader) settleFrom(c *carrier, s kernel.Sample, known census) bool {
-	if r.binary.Function(s.PC) == "" || s.G == c.m.g0 {
+	// A thread that is blocked in a raw system call runs its stub anew after each
+	// signal, of which a runtime that waits for it sends thousands a second.
+	if function := r.binary.Function(s.PC); function == "" || strings.HasSuffix(function, ".Syscall6") || s.G == c.m.g0 {
 		return false
 	}
 	// The g is read after the sample. It may serve another task by now, but not
