@@ -113,10 +113,11 @@ func (l *lines) failure() error {
 type rawLines struct{ *lines }
 
 func (r rawLines) Read(p []byte) (int, error) {
-	if _, err := r.r.Peek(1); err != nil {
+	const most = 256 << 10
+	text, err := r.r.Peek(min(len(p), most))
+	if len(text) == 0 {
 		return 0, err
 	}
-	text, _ := r.r.Peek(min(r.r.Buffered(), len(p)))
 	if end := bytes.IndexByte(text, '\n'); end >= 0 {
 		text, r.number = text[:end+1], r.number+1
 	}
