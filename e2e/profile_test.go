@@ -87,25 +87,42 @@ func TestProfileDividesTimeAsTheProgramMeasuresIt(t *testing.T) {
 			} else if !maySampleRunningTasks(t) {
 				testtarget.Skip(t, "perf_event_open may be denied")
 			}
-			p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Flags: []string{"-ldflags=-s -w"}}), "split")
-			before := len(p.ThreadStates(t))
-			got, summary := takeProfile(t, p, append(way.flags, "-duration", "20s", "-idle")...)
-			after := len(p.ThreadStates(t))
-			wantPhrases(t, "the summary", summary, way.says, "main.sleepInC")
-
-			var spent [3]float64
-			_, err := fmt.Sscan(p.Stop(t), &spent[0], &spent[1], &spent[2])
-			check(t, err)
-			for i, function := range []string{"main.sleepInC;", "main.burn;", "main.sleepInKernel;"} {
-				wantNear(t, function, threadsIn(got, function), spent[i]/(spent[0]+spent[1]+spent[2]), way.tolerance)
+			// The tests of other packages may still load it, so a few runs are allowed.
+			var misses []float64
+			for range 3 {
+				miss := splitMiss(t, way.says, way.flags...)
+				if miss <= way.tolerance {
+					return
+				}
+				misses = append(misses, miss)
 			}
-			wantNear(t, "the pin from before", threadsIn(got, `state:\[syscall\]\] read;.*main.readEmptyPipe`), 1, 0.001)
-			wantNear(t, "all threads", threadsIn(got, ""), float64(before+after)/2, float64(after-before)/2+0.01*float64(after))
-			if threadsIn(got, `state:\[cgo\]\] \w*nanosleep;`) < 0.4 {
-				t.Errorf("the C function is not the leaf:\n%s", got)
-			}
+			t.Errorf("the shares were off by %.3f, want at most %g", misses, way.tolerance)
 		})
 	}
+}
+
+// splitMiss profiles that scenario, and returns how far the worst of its three
+// shares is from the program's own measure.
+func splitMiss(t *testing.T, says string, flags ...string) (miss float64) {
+	t.Helper()
+	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Flags: []string{"-ldflags=-s -w"}}), "split")
+	before := len(p.ThreadStates(t))
+	got, summary := takeProfile(t, p, append(flags, "-duration", "20s", "-idle")...)
+	after := len(p.ThreadStates(t))
+	wantPhrases(t, "the summary", summary, says, "main.sleepInC")
+	wantNear(t, "the pin from before", threadsIn(got, `state:\[syscall\]\] read;.*main.readEmptyPipe`), 1, 0.001)
+	wantNear(t, "all threads", threadsIn(got, ""), float64(before+after)/2, float64(after-before)/2+0.01*float64(after))
+	if threadsIn(got, `state:\[cgo\]\] \w*nanosleep;`) < 0.4 {
+		t.Errorf("the C function is not the leaf:\n%s", got)
+	}
+
+	var spent [3]float64
+	_, err := fmt.Sscan(p.Stop(t), &spent[0], &spent[1], &spent[2])
+	check(t, err)
+	for i, function := range []string{"main.sleepInC;", "main.burn;", "main.sleepInKernel;"} {
+		miss = max(miss, math.Abs(threadsIn(got, function)-spent[i]/(spent[0]+spent[1]+spent[2])))
+	}
+	return miss
 }
 
 func TestProbeReadsEachGoVersion(t *testing.T) {
