@@ -36,6 +36,12 @@ func (h *harness) scaled(n int) int {
 	return max(1, int(float64(n)*h.scale))
 }
 
+// forBriefWork returns h with the runs that a time of a few milliseconds needs,
+// since one late wake-up can double it.
+func (h *harness) forBriefWork() *harness {
+	return &harness{dir: h.dir, runs: 20 * h.runs, scale: h.scale}
+}
+
 // command returns a command whose complaints reach the user.
 func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -84,7 +84,7 @@ func measureDumps(ctx context.Context, h *harness, crowd census) (d dumps, err e
 	}
 	defer t.stop()
 
-	if d.mounted, err = measureDump(ctx, h, t); err != nil {
+	if d.mounted, err = measureDump(ctx, h.forBriefWork(), t); err != nil {
 		return d, err
 	}
 	if d.text, err = measureDump(ctx, h, t, "-all"); err != nil {
@@ -114,7 +114,7 @@ func measureMountedDump(ctx context.Context, h *harness, crowd census) (dumpCost
 		return dumpCost{}, err
 	}
 	defer t.stop()
-	return measureDump(ctx, h, t)
+	return measureDump(ctx, h.forBriefWork(), t)
 }
 
 // startCrowd starts a crowd and checks that the mounted dump finds its pins,
