@@ -97,7 +97,8 @@ func (t *task) run(kind taskmark.Kind) (err error) {
 	}
 	mark.Set()
 	pprof.SetGoroutineLabels(t)
-	t.tally.shard().started.Add(1)
+	counts := t.tally.shard() // a task mostly ends on the processor that it starts on
+	counts.started.Add(1)
 	t.publish("", 0)
 
 	returned := false
@@ -106,7 +107,7 @@ func (t *task) run(kind taskmark.Kind) (err error) {
 			err = interruption()
 		}
 		mark.Clear()
-		t.end(err, !returned && errors.Is(err, errPanic))
+		t.end(counts, err, !returned && errors.Is(err, errPanic))
 	}()
 	err = t.work(t)
 	returned = true
@@ -124,11 +125,11 @@ func interruption() error {
 	return errPanic
 }
 
-func (t *task) end(err error, panicked bool) {
+func (t *task) end(counts *shard, err error, panicked bool) {
 	// flushTime bounds how long a crash waits for its end event to be received.
 	const flushTime = 100 * time.Millisecond
 	outcome, duration := t.outcome(err, panicked), time.Since(epoch)-t.start
-	t.tally.shard().end(outcome, duration)
+	counts.end(outcome, duration)
 	t.publish(outcome, duration)
 
 	if panicked {
