@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -45,9 +44,9 @@ func sizesAround(large int) []int { return []int{max(large/100, 1), large, 10 * 
 // leaves room for the caches that a tenfold input outgrows.
 func scaling(measure string, large int, each []time.Duration) row {
 	const growth = 3
-	sizes := strings.ReplaceAll(strings.Trim(fmt.Sprint(sizesAround(large)), "[]"), " ", " / ")
+	sizes := sizesAround(large)
 	return row{
-		measure: measure + ", each of " + sizes,
+		measure: fmt.Sprintf("%s, each of %d / %d / %d", measure, sizes[0], sizes[1], sizes[2]),
 		vtdiag:  fmt.Sprintf("%v / %v / %v", each[0], each[1], each[2]),
 		target:  fmt.Sprintf("≤ %d× at tenfold", growth),
 		met:     each[2] <= growth*each[1],

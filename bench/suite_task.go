@@ -55,14 +55,7 @@ func compare(rounds int, ops ...func() error) ([]time.Duration, error) {
 func (h *harness) spawnRows(ctx context.Context, size int) ([]row, error) {
 	groups := max(h.scaled(200_000)/size, 1)
 	spawning := func(spawn spawner) func() error {
-		return func() error {
-			for range groups {
-				if err := spawn(ctx, size, nothing); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
+		return repeat(groups, func() error { return spawn(ctx, size, nothing) })
 	}
 	var received int
 	var dropped uint64

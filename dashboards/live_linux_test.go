@@ -58,7 +58,7 @@ func TestAgainstPrometheus(t *testing.T) {
 	t.Run("variables", func(t *testing.T) { checkVariableQueries(t, classic, now, jobs) })
 	t.Run("promtool check metrics", func(t *testing.T) {
 		for _, address := range jobs {
-			promtool(t, bytes.NewReader(get(t, "http://"+address+"/metrics")), "check", "metrics")
+			promtool(t, bytes.NewReader(testtarget.Get(t, "http://"+address+"/metrics")), "check", "metrics")
 		}
 	})
 }

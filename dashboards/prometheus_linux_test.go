@@ -3,7 +3,6 @@ package dashboards_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -92,7 +91,7 @@ func (p prometheus) query(t *testing.T, expr string, at time.Time) []sample {
 		}
 	}
 	parameters := url.Values{"query": {expr}, "time": {at.Format(time.RFC3339Nano)}}
-	check(t, json.Unmarshal(get(t, "http://"+string(p)+"/api/v1/query?"+parameters.Encode()), &answer))
+	check(t, json.Unmarshal(testtarget.Get(t, "http://"+string(p)+"/api/v1/query?"+parameters.Encode()), &answer))
 	var samples []sample
 	for _, result := range answer.Data.Result {
 		var text string
@@ -102,18 +101,4 @@ func (p prometheus) query(t *testing.T, expr string, at time.Time) []sample {
 		samples = append(samples, sample{result.Metric, value})
 	}
 	return samples
-}
-
-func get(t *testing.T, address string) []byte {
-	t.Helper()
-	client := http.Client{Timeout: time.Minute}
-	response, err := client.Get(address)
-	check(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	check(t, err)
-	if response.StatusCode != http.StatusOK {
-		t.Fatalf("%s: %s: %s", address, response.Status, body)
-	}
-	return body
 }

@@ -4,8 +4,6 @@ package stress
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,15 +55,7 @@ func (s *server) said(t *testing.T) string {
 func (s *server) get(t *testing.T, path string) string {
 	t.Helper()
 	s.requests++
-	resp, err := (&http.Client{Timeout: time.Minute}).Get(s.url + path)
-	check(t, err)
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	check(t, err)
-	if resp.StatusCode != http.StatusOK {
-		t.Fatalf("GET %s: %s: %s", path, resp.Status, body)
-	}
-	return string(body)
+	return string(testtarget.Get(t, s.url+path))
 }
 
 // await scrapes until p is up, or has no series.

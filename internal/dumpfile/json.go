@@ -14,17 +14,18 @@ type jsonReader func(io.Reader) (*dump.Dump, error)
 func jsonFormat(start []byte) jsonReader {
 	// Tools such as jq may have changed the spacing, and sorted the fields.
 	fields, isObject := bytes.CutPrefix(bytes.TrimSpace(start), []byte("{"))
+	if !isObject {
+		return nil
+	}
 	name, _, _ := bytes.Cut(fields, []byte(":"))
 	// The records of a log may begin alike, but are short, and have no tasks.
 	first, _, ended := bytes.Cut(fields, []byte("\n"))
 	isRecord := ended && bytes.HasSuffix(trimEnd(first), []byte("}")) && !bytes.Contains(first, []byte(`"tasks":`))
 	switch string(bytes.TrimSpace(name)) {
 	case `"threadDump"`:
-		if isObject {
-			return readJavaJSON
-		}
+		return readJavaJSON
 	case `"version"`, `"findings"`, `"process"`, `"summary"`, `"notes"`, `"tasks"`:
-		if isObject && !isRecord {
+		if !isRecord {
 			return readOwnJSON
 		}
 	}

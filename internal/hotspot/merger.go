@@ -80,7 +80,7 @@ func (m *merger) yield(e *events.Event) bool {
 	if pin.ended.After(m.recorded[e.Task.ID].ended) {
 		m.recorded[e.Task.ID] = pin
 	}
-	if e.Duration >= m.Threshold && !m.Ignores(e) && len(m.lately) < maxLately {
+	if m.Counts(e) && len(m.lately) < maxLately {
 		m.lately = append(m.lately, *e)
 	}
 	return true

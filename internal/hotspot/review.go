@@ -45,9 +45,12 @@ func (s *source) countCarriers() (counts map[events.CarrierState]int, pinned []d
 		case slot.task != nil:
 			counts[events.Idle]--
 		}
-		if s.roster.IsCarrier(tid) && slot.still {
+		if !s.roster.IsCarrier(tid) {
+			continue
+		}
+		if slot.still {
 			blocked++
-		} else if s.roster.IsCarrier(tid) {
+		} else {
 			running++
 		}
 	}

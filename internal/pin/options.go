@@ -66,13 +66,18 @@ func (o Options) Publish(e events.Event) {
 // PublishEnded publishes both events of a pin that became known only when it
 // ended, unless it is too short or ignored.
 func (o Options) PublishEnded(end events.Event) {
-	if end.Duration < o.Threshold || o.Ignores(&end) {
+	if !o.Counts(&end) {
 		return
 	}
 	ongoing := end
 	ongoing.Ongoing = true
 	o.Publish(ongoing)
 	o.Publish(end)
+}
+
+// Counts reports whether a pin that has ended is long enough, and not ignored.
+func (o Options) Counts(end *events.Event) bool {
+	return end.Duration >= o.Threshold && !o.Ignores(end)
 }
 
 // Ignores reports whether a pin is to be left out.

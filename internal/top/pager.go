@@ -97,9 +97,9 @@ func withoutFolder(f events.Frame) events.Frame {
 	return f
 }
 
-// withoutPadding closes the room after each function's name, which may end its emphasis.
+// withoutPadding closes the room after each function's name.
 func withoutPadding(text string) string {
-	return regexp.MustCompile(`(\S) +(\x1b\[0m)?  `).ReplaceAllString(text, "$1$2"+gap)
+	return regexp.MustCompile(`(\S) {3,}`).ReplaceAllString(text, "$1"+gap)
 }
 
 func sitePage(s *tracer.Site, now time.Time) page {

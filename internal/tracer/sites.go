@@ -42,7 +42,6 @@ type Sites struct {
 	all   []Site
 	byKey map[siteKey]int // into all
 	open  map[events.PinID]*events.Event
-	pins  int
 }
 
 // indexOf returns the place of e's site in s.all, and whether it is new.
@@ -68,7 +67,8 @@ func (s *Sites) AddWhole(e *events.Event) {
 	i, _ := s.indexOf(e)
 	site := &s.all[i]
 	site.add(e.Duration)
-	if site.Pins, s.pins = site.Pins+1, s.pins+1; e.Ongoing {
+	site.Pins++
+	if e.Ongoing {
 		site.Ongoing++
 	}
 }
@@ -78,7 +78,7 @@ func (s *Sites) Add(e *events.Event) (first bool) {
 	i, first := s.indexOf(e)
 	site, id := &s.all[i], e.PinID()
 	if site.Latest = e; s.open[id] == nil {
-		site.Pins, s.pins = site.Pins+1, s.pins+1
+		site.Pins++
 	}
 	if e.Ongoing && len(s.open) < maxOpen {
 		s.open[id] = e
@@ -90,7 +90,14 @@ func (s *Sites) Add(e *events.Event) (first bool) {
 }
 
 // Pins returns the number of pins.
-func (s *Sites) Pins() int { return s.pins }
+func (s *Sites) Pins() int { return countPins(s.all) }
+
+func countPins(sites []Site) (pins int) {
+	for _, site := range sites {
+		pins += site.Pins
+	}
+	return pins
+}
 
 // Ongoing yields the first event of each pin of a stream that has not ended.
 func (s *Sites) Ongoing() iter.Seq[*events.Event] { return maps.Values(s.open) }

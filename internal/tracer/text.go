@@ -55,12 +55,8 @@ func (ranked Ranking) Text() string {
 	if len(ranked) == 0 {
 		return "no pins\n"
 	}
-	pins := 0
-	for _, site := range ranked {
-		pins += site.Pins
-	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s at %s, by pinned time:\n", printable.Count(pins, "pin"), printable.Count(len(ranked), "site"))
+	fmt.Fprintf(&b, "%s at %s, by pinned time:\n", printable.Count(countPins(ranked), "pin"), printable.Count(len(ranked), "site"))
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  TIME\tPINS\tONGOING\tLONGEST\tREASON\tSITE")
 	var reasons []events.Reason
