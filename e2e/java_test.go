@@ -3,8 +3,8 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +19,7 @@ import (
 
 func forEachJDK(t *testing.T, test func(*testing.T, testtarget.JDK)) {
 	t.Parallel()
-	for _, jdk := range testtarget.JDKs(t) {
+	for _, jdk := range testtarget.LTSJDKs(t) {
 		t.Run(fmt.Sprint(jdk.Release), func(t *testing.T) {
 			t.Parallel()
 			test(t, jdk)
@@ -133,86 +133,6 @@ func TestStarvationIsFoundByDumpAndServe(t *testing.T) {
 	})
 }
 
-// recordings returns what the JVM says of its flight recordings.
-func recordings(t *testing.T, jdk testtarget.JDK, p *testtarget.Process) string {
-	t.Helper()
-	return run(t, command(t, jdk.Tool("jcmd"), pid(p), "JFR.check")).stdout
-}
-
-// jfrCounts returns the number of events of each type, as the JDK reads a file.
-func jfrCounts(t *testing.T, jdk testtarget.JDK, file string) map[string]int {
-	t.Helper()
-	var printed struct {
-		Recording struct{ Events []struct{ Type string } }
-	}
-	check(t, json.Unmarshal([]byte(run(t, command(t, jdk.Tool("jfr"), "print", "--json", "--events", "jdk.VirtualThread*", file)).output(t)), &printed))
-	counts := map[string]int{}
-	for _, e := range printed.Recording.Events {
-		counts[e.Type]++
-	}
-	return counts
-}
-
-// The user's own recording is the truth, and has to outlive the watch.
-func TestJavaEventsCountOnceAsInTheUsersOwnRecording(t *testing.T) {
-	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
-		for _, scenario := range []string{"periodic", "rejected"} {
-			file := filepath.Join(t.TempDir(), "own.jfr")
-			p := jdk.Start(t, []string{"-XX:StartFlightRecording:name=own,filename=" + file}, scenario)
-			b := inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json", "-lifecycle"))
-			testtarget.Await(t, "the lease", func() bool { return strings.Contains(recordings(t, jdk, p), "vtdiag-") })
-			p.Step(t)
-			got := map[string]int{}
-			for _, e := range decodeEvents(t, b.interrupt(t)) {
-				name := map[events.Kind]string{events.Start: "Start", events.End: "End", events.Pinned: "Pinned", events.SubmitFailed: "SubmitFailed"}[e.Kind]
-				if !e.Ongoing || e.Reason == events.ClassInit { // whose end may come after the interrupt
-					got["jdk.VirtualThread"+name]++
-				}
-				if !e.Ongoing && e.Reason == events.ClassInit {
-					got["jdk.VirtualThread"+name]--
-				}
-				if want, ok := map[events.Reason]string{
-					"": "", events.Monitor: "Target.holdMonitor", events.SubmitRejected: "Target.rejected", events.ClassInit: "Target$Slow.",
-				}[e.Reason]; !ok || !strings.HasPrefix(e.Site.Function, want) {
-					t.Errorf("%+v has a wrong reason, or a site other than %s", e, want)
-				}
-			}
-			if left := recordings(t, jdk, p); strings.Contains(left, "vtdiag-") || !strings.Contains(left, "name=own") {
-				t.Errorf("after the watch the recordings are:\n%s", left)
-			}
-			p.Stop(t)
-			want := jfrCounts(t, jdk, file)
-			wantEqual(t, scenario, got, want)
-			if want["jdk.VirtualThreadPinned"]+want["jdk.VirtualThreadSubmitFailed"] == 0 {
-				t.Errorf("%s caused nothing", scenario)
-			}
-		}
-	})
-}
-
-func TestALeaseIsRenewedAndEndsByItselfAfterAKill(t *testing.T) {
-	t.Parallel()
-	jdk := testtarget.JDKs(t)[0]
-	p := jdk.Start(t, nil, "rejected")
-	b := inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json"))
-	testtarget.Await(t, "the lease", func() bool { return strings.Contains(recordings(t, jdk, p), "vtdiag-") })
-	first, steps := recordings(t, jdk, p), 0
-	for start := time.Now(); time.Since(start) < 17*time.Second; steps++ {
-		p.Step(t)
-	}
-	testtarget.Await(t, "every event", func() bool { return strings.Count(readFile(t, b.log), "\n") >= 5*steps })
-	wantEqual(t, "events", len(decodeEvents(t, readFile(t, b.log))), 5*steps)
-	if recordings(t, jdk, p) == first {
-		t.Errorf("the lease was not renewed:\n%s", first)
-	}
-
-	check(t, b.cmd.Process.Kill())
-	testtarget.Await(t, "the lease to end", func() bool {
-		time.Sleep(3 * time.Second) // each jcmd is a JVM
-		return !strings.Contains(recordings(t, jdk, p), "vtdiag-")
-	})
-}
-
 func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		cmd := vtdiag(t, append([]string{"run", "--"}, jdk.Argv(t, nil, "crowd", "1")...)...)
@@ -232,4 +152,41 @@ func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 			wantNear(t, pattern, threadsIn(got, pattern), 1, 0.1)
 		}
 	})
+}
+
+func newestJDK(t *testing.T) testtarget.JDK {
+	t.Helper()
+	jdks := testtarget.JDKs(t)
+	return jdks[len(jdks)-1]
+}
+
+// startForeignJVM starts a JVM as another user, with namespaces and a /tmp of its
+// own, and returns the path of that.
+func startForeignJVM(t *testing.T, jdk testtarget.JDK, scenario ...string) (p *testtarget.Process, tmp string) {
+	t.Helper()
+	if !isRoot() {
+		testtarget.Skip(t, "a JVM of another user needs root")
+	}
+	// The JDK and the classes may be in folders that only root can enter.
+	argv := jdk.Argv(t, nil, scenario...)
+	argv[0], argv[slices.Index(argv, "-cp")+1] = "/tmp/root/lib/jvm/bin/java", "/tmp/classes"
+	const script = `mount -t tmpfs -o mode=1777 none "$3" && mkdir "$3/root" "$3/classes" && mount --bind "$1/../.." "$3/root" &&
+		mount --bind "$2" "$3/classes" && mount --rbind "$3" /tmp && shift 3 && cd / && exec "$@"`
+	if !strings.HasSuffix(jdk.Home, "/lib/jvm") {
+		argv[0] = jdk.Tool("java")
+	}
+	p = testtarget.StartUnder(t, isolated(t, slices.Concat([]string{"sh", "-c", script, "sh", jdk.Home, jdk.Classes(t), t.TempDir()}, unprivileged(t, argv...))...))
+	return p, "/proc/" + pid(p) + "/root/tmp"
+}
+
+func TestAnOldJVMIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	source := filepath.Join(t.TempDir(), "Old.java")
+	check(t, os.WriteFile(source, []byte(`class Old { public static void main(String[] a) throws Exception { System.out.println("ready"); System.in.read(); } }`), 0o600))
+	jdk := testtarget.TooOldJDK(t)
+	for _, option := range []string{"-XX:+UsePerfData", "-XX:-UsePerfData"} {
+		p := testtarget.Start(t, jdk.Tool("java"), option, source)
+		run(t, vtdiag(t, "dump", pid(p))).wantError(t, statusFailed, fmt.Sprint("Java ", jdk.Release), "JDK 21 or later")
+		p.Stop(t)
+	}
 }

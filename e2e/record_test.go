@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -154,4 +155,18 @@ func TestEvidenceIsSavedWhenAFindingAppears(t *testing.T) {
 			t.Errorf("got %+v and %+v", d.Summary, d.Findings)
 		}
 	}
+}
+
+// jfrCounts returns the number of events of each type, as the JDK reads a file.
+func jfrCounts(t *testing.T, jdk testtarget.JDK, file string) map[string]int {
+	t.Helper()
+	var printed struct {
+		Recording struct{ Events []struct{ Type string } }
+	}
+	check(t, json.Unmarshal([]byte(run(t, command(t, jdk.Tool("jfr"), "print", "--json", "--events", "jdk.VirtualThread*", file)).output(t)), &printed))
+	counts := map[string]int{}
+	for _, e := range printed.Recording.Events {
+		counts[e.Type]++
+	}
+	return counts
 }

@@ -175,7 +175,7 @@ func TestTopListsProcessesAndKeepsTheirTextText(t *testing.T) {
 	term.wantRestored(0)
 }
 
-func TestTopShowsAStarvedJVMAndEndsItsRecording(t *testing.T) {
+func TestTopShowsAStarvedJVMEvenWhileItIsStopped(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		p := jdk.Start(t, nil, "starved")
 		term := openTop(t, p)
@@ -191,6 +191,5 @@ func TestTopShowsAStarvedJVMAndEndsItsRecording(t *testing.T) {
 		}()
 		term.press("q")
 		term.wantRestored(0)
-		testtarget.Await(t, "the recording to end", func() bool { return !strings.Contains(recordings(t, jdk, p), "vtdiag") })
 	})
 }

@@ -34,6 +34,14 @@ func JDKs(t testing.TB) []JDK {
 	return jdks
 }
 
+// LTSJDKs returns the oldest and the newest of [JDKs], which in CI are the
+// releases with long-term support. Most tests make do with these.
+func LTSJDKs(t testing.TB) []JDK {
+	t.Helper()
+	jdks := JDKs(t)
+	return slices.Compact([]JDK{jdks[0], jdks[len(jdks)-1]})
+}
+
 // TooOldJDK returns a JDK that vtdiag must refuse, or skips the test.
 func TooOldJDK(t testing.TB) JDK {
 	t.Helper()
@@ -55,20 +63,40 @@ func listedJDKs(t testing.TB) (jdks []JDK) {
 	return jdks
 }
 
-// Classes returns a folder with the compiled program of testdata/java.
+// Classes returns a folder with the compiled program of testdata/java. On a
+// machine that is too slow to compile, it is java-RELEASE in VTDIAG_PREBUILT.
 func (j JDK) Classes(t testing.TB) string {
 	t.Helper()
-	source := filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", "java", "Target.java")
-	text, err := os.ReadFile(source)
+	if path, ok := prebuilt(t, fmt.Sprint("java-", j.Release)); ok {
+		return filepath.Dir(path)
+	}
+	return j.compile(t, "java", "--enable-preview", "--release", strconv.Itoa(j.Release))
+}
+
+// compile returns a folder with the classes of the sources in a folder of testdata.
+func (j JDK) compile(t testing.TB, folder string, flags ...string) string {
+	t.Helper()
+	sources, err := filepath.Glob(filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", folder, "*.java"))
 	check(t, err)
-	dir, err := inCache(fmt.Sprintf("%s %x", j.Home, sha256.Sum256(text)), func(dir string) (string, error) {
-		if _, err := os.Stat(filepath.Join(dir, "Target.class")); err == nil {
-			return dir, nil
+	hash := sha256.New()
+	for _, source := range sources {
+		text, err := os.ReadFile(source)
+		check(t, err)
+		hash.Write(text)
+	}
+	classes, err := inCache(fmt.Sprintf("%s %q %x", j.Home, flags, hash.Sum(nil)), func(dir string) (string, error) {
+		classes, done := filepath.Join(dir, "classes"), filepath.Join(dir, "done")
+		if _, err := os.Stat(done); err == nil {
+			return classes, nil
 		}
-		return dir, runQuietly(exec.Command(j.Tool("javac"), "--enable-preview", "--release", strconv.Itoa(j.Release), "-d", dir, source))
+		args := slices.Concat([]string{"-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", classes}, flags, sources)
+		if err := runQuietly(exec.Command(j.Tool("javac"), args...)); err != nil {
+			return "", err
+		}
+		return classes, os.WriteFile(done, nil, 0o600)
 	})
 	check(t, err)
-	return dir
+	return classes
 }
 
 // Argv returns the command line that runs a scenario with options for the JVM.
