@@ -22,6 +22,10 @@ type Dump struct {
 	Findings []Finding `json:"findings"`
 	// Notes say what could not be learned, and why.
 	Notes []string `json:"notes,omitempty"`
+	// Pressure is known only to a watch, of a runtime whose carriers are bounded.
+	Pressure *Pressure `json:"pressure,omitempty"`
+	// Pause is nil unless it kept the tasks from being read.
+	Pause *Pause `json:"pause,omitempty"`
 	// Tasks holds the mounted tasks.
 	Tasks []Task `json:"tasks,omitempty"`
 	// Unmounted holds the other tasks, if they were asked for. In JSON they
@@ -35,6 +39,41 @@ type Process struct {
 	Runtime        Runtime `json:"runtime"`
 	RuntimeVersion string  `json:"runtime_version,omitempty"`
 	Executable     string  `json:"executable,omitempty"`
+	// Main is a JVM's main class or jar.
+	Main string `json:"main,omitempty"`
+}
+
+// Pressure is the time that carriers recently spent in pins of any length, also
+// in those under the threshold. It leaves out custom carriers.
+type Pressure struct {
+	// Window is how far back it looks.
+	Window time.Duration `json:"window_ns"`
+	// Sites has the site with the most time first.
+	Sites []PinnedTime `json:"sites,omitempty"`
+}
+
+// PinnedTime is the time that carriers spent in pins like Pin, added up over the carriers.
+type PinnedTime struct {
+	Pin  Pin           `json:"pin"`
+	Time time.Duration `json:"time_ns"`
+}
+
+// A Pause says that a JVM has been inside a garbage collector's pause, or in one
+// after another, so that no task could be read.
+type Pause struct {
+	// Age is the least time for which that has gone on.
+	Age time.Duration `json:"age_ns"`
+	// Stopped says that a signal or a debugger has stopped the process.
+	Stopped bool `json:"stopped,omitempty"`
+	// Threads is the kernel's view of the process.
+	Threads []ThreadCount `json:"threads,omitempty"`
+}
+
+// A ThreadCount counts the threads with one name and state, such as "GC Thread" and "running".
+type ThreadCount struct {
+	Name  string `json:"name"`
+	State string `json:"state"`
+	Count int    `json:"count"`
 }
 
 // A Runtime is the system that schedules a process's tasks.
@@ -57,6 +96,9 @@ type Summary struct {
 	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
 	// Parallelism is how many tasks can compute at once, such as GOMAXPROCS.
 	Parallelism int `json:"parallelism,omitempty"`
+	// MaxCarriers is how many carriers the runtime's own scheduler has, or would start
+	// for a queued task. It is zero if each pin makes it add one, as in Go.
+	MaxCarriers int `json:"max_carriers,omitempty"`
 	// Queued counts the tasks that wait for a carrier, or is nil.
 	Queued *int `json:"queued,omitempty"`
 	// Limit is the thread limit with the least room left.
@@ -71,6 +113,8 @@ type Task struct {
 	State   string         `json:"state"`
 	Mounted bool           `json:"mounted"`
 	Carrier events.Carrier `json:"carrier,omitzero"`
+	// Container is the kind of executor or scope that a virtual thread was started in, if any.
+	Container string `json:"container,omitempty"`
 	// Pin is nil unless the task is pinned.
 	Pin    *Pin              `json:"pin,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
@@ -88,7 +132,13 @@ type Pin struct {
 	// Call is the system call, C function or wait that it is in, such as "openat".
 	Call string       `json:"call,omitempty"`
 	Site events.Frame `json:"site,omitzero"`
-	// Age is known only to a watch. AtLeast says that the pin is older than that.
+	// Holder is the frame that holds, or waits to enter, the monitor of an [events.Monitor] pin.
+	Holder events.Frame `json:"holder,omitzero"`
+	// Behind says that the task waits for a monitor or a class that another thread holds.
+	Behind bool `json:"behind,omitempty"`
+	// Remedy is set where it is more exact than [events.Reason.Remedy].
+	Remedy string `json:"remedy,omitempty"`
+	// Age is known only if the pin was seen more than once. AtLeast says that the pin is older than that.
 	Age     time.Duration `json:"age_ns,omitempty"`
 	AtLeast bool          `json:"at_least,omitempty"`
 }

@@ -40,9 +40,9 @@ type digest [2]uint64
 var seeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 type groupKey struct {
-	state, note, labels string
-	stack               stackRef
-	creator             events.Frame
+	state, note, labels, container string
+	stack                          stackRef
+	creator                        events.Frame
 }
 
 func (in *jsonReader) field(name string) error {
@@ -62,6 +62,10 @@ func (in *jsonReader) field(name string) error {
 		return jsonstream.Decode(in.dec, &in.Findings)
 	case "notes":
 		return jsonstream.Decode(in.dec, &in.Notes)
+	case "pressure":
+		return jsonstream.Decode(in.dec, &in.Pressure)
+	case "pause":
+		return jsonstream.Decode(in.dec, &in.Pause)
 	case "tasks":
 		var entry taskEntry
 		return in.dec.Items(func() error { return in.task(&entry) })
@@ -82,7 +86,7 @@ func (in *jsonReader) task(entry *taskEntry) error {
 	if err := jsonstream.Decode(in.dec, entry); err != nil {
 		return err
 	}
-	const idSize, frameSize, taskSize, scopeSize = 8, 40, 512, 128
+	const idSize, frameSize, taskSize, scopeSize = 8, 64, 512, 128
 	if in.size += idSize + len(entry.Name) + scopeSize*len(entry.Scopes); in.size > maxReadSize {
 		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
 	}
@@ -96,7 +100,7 @@ func (in *jsonReader) task(entry *taskEntry) error {
 		}
 		in.stacks[text], in.size = task.Stack, in.size+scopeSize+frameSize*cap(task.Stack)
 	}
-	key := groupKey{task.State, task.StackNote, tasktext.Labels(task.Labels), refOf(task.Stack), task.CreatedBy}
+	key := groupKey{task.State, task.StackNote, tasktext.Labels(task.Labels), task.Container, refOf(task.Stack), task.CreatedBy}
 	i, ok := in.groups[key]
 	if !ok || task.Mounted {
 		in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack)

@@ -23,12 +23,12 @@ func wantAsTheRuntimeSays(t *testing.T, d *dump.Dump, goroutines []testtarget.Go
 			continue
 		}
 		task := d.Tasks[i]
-		got := testtarget.Goroutine{ID: task.ID, State: task.State, CreatedBy: testtarget.Frame(task.CreatedBy)}
+		got := testtarget.Goroutine{ID: task.ID, State: task.State, CreatedBy: testtarget.Frame{Function: task.CreatedBy.Function, File: task.CreatedBy.File, Line: task.CreatedBy.Line}}
 		for depth, frame := range task.Stack {
 			if elided := (testtarget.Frame{}); depth < len(want.Stack) && want.Stack[depth] == elided {
 				got.Stack = append(got.Stack, elided)
 			} else {
-				got.Stack = append(got.Stack, testtarget.Frame(frame))
+				got.Stack = append(got.Stack, testtarget.Frame{Function: frame.Function, File: frame.File, Line: frame.Line})
 			}
 		}
 		wantEqual(t, fmt.Sprint("task ", task.ID), got, want)

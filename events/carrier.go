@@ -4,6 +4,8 @@ package events
 type Carrier struct {
 	// TID is the thread's id in the pid namespace of vtdiag, not of the target.
 	TID int `json:"tid"`
+	// Custom says that the carrier belongs to a scheduler of the program's own.
+	Custom bool `json:"custom,omitempty"`
 }
 
 // A Reason says why a pinned task cannot leave its carrier, or why a submit failed.

@@ -38,8 +38,12 @@ type Event struct {
 
 	BlockedOn string `json:"blocked_on,omitempty"`
 	// Detail is the JVM's own account of a pin, or of a failed submit.
-	Detail    string            `json:"detail,omitempty"`
-	Site      Frame             `json:"site,omitzero"`
+	Detail string `json:"detail,omitempty"`
+	Site   Frame  `json:"site,omitzero"`
+	// Holder is the frame that holds, or waits to enter, the monitor of a [Monitor] pin.
+	Holder Frame `json:"holder,omitzero"`
+	// Remedy is set where it is more exact than [Reason.Remedy].
+	Remedy    string            `json:"remedy,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Stack     Stack             `json:"stack,omitempty"`
 	CreatedBy Frame             `json:"created_by,omitzero"`

@@ -211,7 +211,7 @@ func (c *chunk) method(key uint64) method {
 
 // trace returns a stack, which is empty if it is missing.
 func (c *chunk) trace(key uint64) *trace {
-	const frameSize = 40
+	const frameSize = 64
 	if t := c.stacks[key]; t != nil {
 		return t
 	}

@@ -57,7 +57,7 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) bool {
 	e.Task.Age = c.duration(age)
 
 	if context == nil {
-		interpret(e)
+		interpret(e, t.monitor)
 		return !t.monitor || !c.thread(thread).platform
 	}
 	e.Ongoing, e.AtLeast, e.Reason, e.Detail = context.Ongoing, context.AtLeast, context.Reason, context.Detail
@@ -83,7 +83,7 @@ func (c *chunk) identify(e *events.Event, key, subject, parentOffset uint64) {
 }
 
 // interpret adds to an event what a JVM does not record.
-func interpret(e *events.Event) {
+func interpret(e *events.Event, entersMonitor bool) {
 	switch e.Kind {
 	case events.End:
 		e.Outcome = cmp.Or(e.Outcome, events.Ended)
@@ -91,13 +91,15 @@ func interpret(e *events.Event) {
 		e.Reason = events.SubmitRejected
 	case events.Pinned:
 		// The JDK has named a reason since monitors no longer pin.
-		e.Reason = java.WaitReason(e.Stack, e.Detail == "")
+		wait := java.Wait{Kind: java.Parks, MonitorsPin: e.Detail == ""}
 		if strings.Contains(e.Detail, "<clinit>") || strings.Contains(e.Detail, "initialization") {
-			e.Reason = events.ClassInit
+			wait.Kind = java.AwaitsClass
+		} else if entersMonitor {
+			wait.Kind = java.EntersMonitor
 		}
-		if e.BlockedOn = cmp.Or(e.Stack.Callee(e.Site), e.BlockedOn); e.BlockedOn == "" && e.Reason == events.Monitor {
-			e.BlockedOn = java.Contended
-		}
+		pin := java.WaitPin(e.Stack, wait)
+		e.Reason, e.Holder, e.Remedy = pin.Reason, pin.Holder, pin.Remedy
+		e.BlockedOn = cmp.Or(e.Stack.Callee(e.Site), e.BlockedOn, pin.BlockedOn)
 	}
 }
 

@@ -61,7 +61,8 @@ func holdOf(m *m, g *g) pin.Hold {
 	}
 	counts := uint64(m.call.syscalls)<<32 | uint64(g.seq)<<16 | uint64(g.status)
 	// The saved registers are folded into one word: any change will do.
-	return pin.Hold{Task: g.id, Carrier: m.addr, Call: [4]uint64{counts, m.call.processor, m.call.cgoCalls, g.pc<<16 ^ g.sp}}
+	call := [4]uint64{counts, m.call.processor, m.call.cgoCalls, g.pc<<16 ^ g.sp}
+	return pin.Hold{Task: g.id, Carrier: m.addr, Call: call, Waits: !g.running()}
 }
 
 func (p *poller) Poll(context.Context) (pin.Changes, error) {

@@ -85,7 +85,7 @@ type cachedLimit struct {
 	read    time.Time
 }
 
-func (p *source) Review(ctx context.Context) (dump.Summary, []dump.Finding) {
+func (p *source) Review(ctx context.Context) *dump.Dump {
 	// Confirming a deadlock takes a look at every goroutine, so it has a budget.
 	const restFactor = 100
 	if !p.suspectsDeadlock() {
@@ -96,7 +96,7 @@ func (p *source) Review(ctx context.Context) (dump.Summary, []dump.Finding) {
 		}
 		p.nextSearch = time.Now().Add(restFactor * time.Since(start))
 	}
-	return p.summary(), p.deadlocks
+	return &dump.Dump{Summary: p.summary(), Findings: p.deadlocks}
 }
 
 func (p *source) summary() dump.Summary {

@@ -120,7 +120,7 @@ func (p *Process) findPin(c *carrier, stack events.Stack, blockers *kernel.Block
 	case c.Downcall:
 		pin.Reason = events.Native
 	case java.InNativeMethod(stack):
-		pin.Reason = java.CallReason(stack)
+		pin.Reason = java.NativePin(stack, false).Reason
 	case c.late: // a full dump hides the frames of a downcall
 		pin.Reason = events.Native
 	default:

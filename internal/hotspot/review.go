@@ -9,13 +9,13 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 )
 
-func (s *source) Review(ctx context.Context) (dump.Summary, []dump.Finding) {
+func (s *source) Review(ctx context.Context) *dump.Dump {
 	threads, _ := s.kernel.Threads() // the next poll reports a process that has gone
 	counts, pinned, carriers := s.countCarriers()
 	counts[events.Platform] = max(threads-carriers, 0)
 	d := &dump.Dump{Tasks: pinned, Summary: dump.Summary{Threads: threads, Carriers: counts, Limit: s.kernel.NearestLimit(threads)}}
 	if carriers == 0 {
-		return d.Summary, nil
+		return d
 	}
 
 	var pool poolState
@@ -26,7 +26,7 @@ func (s *source) Review(ctx context.Context) (dump.Summary, []dump.Finding) {
 	if s.isStarved(ctx, pinned, carriers, pool) {
 		d.FindStarvation()
 	}
-	return d.Summary, d.Findings
+	return d
 }
 
 // countCarriers returns the carriers by state, their pinned tasks, and their number.

@@ -33,8 +33,9 @@ func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Dura
 	}
 	interval := min(now.Sub(t.reviewed), now.Sub(t.started)) / time.Duration(t.polls)
 	t.reviewed, t.polls = now, 0
-	summary, findings := t.source.Review(ctx)
-	d := t.snapshot(now, summary)
+	d := t.source.Review(ctx)
+	findings := d.Findings
+	t.addPins(d, now)
 	d.Diagnose()
 	t.history.Diagnose(d)
 	d.Findings = slices.Concat(findings, d.Findings)
@@ -53,9 +54,9 @@ func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Dura
 	}
 }
 
-// snapshot returns the reported pins, with their ages, as a dump.
-func (t *Tracker) snapshot(now time.Time, summary dump.Summary) *dump.Dump {
-	d := &dump.Dump{Time: now, Process: t.process, Summary: summary}
+// addPins completes a source's review with the reported pins and their ages.
+func (t *Tracker) addPins(d *dump.Dump, now time.Time) {
+	d.Time, d.Process = now, t.process
 	var pinned []*entry
 	for _, e := range t.entries {
 		if e.state != "" && d.Summary.Carriers != nil {
@@ -74,7 +75,6 @@ func (t *Tracker) snapshot(now time.Time, summary dump.Summary) *dump.Dump {
 		pins[i] = dump.Pin{Reason: p.Reason, BlockedOn: p.BlockedOn, Site: p.Site, Age: now.Sub(e.since), AtLeast: p.AtLeast}
 		d.Tasks[i] = dump.Task{ID: p.Task.ID, Mounted: true, Carrier: p.Carrier, Pin: &pins[i]}
 	}
-	return d
 }
 
 func keyOf(f dump.Finding) events.FindingKey {

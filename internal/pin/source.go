@@ -27,9 +27,10 @@ type Source interface {
 	// zero, and one that is part of the runtime is not Mounted. For a carrier
 	// that turns out to have no task, the State is [events.Idle].
 	Inspect(ctx context.Context, holds []Hold) ([]dump.Task, error)
-	// Review counts threads as of the last Poll, with each hold as running, and
-	// returns the findings that pins do not show. It is called once a second.
-	Review(ctx context.Context) (dump.Summary, []dump.Finding)
+	// Review returns a dump without tasks, which the caller may change. Its Summary
+	// counts threads as of the last Poll, with each hold as running. Its Findings
+	// are those that neither pins nor its Pause show. It is called once a second.
+	Review(ctx context.Context) *dump.Dump
 	// Close releases the source, and publishes what it has held back.
 	Close()
 }
@@ -39,6 +40,9 @@ type Source interface {
 // slices are valid until the next Poll.
 type Changes struct {
 	Ended, Began []Hold
+	// Carriers counts the threads that can carry a task now, and Running those of
+	// them that run a task for which there is no Hold.
+	Carriers, Running int
 	// Rest is the least time that the source needs until the next Poll.
 	Rest time.Duration
 }
@@ -64,6 +68,8 @@ type Hold struct {
 	// Call changes whenever the task makes progress, as far as the source can
 	// tell. That is what tells one long pin from many short ones.
 	Call [4]uint64
+	// Waits says that the task may be blocked. It is false for one that plainly runs.
+	Waits bool
 }
 
 // IsAgent reports whether a task is in vtdiag's agent, or was started by it.

@@ -75,7 +75,7 @@ func (s script) Inspect(context.Context, []Hold) ([]dump.Task, error) {
 
 func (script) Close() {}
 
-func (script) Review(context.Context) (dump.Summary, []dump.Finding) { return dump.Summary{}, nil }
+func (script) Review(context.Context) *dump.Dump { return new(dump.Dump) }
 
 // track plays phases on a fake clock, and returns the events of the pins' ends.
 func track(t *testing.T, phases ...phase) (ends []events.Event, findings []dump.Finding) {

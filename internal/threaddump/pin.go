@@ -1,7 +1,6 @@
 package threaddump
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -15,17 +14,21 @@ const FirstWithoutMonitorPins = 24
 // WaitPin returns the pin of a mounted task that waits within the JVM: for a
 // lock, a monitor, a class or the clock. waits is what the JVM has said of that.
 func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
-	pin := &dump.Pin{Reason: java.WaitReason(stack, release < FirstWithoutMonitorPins), Site: stack.Site(events.Frame{})}
-	if strings.Contains(waits, "Class initialization") {
-		pin.Reason = events.ClassInit
+	wait := java.Wait{Kind: java.EntersMonitor, MonitorsPin: release < FirstWithoutMonitorPins}
+	switch {
+	case strings.Contains(waits, "Class initialization"):
+		wait.Kind = java.AwaitsClass
+	case java.WaitsOnObject(stack):
+		wait.Kind = java.WaitsOnMonitor
+	case java.InNativeMethod(stack) || java.ParksOnCarrier(stack):
+		wait.Kind = java.Parks
 	}
-	if java.InNativeMethod(stack) {
-		pin.BlockedOn = stack.Callee(pin.Site)
-	}
-	if pin.BlockedOn != "" && waits != "" {
+	pin := java.WaitPin(stack, wait)
+	if waits != "" && java.InNativeMethod(stack) && !pin.Behind {
 		pin.BlockedOn += " (" + waits + ")"
+	} else if waits != "" {
+		pin.BlockedOn = waits
 	}
-	pin.BlockedOn = cmp.Or(pin.BlockedOn, waits, java.Contended)
 	return pin
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/java"
 )
 
@@ -26,13 +25,14 @@ func savedTask(id uint64, trace *Trace, waits string, release int) dump.Task {
 		return task
 	}
 	var pin *dump.Pin
-	switch stack, site := trace.Stack, trace.Stack.Site(events.Frame{}); {
+	switch stack := trace.Stack; {
 	case Waits(stack) || waits != "":
 		pin = WaitPin(stack, waits, release)
 	case trace.Downcall:
-		pin = &dump.Pin{Reason: events.Native, Site: site}
+		pin = java.NativePin(stack, true)
 	case java.InNativeMethod(stack):
-		pin = &dump.Pin{Reason: java.CallReason(stack), Site: site, BlockedOn: stack.Callee(site)}
+		pin = java.NativePin(stack, false)
+		pin.BlockedOn = stack.Callee(pin.Site)
 	}
 	return MountedTask(id, trace.Stack, pin)
 }

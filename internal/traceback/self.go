@@ -41,7 +41,7 @@ func (s *Self) Poll(context.Context) (pin.Changes, error) {
 	s.parser.Digests = true
 	s.parser.Found = func(g *Goroutine) {
 		if task := g.Task(); task.Pin != nil {
-			pinned[pin.Hold{Task: g.ID, Call: [4]uint64{g.Digest}}] = task
+			pinned[pin.Hold{Task: g.ID, Call: [4]uint64{g.Digest}, Waits: true}] = task
 		}
 	}
 	for line := range bytes.SplitSeq(s.traceback(), []byte("\n")) {
@@ -77,8 +77,8 @@ func (s *Self) Inspect(_ context.Context, holds []pin.Hold) ([]dump.Task, error)
 }
 
 // Review implements [pin.Source]. A traceback does not count threads.
-func (*Self) Review(context.Context) (dump.Summary, []dump.Finding) {
-	return dump.Summary{Tasks: runtime.NumGoroutine(), Parallelism: runtime.GOMAXPROCS(0)}, nil
+func (*Self) Review(context.Context) *dump.Dump {
+	return &dump.Dump{Summary: dump.Summary{Tasks: runtime.NumGoroutine(), Parallelism: runtime.GOMAXPROCS(0)}}
 }
 
 // Close implements [pin.Source].

@@ -1,0 +1,123 @@
+package java
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// A WaitKind says how a task waits within the JVM.
+type WaitKind int
+
+// The kinds of wait.
+const (
+	Parks          WaitKind = iota // for a lock, a socket or the clock
+	EntersMonitor                  // to enter a synchronized block or method
+	WaitsOnMonitor                 // in Object.wait
+	AwaitsClass                    // for another thread to initialize a class
+)
+
+// A Wait is what is known of a mounted task's wait, besides its stack.
+type Wait struct {
+	Kind WaitKind
+	// On names the class of what is waited for, or the class itself for [AwaitsClass]. It may be empty.
+	On string
+	// MonitorsPin is whether synchronized keeps a task on its carrier, as before JDK 24.
+	MonitorsPin bool
+	// UnderNativeCall says that native code, or the JVM itself, called into one of the stack's frames.
+	UnderNativeCall bool
+}
+
+// WaitPin returns the pin of a task that waits within the JVM and could not unmount.
+func WaitPin(stack events.Stack, wait Wait) *dump.Pin {
+	site := stack.Site(events.Frame{})
+	pin := &dump.Pin{
+		Reason:    wait.reason(stack),
+		BlockedOn: wait.blockedOn(stack.Callee(site)),
+		Site:      site,
+		Behind:    wait.Kind == EntersMonitor || wait.Kind == AwaitsClass,
+	}
+	if pin.Reason == events.Monitor {
+		pin.Holder = wait.holder(stack)
+		if isApp(pin.Holder) {
+			pin.Site = pin.Holder
+		}
+	}
+	pin.Remedy = remedy(pin, stack)
+	return pin
+}
+
+// NativePin returns the pin of a task that is blocked in native code: in a foreign
+// function if downcall is set, and else in the native method that is its innermost frame.
+func NativePin(stack events.Stack, downcall bool) *dump.Pin {
+	pin := &dump.Pin{Reason: events.Native, Site: stack.Site(events.Frame{})}
+	if !downcall && InNativeMethod(stack) && stack[0].InLibrary() {
+		pin.Reason = events.Syscall
+	}
+	return pin
+}
+
+// reason prefers the causes that would remain if the task held no monitor.
+func (w Wait) reason(stack events.Stack) events.Reason {
+	switch {
+	case w.Kind == AwaitsClass || slices.ContainsFunc(stack, isInitializer):
+		return events.ClassInit
+	case len(stack) > 0 && slices.ContainsFunc(stack[1:], isNative):
+		return events.Native
+	case !w.MonitorsPin:
+		return events.Native
+	case w.Kind != Parks || slices.ContainsFunc(stack, holdsMonitor):
+		return events.Monitor
+	case !w.UnderNativeCall && !showsMonitors(stack):
+		return events.Monitor // no other cause is left
+	default:
+		return events.Native
+	}
+}
+
+// blockedOn words the wait. callee is the function that the task's own code called.
+func (w Wait) blockedOn(callee string) string {
+	switch {
+	case w.Kind == AwaitsClass:
+		return "the initialization of " + cmp.Or(w.On, "a class") + " by another thread"
+	case w.Kind == EntersMonitor && w.On == "":
+		return "a monitor or a class that another thread holds"
+	case w.Kind == EntersMonitor:
+		return "a monitor that another thread holds (" + w.On + ")"
+	case callee != "" && w.On != "":
+		return callee + " (" + w.On + ")"
+	default:
+		return cmp.Or(callee, w.On)
+	}
+}
+
+// holder returns the frame to blame for a monitor pin, or zero if the stack does not show it.
+func (w Wait) holder(stack events.Stack) events.Frame {
+	if w.Kind == EntersMonitor && len(stack) > 0 {
+		return stack[0]
+	}
+	i := slices.IndexFunc(stack, func(f events.Frame) bool { return holdsMonitor(f) && isApp(f) })
+	if i < 0 {
+		i = slices.IndexFunc(stack, holdsMonitor)
+	}
+	if i < 0 {
+		return events.Frame{}
+	}
+	return stack[i]
+}
+
+// showsMonitors reports whether stack would say so if a frame held a monitor. Only
+// the live reader counts monitors, and only it gives frames a kind.
+func showsMonitors(stack events.Stack) bool { return len(stack) > 0 && stack[0].Kind != "" }
+
+func holdsMonitor(f events.Frame) bool { return f.Monitors > 0 }
+
+func isInitializer(f events.Frame) bool { return strings.HasSuffix(f.Function, ".<clinit>") }
+
+// isApp reports whether f is the application's. Without a kind, all but the JDK counts as that.
+func isApp(f events.Frame) bool {
+	return f.Function != "" && f.Kind != events.LibraryFrame && !f.InLibrary()
+}
