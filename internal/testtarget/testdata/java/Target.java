@@ -3,6 +3,8 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.MethodHandle;
+import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executor;
@@ -34,6 +36,31 @@ public class Target {
       case "rejected" -> step = Target::rejected;
       case "scopes" -> scopes();
       case "starved" -> starved();
+      case "zoo" -> Zoo.setUp(args[1]);
+      case "reload" -> Reload.setUp();
+      case "long-waits" -> {
+        var timed = new Timed(args[1], args[2]);
+        step = () -> timed.longWaits(Integer.parseInt(args[3]));
+      }
+      case "short-waits" -> step = new Timed(args[1], args[2])::shortWaits;
+      case "slow-initializer" -> Incidents.slowInitializer();
+      case "slow-cache" -> Incidents.slowCache();
+      case "slow-files" -> Incidents.slowFiles(args[1]);
+      case "hog" -> Incidents.hog();
+      case "brief-pins" -> Incidents.briefPins();
+      case "holders" -> Incidents.holders();
+      case "schedulers" -> Incidents.schedulers();
+      case "early-pin" -> Incidents.earlyPin();
+      case "ten-reads" -> Incidents.tenReads(args[1]);
+      case "collecting" -> Frail.collect();
+      case "no-threads" -> {
+        crowd(1);
+        step = Frail::wantNoThread;
+      }
+      case "ticks" -> {
+        crowd(1);
+        step = Frail::tick;
+      }
       default -> throw new IllegalArgumentException(args[0]);
     }
     System.out.println("ready");
@@ -60,10 +87,45 @@ public class Target {
 
   /** Returns once thread has got into a method, and has had the time to block there. */
   static void await(Thread thread, String method) throws InterruptedException {
-    while (java.util.Arrays.stream(thread.getStackTrace()).noneMatch(f -> f.getMethodName().equals(method))) {
+    while (Arrays.stream(thread.getStackTrace()).noneMatch(f -> f.getMethodName().equals(method))) {
       Thread.sleep(5);
     }
     Thread.sleep(50);
+  }
+
+  /** Returns once thread waits, or is in native code, within one of the methods. */
+  static void awaitBlocked(Thread thread, String... methods) throws InterruptedException {
+    var names = List.of(methods);
+    for (; ; Thread.sleep(1)) {
+      var stack = thread.getStackTrace();
+      if (Arrays.stream(stack).noneMatch(frame -> names.contains(frame.getMethodName()))) continue;
+      // The frames of a call into C are hidden, so the caller is on top.
+      boolean inNative = List.of("sleepInC", "open0").contains(stack[0].getMethodName());
+      if (inNative || thread.getState() != Thread.State.RUNNABLE) return;
+    }
+  }
+
+  /** Must come before the first virtual thread. */
+  static void setParallelism(int carriers) {
+    System.setProperty("jdk.virtualThreadScheduler.parallelism", Integer.toString(carriers));
+  }
+
+  static boolean monitorsPin() {
+    return Runtime.version().feature() < 24;
+  }
+
+  /** Returns a builder of virtual threads with a scheduler of their own, which the JDK offers only to itself. */
+  static Thread.Builder scheduledBy(Executor scheduler) throws ReflectiveOperationException {
+    var builder = Class.forName("java.lang.ThreadBuilders$VirtualThreadBuilder").getDeclaredConstructor(Executor.class);
+    builder.setAccessible(true);
+    return (Thread.Builder) builder.newInstance(scheduler);
+  }
+
+  /** What is stored here has escaped the optimizer. */
+  static volatile Object sink;
+
+  static void makeGarbage(int megabytes) {
+    for (int i = 0; i < megabytes * 64; i++) sink = new byte[16 << 10];
   }
 
   static void parkForGood() {
@@ -110,7 +172,7 @@ public class Target {
 
   /** Pins both of two carriers in takeLock, behind the task "next", which cannot be mounted. */
   static void starved() throws InterruptedException {
-    System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+    setParallelism(2);
     lock.lock();
     await(spawn("next", Target::takeLock), "park");
     await(spawn("left", Left::new), "park");
@@ -137,7 +199,7 @@ public class Target {
 
   /** Pins sleepInC (native) and readFifo (syscall), which JFR never reports, and has a task compute in burn. */
   static void blocked(String fifo) throws InterruptedException {
-    System.setProperty("jdk.virtualThreadScheduler.parallelism", "4");
+    setParallelism(4);
     var linker = Linker.nativeLinker();
     var sleep = linker.downcallHandle(linker.defaultLookup().find("sleep").orElseThrow(),
         FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.JAVA_INT));
@@ -161,7 +223,7 @@ public class Target {
 
   /** Before JDK 24, pins (monitor) two tasks in holdMonitor and one in waitOn; later none. */
   static void monitors() throws InterruptedException {
-    System.setProperty("jdk.virtualThreadScheduler.parallelism", "4");
+    setParallelism(4);
     var monitor = new Object();
     await(spawn("holder", () -> holdMonitor(monitor, 3_600_000)), "sleep");
     await(spawn("contender", () -> holdMonitor(monitor, 0)), "holdMonitor");
@@ -177,7 +239,7 @@ public class Target {
 
   /** Before JDK 24, starves two carriers with pins of 200 ms: one holds a monitor, one waits for it. */
   static void convoy() {
-    System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+    setParallelism(2);
     var monitor = new Object();
     for (int i = 0; i < 4; i++) {
       spawn("client", () -> {
@@ -202,14 +264,12 @@ public class Target {
 
   /** Fails five submits, and runs three tasks to their end. */
   static void rejected() throws Exception {
-    var builder = Class.forName("java.lang.ThreadBuilders$VirtualThreadBuilder").getDeclaredConstructor(Executor.class);
-    builder.setAccessible(true);
     Executor refusing = task -> {
       throw new RejectedExecutionException("no room");
     };
     for (int i = 0; i < 5; i++) {
       try {
-        ((Thread.Builder) builder.newInstance(refusing)).start(() -> {});
+        scheduledBy(refusing).start(() -> {});
       } catch (RejectedExecutionException expected) {
         // The JVM has recorded it.
       }
