@@ -46,8 +46,11 @@ type Agent struct {
 	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
 	Ignore *regexp.Regexp
 
-	// Lifecycle has a JVM report the start and end of each task, which triples
-	// the cost of a spawn.
+	// JFR attaches to a JVM and starts a flight recording in it, for its failed
+	// submits. If that could harm the JVM, the trace says why, and the watch goes on without.
+	JFR bool
+	// Lifecycle implies JFR, and has the JVM report the start and end of each task
+	// too, which triples the cost of a spawn.
 	Lifecycle bool
 	// Output receives the trace as text. Nil means standard error.
 	Output io.Writer
@@ -99,7 +102,15 @@ func (a *Agent) Run(ctx context.Context) error {
 		return err
 	}
 	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
-	_, err = tracer.Trace(ctx, output, pin.Options{Threshold: a.Threshold, Ignore: a.Ignore, Lifecycle: a.Lifecycle, Stream: &a.stream, Board: &a.board}, a.watch)
+	opts := pin.Options{
+		Threshold: a.Threshold,
+		Ignore:    a.Ignore,
+		JFR:       a.JFR || a.Lifecycle,
+		Lifecycle: a.Lifecycle,
+		Stream:    &a.stream,
+		Board:     &a.board,
+	}
+	_, err = tracer.Trace(ctx, output, opts, a.watch)
 	return err
 }
 

@@ -58,7 +58,7 @@ spec:
               add:
                 - SYS_PTRACE
                 - DAC_READ_SEARCH
-                # To attach to other users' JVMs:
+                # Only for -jfr and -lifecycle, which attach to other users' JVMs:
                 # - KILL
                 # - SETUID
                 # - SETGID

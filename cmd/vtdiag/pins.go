@@ -75,7 +75,8 @@ func trackingFlags() []cli.Flag {
 			},
 		},
 		&cli.StringFlag{Name: "ignore", Usage: "leave out pins whose blocker or stack matches `REGEXP`", Validator: checkRegexp},
-		&cli.BoolFlag{Name: "lifecycle", Usage: "have a JVM report the start and end of each task, which triples the cost of a spawn"},
+		&cli.BoolFlag{Name: "jfr", Usage: "attach to a JVM and start a flight recording, for its failed submits"},
+		&cli.BoolFlag{Name: "lifecycle", Usage: "like -jfr, with each task's start and end; triples the cost of a spawn"},
 	}
 }
 
@@ -83,5 +84,11 @@ func trackingFlags() []cli.Flag {
 // A command without them gets the defaults.
 func trackingOptions(cmd *cli.Command) pin.Options {
 	threshold, _ := pin.ParseThreshold(cmd.String("threshold"))
-	return pin.Options{Threshold: threshold, Ignore: regexpValue(cmd, "ignore"), Lifecycle: cmd.Bool("lifecycle"), Stream: new(events.Stream)}
+	return pin.Options{
+		Threshold: threshold,
+		Ignore:    regexpValue(cmd, "ignore"),
+		JFR:       cmd.Bool("jfr") || cmd.Bool("lifecycle"),
+		Lifecycle: cmd.Bool("lifecycle"),
+		Stream:    new(events.Stream),
+	}
 }

@@ -19,9 +19,14 @@ func topCommand() *cli.Command {
 		Name:      "top",
 		Usage:     "show a process's findings, carriers and pins live, on a terminal",
 		ArgsUsage: "[PID]",
-		Flags:     slices.DeleteFunc(trackingFlags(), func(f cli.Flag) bool { return slices.Contains(f.Names(), "lifecycle") }),
+		Flags:     slices.DeleteFunc(trackingFlags(), startsFlightRecording),
 		Action:    runTop,
 	}
+}
+
+// startsFlightRecording picks the flags that top lacks, since it shows none of the events that they add.
+func startsFlightRecording(f cli.Flag) bool {
+	return slices.Contains(f.Names(), "jfr") || slices.Contains(f.Names(), "lifecycle")
 }
 
 func runTop(ctx context.Context, cmd *cli.Command) (err error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -21,6 +22,10 @@ type Follower struct {
 
 	repository fs.FS
 	since      int64
+	// readUntil is the end of the last chunk that was read whole, or zero.
+	readUntil int64
+
+	mu sync.Mutex
 	// known has the files that have been read or passed over.
 	known map[string]bool
 	queue []*tail // oldest first
@@ -30,6 +35,8 @@ type Follower struct {
 type tail struct {
 	name string
 	file seekableFile
+	// start is a copy of StartNanos that Scan can read while Poll renews the header.
+	start int64
 	chunk
 }
 
@@ -45,37 +52,72 @@ func NewFollower(repository fs.FS, since time.Time) *Follower {
 }
 
 // Poll passes to use the events that have been flushed since the last call; the
-// JVM flushes once a second. An event is valid during the call of use. After a
-// fault in one chunk, the next call goes on with the next.
+// JVM flushes once a second. An event is valid during the call of use. An error
+// means that some events are lost: a chunk had a fault, or the JVM deleted it before
+// it could be opened. Poll still reads the chunks after that.
 func (f *Follower) Poll(use func(*events.Event)) error {
-	for {
-		if len(f.queue) == 0 {
-			if err := f.Scan(); err != nil || len(f.queue) == 0 {
-				return err
-			}
-		}
-		t := f.queue[0]
-		err := t.poll(use)
-		if err == nil && t.State != 0 {
-			return nil
-		}
-		_ = t.file.Close()
-		if f.queue = slices.Delete(f.queue, 0, 1); err != nil {
-			return fmt.Errorf("chunk %s: %w", t.name, err)
-		}
+	err := f.drain(use)
+	if f.oldest() != nil {
+		return err
 	}
+	// One scan is enough. More might never catch up with a JVM that writes fast.
+	errScan := f.Scan()
+	errNew := f.drain(use)
+	return cmp.Or(err, errScan, errNew)
+}
+
+// drain reads the open chunks, up to one that the JVM still writes. It returns the first error.
+func (f *Follower) drain(use func(*events.Event)) (first error) {
+	for t := f.oldest(); t != nil; t = f.oldest() {
+		// Each chunk begins when the one before it ends.
+		if gap := time.Duration(t.start - f.readUntil); f.readUntil != 0 && gap > time.Millisecond {
+			first = cmp.Or(first, fmt.Errorf("%v of the recording were gone before they could be read", gap))
+		}
+		f.readUntil = 0
+		err := t.poll(use)
+		switch {
+		case err != nil:
+			first = cmp.Or(first, fmt.Errorf("chunk %s: %w", t.name, err))
+		case t.State != 0:
+			return first
+		default:
+			f.readUntil = t.StartNanos + t.Duration
+		}
+		f.remove(t)
+	}
+	return first
+}
+
+// oldest returns the chunk to read next, or nil.
+func (f *Follower) oldest() *tail {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.queue) == 0 {
+		return nil
+	}
+	return f.queue[0]
+}
+
+func (f *Follower) remove(t *tail) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_ = t.file.Close()
+	f.queue = slices.DeleteFunc(f.queue, func(other *tail) bool { return other == t })
 }
 
 // Scan opens the new chunks, so that they can be read even if the JVM deletes
 // them, as it does when a recording stops. Poll scans when a chunk has ended.
+// Scan may be called while another goroutine is in Poll.
 func (f *Follower) Scan() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	names, err := fs.Glob(f.repository, "*.jfr")
 	before := f.known
 	f.known = make(map[string]bool, len(names))
 	for _, name := range names {
 		f.known[name] = before[name] || f.open(name)
 	}
-	slices.SortFunc(f.queue, func(a, b *tail) int { return cmp.Compare(a.StartNanos, b.StartNanos) })
+	slices.SortFunc(f.queue, func(a, b *tail) int { return cmp.Compare(a.start, b.start) })
 	return err
 }
 
@@ -92,6 +134,7 @@ func (f *Follower) open(name string) bool {
 	seekable, ok := file.(seekableFile)
 	t := &tail{name: name, file: seekable, chunk: chunk{monitorsPin: f.MonitorsPin}}
 	if ok && t.readHeader() == nil && (t.State != 0 || t.StartNanos+t.Duration > f.since) {
+		t.start = t.StartNanos
 		f.queue = append(f.queue, t)
 		return true
 	}

@@ -37,7 +37,9 @@ type Options struct {
 	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
 	Ignore *regexp.Regexp
 
-	// Lifecycle asks a JVM for start and end events, which triple the cost of a spawn.
+	// JFR starts a flight recording in a JVM, for its failed submits.
+	JFR bool
+	// Lifecycle implies JFR, and asks for starts and ends too, which triple the cost of a spawn.
 	Lifecycle bool
 	Stream    *events.Stream
 	// Board keeps the counters. Nil means that nobody reads them.
