@@ -77,6 +77,21 @@ groups:
             without a carrier for its tasks.
           runbook: docs/alerts.md#carrierstarvation
 
+      # Whenever a look finds every carrier pinned, carrier-starvation stands in for
+      # pin-pressure. That must not start the wait anew.
+      - alert: PinPressure
+        expr: |
+          max without (kind, site) (vtdiag_findings{kind=~"pin-pressure|carrier-starvation"}) > 0
+          and max without (kind, site) (max_over_time(vtdiag_findings{kind="pin-pressure"}[3m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Pins take much of the carriers' time in
+            {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
+          runbook: docs/alerts.md#pinpressure
+
       # A cancelled submit is the caller's choice, not a refusal.
       - alert: SubmitsFailing
         expr: |

@@ -136,6 +136,27 @@ tests:
               summary: Pins leave api (pid 7) on node:9464 without a carrier for its tasks.
               runbook: docs/alerts.md#carrierstarvation
 
+  - name: pressure lasts through moments of starvation, unlike a burst or starvation alone
+    interval: 1m
+    input_series:
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="pin-pressure", site="Db.query"}'
+        values: 1 1 stale 1 stale 1 1 1
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="carrier-starvation", site="Db.query"}'
+        values: _ _ 1 stale 1 stale
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="pin-pressure", site="Db.query"}'
+        values: 1 1 1 stale
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="carrier-starvation", site="Db.query"}'
+        values: 1x7
+    alert_rule_test:
+      - {alertname: PinPressure, eval_time: 4m, exp_alerts: []}
+      - alertname: PinPressure
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: vtdiag, instance: "node:9464", process: api, pid: "7"}
+            exp_annotations:
+              summary: Pins take much of the carriers' time in api (pid 7) on node:9464.
+              runbook: docs/alerts.md#pinpressure
+
   - name: only a large share of refusals counts
     interval: 1m
     input_series:

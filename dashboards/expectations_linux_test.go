@@ -37,7 +37,7 @@ func expectations(age float64) map[string]expectation {
 	timeLeft := about(leakLimit/leakRate - age)
 	// A median stays in its bucket. One late wake-up moves a 99th percentile.
 	median, slowest := between(0.25, 0.5), between(0.25, 2)
-	spare := perhaps(1, overhead)
+	spare, some := perhaps(1, overhead), perhaps(0, overhead)
 
 	return map[string]expectation{
 		"Pinned tasks/A": {workload: lines{"pinned": between(fewest, fewest+2)}, leak: lines{"pinned": about(leaked)}},
@@ -71,9 +71,14 @@ func expectations(age float64) map[string]expectation {
 			workload: lines{"syscall": between(12, 14), "locked": exactly(2), "running": spare, "idle": spare, "runtime": spare},
 			leak:     lines{"syscall": about(leaked), "running": spare, "idle": spare, "runtime": spare},
 		},
+		// The leak's rate is that of the window's middle, when it had fewer pins.
+		"Carrier time/A": {
+			workload: lines{"syscall": between(10, 15), "locked": about(2), "running": some, "idle": some, "runtime": some},
+			leak:     lines{"syscall": between(leaked*0.3, leaked*1.2), "running": some, "idle": some, "runtime": some},
+		},
 		"Tasks and parallelism/A": {workload: lines{"tasks": between(40, 120)}, leak: lines{"tasks": leakThreads}},
 		"Tasks and parallelism/B": {workload: lines{"parallelism": exactly(3)}, leak: lines{"parallelism": exactly(2)}},
-		"Tasks and parallelism/C": {exempt: "only a JVM, from JDK 24, has vtdiag_scheduler_queued"},
+		"Tasks and parallelism/C": {exempt: "only a JVM has vtdiag_scheduler_queued"},
 		"Poll interval/A":         {workload: lines{"": between(0.001, 1)}, leak: lines{"": between(0.001, 1)}},
 		// Each second 37 tasks start and end, 52 submits fail, and 2 pins begin and end.
 		"Dropped events/A": {workload: lines{"": about(2*37 + 52 + 2*2)}, leak: lines{"": exactly(0)}},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 // A Finding is something wrong with a process. A healthy one has none.
@@ -29,6 +30,8 @@ const (
 	ForeignThreads    FindingKind = "foreign-threads"
 	LimiterDeadlock   FindingKind = "limiter-deadlock"
 	CarrierStarvation FindingKind = "carrier-starvation"
+	PinPressure       FindingKind = "pin-pressure"
+	GCPause           FindingKind = "gc-pause"
 	// These two take a [History].
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"
@@ -57,11 +60,24 @@ func (d *Dump) Diagnose() {
 	}
 
 	d.Findings = []Finding{}
+	if d.isStarved() {
+		d.FindStarvation()
+	}
+	d.findPause()
 	d.findThreadLimit()
+	d.findPressure(pressureShare)
 	d.findHeldProcessors(sites)
 	d.findHotspots(sites)
 	d.findForeignThreads()
 }
+
+func (d *Dump) has(kind FindingKind) bool {
+	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Kind == kind })
+}
+
+func (p *Pin) remedy() string { return cmp.Or(p.Remedy, p.Reason.Remedy()) }
+
+func (p *Pin) place() string { return tasktext.Place(p.Site, p.Holder) }
 
 func (d *Dump) report(kind FindingKind, message, remedy string) {
 	d.Findings = append(d.Findings, Finding{Kind: kind, Message: message, Remedy: remedy})
@@ -69,10 +85,10 @@ func (d *Dump) report(kind FindingKind, message, remedy string) {
 
 // reportAt reports a finding about pins that have their reason and site in common.
 func (d *Dump) reportAt(pins []*Pin, kind FindingKind, message string) {
-	d.Findings = append(d.Findings, Finding{Kind: kind, Message: message, Remedy: pins[0].Reason.Remedy(), Site: pins[0].Site.Function})
+	d.Findings = append(d.Findings, Finding{Kind: kind, Message: message, Remedy: pins[0].remedy(), Site: pins[0].Site.Function})
 }
 
-// pinsBySite groups the pins by reason and site, the largest group first.
+// pinsBySite groups all pins as [groupBySite] does.
 func (d *Dump) pinsBySite() [][]*Pin {
 	var pins []*Pin
 	for _, task := range d.Tasks {
@@ -80,7 +96,14 @@ func (d *Dump) pinsBySite() [][]*Pin {
 			pins = append(pins, task.Pin)
 		}
 	}
-	return largestFirst(groupBy(pins, func(p *Pin) [2]string { return [2]string{string(p.Reason), p.Site.Function} }))
+	return groupBySite(pins)
+}
+
+// groupBySite groups pins by their reason and the functions of their site and holder, the largest group first.
+func groupBySite(pins []*Pin) [][]*Pin {
+	return largestFirst(groupBy(pins, func(p *Pin) [3]string {
+		return [3]string{string(p.Reason), p.Site.Function, p.Holder.Function}
+	}))
 }
 
 func (d *Dump) findThreadLimit() {
@@ -126,30 +149,8 @@ func (d *Dump) findHotspots(sites [][]*Pin) {
 		}
 		d.reportAt(pins, PinHotspot,
 			fmt.Sprintf("%s are pinned (%s) in %s and hold a thread each%s.",
-				printable.Count(len(pins), "task"), pins[0].Reason, pins[0].Site, blockedClause(pins)))
+				printable.Count(len(pins), "task"), pins[0].Reason, pins[0].place(), blockedClause(pins)))
 	}
-}
-
-// FindStarvation puts first the finding that d's pins hold all of a JVM's carriers.
-// Only a source can tell whether the scheduler would add more.
-func (d *Dump) FindStarvation() {
-	sites := d.pinsBySite()
-	if len(sites) == 0 {
-		return
-	}
-	pins, total := sites[0], 0
-	for _, site := range sites {
-		total += len(site)
-	}
-	message := fmt.Sprintf("Every carrier is pinned, so no virtual thread can run: %s of the %s (%s) in %s%s.",
-		printable.Number(len(pins)), printable.Number(total), pins[0].Reason, pins[0].Site, blockedClause(pins))
-	if queued := d.Summary.Queued; queued != nil && *queued > 0 {
-		message += " The scheduler has " + printable.Count(*queued, "task") + " queued."
-	}
-	d.Findings = slices.Insert(d.Findings, 0, Finding{
-		Kind: CarrierStarvation, Message: message, Site: pins[0].Site.Function,
-		Remedy: pins[0].Reason.Remedy() + " Raising -Djdk.virtualThreadScheduler.parallelism buys time.",
-	})
 }
 
 // blockedClause names the commonest blocker of pins.

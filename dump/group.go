@@ -45,10 +45,10 @@ func refOf(stack events.Stack) stackRef {
 
 // A look is what tasks must have in common to be shown together.
 type look struct {
-	state, note string
-	reason      events.Reason
-	stack       int
-	creator     events.Frame
+	state, note     string
+	reason          events.Reason
+	stack           int
+	creator, holder events.Frame
 }
 
 // groupByLook splits groups into those that text shows together, the most tasks first.
@@ -64,6 +64,7 @@ func groupByLook(groups []Group) [][]Group {
 		for _, f := range stack {
 			content = append(append(append(content, f.Function...), 0), f.File...)
 			content = append(strconv.AppendInt(append(content, 0), int64(f.Line), 10), 0)
+			content = append(strconv.AppendInt(content, int64(f.Monitors), 10), 0)
 		}
 		if n, ok = byContent[string(content)]; !ok {
 			n = len(byContent)
@@ -75,7 +76,7 @@ func groupByLook(groups []Group) [][]Group {
 	return mostTasksFirst(groupBy(groups, func(g Group) look {
 		l := look{state: g.Task.State, note: g.Task.StackNote, stack: number(g.Task.Stack), creator: g.Task.CreatedBy}
 		if g.Task.Pin != nil {
-			l.reason = g.Task.Pin.Reason
+			l.reason, l.holder = g.Task.Pin.Reason, g.Task.Pin.Holder
 		}
 		return l
 	}))

@@ -27,6 +27,8 @@ var growthWindows = []time.Duration{3 * time.Second, 30 * time.Second, 5 * time.
 type History struct {
 	start  time.Time
 	counts []threadCount // the changes, oldest first
+	// pressed says that the last dump's carriers were starved or under pressure.
+	pressed bool
 }
 
 type threadCount struct {
@@ -42,6 +44,11 @@ func (h *History) Diagnose(d *Dump) {
 		h.counts = append(h.counts, threadCount{d.Time, d.Summary.Threads})
 	}
 	h.counts = h.counts[h.indexAt(d.Time.Add(-slices.Max(growthWindows))):]
+
+	if h.pressed {
+		d.findPressure(easedShare)
+	}
+	h.pressed = d.has(PinPressure) || d.has(CarrierStarvation)
 
 	sites := d.pinsBySite()
 	for _, window := range growthWindows {
@@ -96,7 +103,7 @@ func (d *Dump) findGrowth(sites [][]*Pin, growth int, window time.Duration) bool
 	}
 	switch {
 	case len(culprit)*2 >= growth:
-		d.reportAt(culprit, ThreadGrowth, fmt.Sprintf("%s; pins pile up in %s%s.", message, culprit[0].Site, blockedClause(culprit)))
+		d.reportAt(culprit, ThreadGrowth, fmt.Sprintf("%s; pins pile up in %s%s.", message, culprit[0].place(), blockedClause(culprit)))
 	case growth >= growthUnexplained:
 		d.report(ThreadGrowth, message+"; no one site's pins explain them.", "Take a dump, which says what each thread is used for.")
 	default:
@@ -114,7 +121,7 @@ func (d *Dump) findLongPins(sites [][]*Pin) {
 		}
 		only := []*Pin{oldest}
 		d.reportAt(only, LongPin, fmt.Sprintf("A task has been pinned (%s) in %s for %s%s.",
-			oldest.Reason, oldest.Site, printable.Age(oldest.Age, oldest.AtLeast), blockedClause(only)))
+			oldest.Reason, oldest.place(), printable.Age(oldest.Age, oldest.AtLeast), blockedClause(only)))
 		if found++; found == maxSitesReported {
 			return
 		}

@@ -49,9 +49,9 @@ func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
 			t.tasks(alike)
 		}
 	}
-	if others := d.Summary.Tasks - d.listed(); others > 0 {
+	if others := d.Summary.Tasks - d.listed(); others > 0 && d.Pause == nil {
 		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")
-	} else if d.Summary.Tasks == 0 && d.Process.Runtime == JVM && d.Summary.Threads > 0 && d.Unmounted == nil {
+	} else if d.Summary.Tasks == 0 && d.Process.Runtime == JVM && d.Summary.Threads > 0 && d.Unmounted == nil && d.Pause == nil {
 		t.line("\nNot mounted: a JVM does not count those; -all lists them.")
 	}
 	return t.w.Flush()
@@ -91,6 +91,9 @@ func (t textWriter) process(d *Dump) {
 	if p.PID != 0 {
 		facts = append(facts, strings.TrimSpace(fmt.Sprintf("%d %s", p.PID, p.Executable)))
 	}
+	if p.Main != "" {
+		facts = append(facts, p.Main)
+	}
 	if p.Runtime == JVM {
 		facts = append(facts, strings.TrimSpace("Java "+p.RuntimeVersion))
 	} else {
@@ -103,6 +106,9 @@ func (t textWriter) process(d *Dump) {
 	tasks := printable.Number(d.Summary.Mounted) + " mounted, " + printable.Number(d.Summary.Pinned) + " of them pinned"
 	if len(d.Tasks) > 0 && !slices.ContainsFunc(d.Tasks, func(task Task) bool { return task.State != "unknown" }) {
 		tasks = printable.Number(d.Summary.Mounted) + " mounted; whether they are pinned is unknown"
+	}
+	if d.Pause != nil && len(d.Tasks) == 0 {
+		tasks = "unknown, as none can be read during the pause"
 	}
 	if queued := d.Summary.Queued; queued != nil {
 		tasks += fmt.Sprintf("; %s queued, at a parallelism of %d", printable.Number(*queued), d.Summary.Parallelism)

@@ -25,7 +25,7 @@ func (t textWriter) tasks(alike []Group) {
 	switch {
 	case task.Pin != nil:
 		site = task.Pin.Site
-		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, site)
+		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, task.Pin.place())
 	case task.Mounted:
 		heading += " mounted, " + task.State
 	default:
@@ -56,12 +56,16 @@ func (t textWriter) tasks(alike []Group) {
 	}
 }
 
-// details returns a task's labels and blocker.
+// details returns a task's container, labels and blocker.
 func details(task Task) string {
-	if task.Pin != nil && task.Pin.BlockedOn != "" {
-		return tasktext.Labels(task.Labels) + ", blocked on " + task.Pin.BlockedOn
+	text := tasktext.Labels(task.Labels)
+	if task.Container != "" {
+		text = ", started in " + task.Container + text
 	}
-	return tasktext.Labels(task.Labels)
+	if task.Pin != nil && task.Pin.BlockedOn != "" {
+		text += ", blocked on " + task.Pin.BlockedOn
+	}
+	return text
 }
 
 // listIDs names the first few tasks of groups, with their carriers.

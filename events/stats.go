@@ -13,6 +13,9 @@ type Stats struct {
 	Sites    []SiteStats
 	// PinDurations has the pins that have ended, by reason.
 	PinDurations map[Reason]Histogram
+	// CarrierSeconds is the time that the threads which can carry a task have spent in each
+	// state, while watched. The part of pins under the threshold is estimated from samples.
+	CarrierSeconds map[CarrierState]float64
 	// Watch is nil unless the process is being watched, and can be read.
 	Watch *WatchStats
 	// Dropped counts the events that subscribers have lost.

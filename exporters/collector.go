@@ -43,6 +43,9 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	for reason, durations := range stats.PinDurations {
 		out.histogram(pinDuration, &durations, string(reason))
 	}
+	for state, seconds := range stats.CarrierSeconds {
+		out.send(carrierSeconds)(prometheus.NewConstMetric(carrierSeconds.desc(), prometheus.CounterValue, seconds, string(state)))
+	}
 	if stats.Watch != nil {
 		out.watch(stats.Watch)
 	}

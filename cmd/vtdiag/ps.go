@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/vtdiag/vtdiag/internal/printable"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 func psCommand() *cli.Command {
@@ -29,7 +29,7 @@ func runPS(_ context.Context, cmd *cli.Command) error {
 	fmt.Fprintln(table, "PID\tRUNTIME\tVERSION\tTHREADS\tCOMMAND")
 	for _, p := range census.Readable {
 		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%.200s\n", p.PID, p.Runtime,
-			printable.String(p.RuntimeVersion), p.Threads, printable.String(strings.Join(p.Command, " ")))
+			printable.String(p.RuntimeVersion), p.Threads, printable.String(tasktext.Command(p.Main, p.Command)))
 	}
 	if err := table.Flush(); err != nil {
 		return err

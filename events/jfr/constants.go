@@ -236,17 +236,23 @@ func (c *chunk) trace(key uint64) *trace {
 }
 
 func (c *chunk) frame(in *cursor, t *class) (m method) {
-	line := 0
+	var line, monitors int
+	var kind events.FrameKind
 	for i := range t.fields {
 		switch f := &t.fields[i]; f.name {
 		case "method":
 			m = c.method(in.number(f))
 		case "lineNumber":
 			line = max(int(int32(in.number(f))), 0)
+		// The rest are vtdiag's own.
+		case "kind":
+			kind = events.FrameKind(c.text(in, f))
+		case "monitors":
+			monitors = max(int(int32(in.number(f))), 0)
 		default:
 			in.skip(f, 0)
 		}
 	}
-	m.Line = line
+	m.Line, m.Kind, m.Monitors = line, kind, monitors
 	return m
 }

@@ -62,6 +62,7 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) bool {
 	}
 	e.Ongoing, e.AtLeast, e.Reason, e.Detail = context.Ongoing, context.AtLeast, context.Reason, context.Detail
 	e.Site, e.CreatedBy, e.Labels = context.Site, context.CreatedBy, context.Labels
+	e.Holder, e.Remedy, e.Carrier.Custom = context.Holder, context.Remedy, context.Carrier.Custom
 	return true
 }
 
@@ -123,6 +124,12 @@ func (c *chunk) context(key uint64) *events.Event {
 			e.Detail = c.text(&in, f)
 		case f.name == "site":
 			e.Site = c.frame(&in, f.class).Frame
+		case f.name == "holder":
+			e.Holder = c.frame(&in, f.class).Frame
+		case f.name == "remedy":
+			e.Remedy = c.text(&in, f)
+		case f.name == "customCarrier":
+			e.Carrier.Custom = in.number(f) != 0
 		case f.name == "createdBy":
 			e.CreatedBy = c.frame(&in, f.class).Frame
 		case f.name == "labels" && f.array:

@@ -171,7 +171,7 @@ func (p *pools) frame(e encoder, f events.Frame) encoder {
 	}
 	class := p.key(idClass, encoder(nil).uints(loader, p.string(owner), 0, 0))
 	method := p.key(idMethod, encoder(nil).uints(class, p.string(name), p.string("()V"), 0, 0, p.string(f.File)))
-	return e.uints(method, uint64(f.Line), 0, p.string("JIT compiled"))
+	return e.uints(method, uint64(f.Line), 0, p.string("JIT compiled"), p.string(string(f.Kind)), uint64(f.Monitors))
 }
 
 func (p *pools) stack(stack events.Stack) uint64 {
@@ -197,5 +197,6 @@ func (p *pools) context(e *events.Event) uint64 {
 	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
 		value = value.string(key).string(e.Labels[key])
 	}
+	value = p.frame(value, e.Holder).uint(p.string(e.Remedy)).bool(e.Carrier.Custom)
 	return p.key(idContext, value)
 }

@@ -55,9 +55,11 @@ var schema = []struct{ name, super, fields string }{
 	{methodClass, "", "type:*java.lang.Class name:*jdk.types.Symbol descriptor:*jdk.types.Symbol modifiers:int hidden:boolean file:*jdk.types.Symbol"},
 	{stackClass, "", "truncated:boolean frames:[]jdk.types.StackFrame"},
 	{contextClass, "", "ongoing:boolean atLeast:boolean reason:*jdk.types.Symbol detail:*jdk.types.Symbol " +
-		"site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String"},
+		"site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String " +
+		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean"},
 
-	{"jdk.types.StackFrame", "", "method:*jdk.types.Method lineNumber:int bytecodeIndex:int type:*jdk.types.Symbol"},
+	{"jdk.types.StackFrame", "", "method:*jdk.types.Method lineNumber:int bytecodeIndex:int type:*jdk.types.Symbol " +
+		"kind:*jdk.types.Symbol monitors:int"},
 	{"jdk.types.ThreadGroup", "", "parent:*jdk.types.ThreadGroup name:java.lang.String"},
 	{stringClass, "", ""},
 	{"boolean", "", ""},
@@ -139,7 +141,7 @@ var metadata = sync.OnceValue(func() encoder {
 	}
 	write(element{tag: "root", children: []element{classes, {tag: "region", attributes: []string{"locale", "en", "gmtOffset", "0"}}}})
 
-	const schemaID = 0x7674_0001 // a chunk with another schema needs another
+	const schemaID = 0x7674_0002 // a chunk with another schema needs another
 	body := encoder(nil).ints(metadataEvent, 0, 0, schemaID, len(table))
 	for _, s := range table {
 		body = body.string(s)

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
@@ -30,8 +32,8 @@ type poller struct {
 	wheel [maxSkipped + 2][]int
 	tick  int
 	sched schedule
-	// idle and running count the slots that are.
-	idle, running int
+	// idle and running count the slots that are, and carriers those that can carry a task.
+	idle, running, carriers int
 	// surplus is how many more threads the runtime called idle than the slots
 	// did, at the last poll.
 	surplus int
@@ -90,6 +92,7 @@ func (p *poller) Poll(context.Context) (pin.Changes, error) {
 	if p.err != nil || ((changed || p.tick%quietChecks == 0) && !p.kernel.Alive()) {
 		return pin.Changes{}, cmp.Or(p.kernel.Check(), p.err)
 	}
+	p.changes.Carriers = p.carriers
 	return p.changes, nil
 }
 
@@ -171,10 +174,18 @@ func (p *poller) refresh() {
 		}
 	}
 	p.gs = p.readGs(p.addrs, p.gs)
+	var noTask g
+	var ownThread int
+	if p.self {
+		ownThread = unix.Gettid()
+	}
 	for i, index := range p.due {
 		s, m, g := &p.slots[index], &p.ms[i], &p.gs[i]
 		if m.g != p.addrs[i] {
 			g = &s.g
+		}
+		if p.self && int(m.tid) == ownThread {
+			g = &noTask // every poll would find the poller running, however little it runs
 		}
 		if *m != s.m || *g != s.g {
 			p.store(s, m, g)
@@ -212,5 +223,8 @@ func (p *poller) count(s *slot, n int) {
 	}
 	if s.g.running() {
 		p.running += n
+	}
+	if s.g.alive() || (s.m.tid != 0 && !s.m.extra && !s.system) {
+		p.carriers += n
 	}
 }

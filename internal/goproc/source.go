@@ -45,7 +45,7 @@ func (*source) Close() {}
 
 func (p *source) Sleep(ctx context.Context, d time.Duration) {
 	// In a busy process a Go timer is more punctual, and wakes no thread.
-	if p.timer == nil || (p.self && p.running > 1) {
+	if p.timer == nil || (p.self && p.running > 0) {
 		pin.Sleep(ctx, d)
 	} else {
 		p.timer.Sleep(d)

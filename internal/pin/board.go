@@ -22,6 +22,8 @@ type Board struct {
 	sites     []events.SiteStats
 	index     map[siteKey]int // into sites
 	durations map[events.Reason]events.Histogram
+	seconds   map[events.CarrierState]float64
+	brief     BriefPins
 	tasks     *events.TaskStats // of a runtime that reports its own
 	watch     *events.WatchStats
 	findings  []dump.Finding // those of watch, in words
@@ -44,7 +46,7 @@ func (b *Board) Process() dump.Process {
 func (b *Board) Stats() events.Stats {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	stats := events.Stats{Sites: slices.Clone(b.sites), PinDurations: maps.Clone(b.durations)}
+	stats := events.Stats{Sites: slices.Clone(b.sites), PinDurations: maps.Clone(b.durations), CarrierSeconds: maps.Clone(b.seconds)}
 	if b.tasks != nil {
 		tasks := *b.tasks
 		tasks.Ended, tasks.SubmitFailed = maps.Clone(tasks.Ended), maps.Clone(tasks.SubmitFailed)
@@ -61,6 +63,34 @@ func (b *Board) Findings() []dump.Finding {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.findings)
+}
+
+// TakeBriefPins returns and forgets the brief pins of the watch that had the most, of those that have ended.
+func (b *Board) TakeBriefPins() BriefPins {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	brief := b.brief
+	b.brief = BriefPins{}
+	return brief
+}
+
+func (b *Board) keepBrief(brief BriefPins) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if brief.Time > b.brief.Time {
+		b.brief = brief
+	}
+}
+
+func (b *Board) addSeconds(seconds map[events.CarrierState]float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for state, s := range seconds {
+		if b.seconds == nil {
+			b.seconds = map[events.CarrierState]float64{}
+		}
+		b.seconds[state] += s
+	}
 }
 
 func (b *Board) open(process dump.Process) {

@@ -36,6 +36,10 @@ func (t *Tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Dura
 	d := t.source.Review(ctx)
 	findings := d.Findings
 	t.addPins(d, now)
+	t.Board.addSeconds(t.closePage())
+	if d.Summary.MaxCarriers > 0 {
+		d.Pressure = t.pressure()
+	}
 	d.Diagnose()
 	t.history.Diagnose(d)
 	d.Findings = slices.Concat(findings, d.Findings)
@@ -72,7 +76,8 @@ func (t *Tracker) addPins(d *dump.Dump, now time.Time) {
 	d.Tasks = make([]dump.Task, len(pinned))
 	for i, e := range pinned {
 		p := e.pin
-		pins[i] = dump.Pin{Reason: p.Reason, BlockedOn: p.BlockedOn, Site: p.Site, Age: now.Sub(e.since), AtLeast: p.AtLeast}
+		pins[i] = *e.cause
+		pins[i].Age, pins[i].AtLeast = now.Sub(e.since), p.AtLeast
 		d.Tasks[i] = dump.Task{ID: p.Task.ID, Mounted: true, Carrier: p.Carrier, Pin: &pins[i]}
 	}
 }

@@ -21,6 +21,10 @@ func (t *Tracker) Run(ctx context.Context) error {
 	defer t.source.Close()
 	defer t.join(t.Pool)()
 	defer t.warnIfSlow()
+	defer func() {
+		t.Board.addSeconds(t.closePage())
+		t.Board.keepBrief(t.briefPins(time.Now()))
+	}()
 	// The first review waits until the pins from before the watch are known.
 	t.started = time.Now()
 	t.reviewed = t.started.Add(min(3*t.Threshold-reviewEvery, 0))

@@ -13,8 +13,8 @@ import (
 )
 
 // A Source is a program that a [Tracker] can poll. Poll is called often and must
-// be cheap; the rest is asked only about tasks that hold still. Only one
-// goroutine uses a Source.
+// be cheap; the rest is asked only about tasks that hold still, and about a sample
+// of those that wait. Only one goroutine uses a Source.
 type Source interface {
 	// Sleep returns after d, or soon after ctx is done. A source may know a
 	// cheaper way than [Sleep].
@@ -41,7 +41,8 @@ type Source interface {
 type Changes struct {
 	Ended, Began []Hold
 	// Carriers counts the threads that can carry a task now, and Running those of
-	// them that run a task for which there is no Hold.
+	// them that run a task for which there is no Hold. If Carriers is zero, the
+	// time of the carriers is not counted.
 	Carriers, Running int
 	// Rest is the least time that the source needs until the next Poll.
 	Rest time.Duration

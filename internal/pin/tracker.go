@@ -22,6 +22,10 @@ type Tracker struct {
 	ripening time.Duration
 	// reported is when the last pin began.
 	reported time.Time
+	// countsCarriers says that the source has told how many carriers there are.
+	countsCarriers bool
+	sampler        sampler
+	ledger
 	pace
 	throttle
 	review
@@ -43,8 +47,12 @@ type entry struct {
 	busy     time.Duration
 	measured time.Time
 
-	// state is empty until the task is known to be pinned, or part of the runtime.
-	state events.CarrierState
+	// use has no state until the task is known to be pinned, or part of the runtime.
+	// From then on its time is in the ledger up to booked.
+	use
+	booked time.Time
+	// waitIndex is its place in the sampler, while it waits and has no state.
+	waitIndex int
 	// pin is the ongoing event, if the pin was reported.
 	pin *events.Event
 }
@@ -60,23 +68,35 @@ func (t *Tracker) update(ctx context.Context, now time.Time, changes Changes) er
 	// A change is put halfway between two polls. If those are far apart, a pin
 	// is rather taken for too short than for too long.
 	began, ended := now, now
+	var elapsed time.Duration
 	if !first {
-		slack := min(now.Sub(t.polled), t.Threshold) / 2
+		elapsed = now.Sub(t.polled)
+		slack := min(elapsed, t.Threshold) / 2
 		began, ended = now.Add(-slack), t.polled.Add(slack)
 	}
-	t.polled, t.due, t.ripening = now, t.due[:0], 0
+	t.due, t.ripening = t.due[:0], 0
+	t.countsCarriers = t.countsCarriers || changes.Carriers > 0
 
 	for _, hold := range changes.Ended {
 		if e := t.entries[hold]; e != nil {
 			t.end(e, ended)
 			t.queue.remove(e)
+			t.sampler.remove(e)
 			delete(t.entries, hold)
 		}
 	}
+	t.polled = now // only now, since the holds that ended were last seen at the poll before
 	for _, hold := range changes.Began {
 		e := &entry{hold: hold, since: began, atLeast: first, ripe: now.Add(t.Threshold)}
 		t.entries[hold] = e
 		t.queue.add(e, now.Add(nextPoll))
+		t.sampler.add(e)
+	}
+	t.countPoll(elapsed, changes)
+	if changes.Carriers > 0 {
+		if err := t.sampleWaiting(ctx, now, elapsed); err != nil {
+			return err
+		}
 	}
 	for e := t.queue.due(now); e != nil; e = t.queue.due(now) {
 		if t.examine(e, now) {
@@ -124,39 +144,60 @@ func (t *Tracker) inspect(ctx context.Context, now time.Time) error {
 		holds[i] = e.hold
 	}
 	tasks, err := t.source.Inspect(ctx, holds)
-	for i, task := range tasks {
-		switch e := t.due[i]; {
-		case task.ID == 0 || (task.Mounted && task.Pin == nil):
+	for i := range tasks {
+		e, task := t.due[i], &tasks[i]
+		if e.use = t.useOf(task); e.state == "" {
 			t.queue.add(e, now.Add(nextPoll)) // it is not blocked just now
-		case !task.Mounted && task.State == string(events.Idle):
-			e.state = events.Idle
-		case !task.Mounted || IsAgent(task.Stack, task.CreatedBy):
-			e.state = events.Runtime
-		default:
+			continue
+		}
+		t.known++
+		t.sampler.remove(e)
+		e.booked = now
+		if e.state == events.CarrierState(events.Cgo) { // C can go back to computing within the same call
+			t.queue.add(e, now.Add(t.Threshold))
+		}
+		if e.cause != nil {
 			t.begin(e, task, now)
 		}
 	}
 	return err
 }
 
-func (t *Tracker) begin(e *entry, task dump.Task, now time.Time) {
-	e.state = events.CarrierState(task.Pin.Reason)
-	if task.Pin.Reason == events.Cgo { // C can go back to computing within the same call
-		t.queue.add(e, now.Add(t.Threshold))
+// useOf classifies a task from [Source.Inspect]. One that runs, or has moved on, gets no state.
+func (t *Tracker) useOf(task *dump.Task) use {
+	switch {
+	case !task.Mounted && task.State == string(events.Idle):
+		return use{state: events.Idle}
+	case task.ID == 0 || (task.Mounted && task.Pin == nil):
+		return use{}
+	case !task.Mounted || IsAgent(task.Stack, task.CreatedBy):
+		return use{state: events.Runtime}
 	}
-	pin := &events.Event{
+	u := use{state: events.CarrierState(task.Pin.Reason), custom: task.Carrier.Custom}
+	if !t.Ignores(&events.Event{BlockedOn: task.Pin.BlockedOn, Site: task.Pin.Site, Stack: task.Stack}) {
+		u.cause = task.Pin
+	}
+	return u
+}
+
+// begin reports the pin of e.
+func (t *Tracker) begin(e *entry, task *dump.Task, now time.Time) {
+	e.pin = &events.Event{
 		Kind: events.Pinned, Time: now.UTC(), PID: t.process.PID, Task: task.Event(), Carrier: task.Carrier,
 		Ongoing: true, Duration: max(now.Sub(e.since), t.Threshold), AtLeast: e.atLeast,
 		Reason: task.Pin.Reason, BlockedOn: task.Pin.BlockedOn, Site: task.Pin.Site,
+		Holder: task.Pin.Holder, Remedy: task.Pin.Remedy,
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,
 	}
-	if !t.Ignores(pin) {
-		e.pin, t.reported = pin, now
-		t.Publish(*pin)
+	t.reported = now
+	t.Publish(*e.pin)
+	if e.hold.Waits { // until now the sampler has taken it for a brief pin
+		t.brief.add(e.cause, -now.Sub(e.since))
+		t.youth += now.Sub(e.since)
 	}
 }
 
-// end reports that e's pin, if it has one, ended at the given time.
+// end reports that e's pin, if it has one, ended at the given time, and takes away its state.
 func (t *Tracker) end(e *entry, at time.Time) {
 	if e.pin != nil {
 		event := *e.pin
@@ -164,5 +205,10 @@ func (t *Tracker) end(e *entry, at time.Time) {
 		event.Time = e.pin.Began().Add(event.Duration)
 		t.Publish(event)
 	}
-	e.state, e.pin = "", nil
+	if e.state != "" {
+		t.bookKnown(e, t.polled)
+		t.known--
+		t.sampler.add(e)
+	}
+	e.use, e.pin = use{}, nil
 }

@@ -50,3 +50,11 @@ func Age(d time.Duration, atLeast bool) string {
 	}
 	return Duration(d)
 }
+
+// Percent returns "37%" for an estimated share of 0.37, and never more than "100%".
+func Percent(share float64) string {
+	if share < 0.01 {
+		return "under 1%"
+	}
+	return strconv.FormatFloat(100*min(share, 1), 'f', 0, 64) + "%"
+}

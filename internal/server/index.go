@@ -29,7 +29,7 @@ func (s *server) index(w http.ResponseWriter, _ *http.Request) {
 			}
 		}
 		fmt.Fprintf(w, "<tr><td>%d", t.pid)
-		for _, cell := range []string{nameOf(process), process.RuntimeVersion, threads, strings.Join(findings, ", ")} {
+		for _, cell := range []string{strings.TrimSpace(nameOf(process) + " " + process.Main), process.RuntimeVersion, threads, strings.Join(findings, ", ")} {
 			fmt.Fprint(w, "<td>", html.EscapeString(cell))
 		}
 		fmt.Fprintf(w, `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a> <a href="profile/%[1]d">profile</a>`+"\n", t.pid)

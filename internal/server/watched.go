@@ -82,7 +82,8 @@ func nameOf(p dump.Process) string {
 var (
 	upDesc     = prometheus.NewDesc("vtdiag_target_up", "1 if the process can be read, 0 if that fails or hangs.", nil, nil)
 	deniedDesc = prometheus.NewDesc("vtdiag_processes_denied", "Processes that serve -all has no permission to look at.", nil, nil)
-	infoDesc   = prometheus.NewDesc("vtdiag_target_info", "The runtime of the process.", []string{"runtime", "runtime_version"}, nil)
+	infoDesc   = prometheus.NewDesc("vtdiag_target_info", "The runtime of the process, and a JVM's main class or jar.",
+		[]string{"runtime", "runtime_version", "main"}, nil)
 )
 
 // Describe describes nothing, since the processes come and go.
@@ -111,7 +112,8 @@ func (s *server) Collect(ch chan<- prometheus.Metric) {
 				up = 1
 			}
 			ch <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, up)
-			ch <- prometheus.MustNewConstMetric(infoDesc, prometheus.GaugeValue, 1, string(process.Runtime), printable.Label(process.RuntimeVersion))
+			ch <- prometheus.MustNewConstMetric(infoDesc, prometheus.GaugeValue, 1,
+				string(process.Runtime), printable.Label(process.RuntimeVersion), printable.Label(process.Main))
 			exporters.NewCollector(func() events.Stats { return stats }).Collect(ch)
 		})).Collect(ch)
 	}

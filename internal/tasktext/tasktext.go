@@ -56,13 +56,32 @@ func Labels(labels map[string]string) string {
 	return b.String()
 }
 
+// Place returns the site of a pin, and the holder of its monitor if that is another frame.
+// It is not yet escaped.
+func Place(site, holder events.Frame) string {
+	if holder.Function == "" || (holder.Function == site.Function && holder.Line == site.Line) {
+		return site.String()
+	}
+	return site.String() + ", synchronized in " + holder.String()
+}
+
+// Command returns a command line, not yet escaped. A JVM's main class or jar
+// comes first, in brackets, since it may follow more options than fit a screen.
+func Command(main string, args []string) string {
+	if main == "" {
+		return strings.Join(args, " ")
+	}
+	return "[" + main + "] " + strings.Join(args, " ")
+}
+
 // widest keeps one long name from pushing every position off the screen.
 const widest = 72
 
 var padding = strings.Repeat(" ", widest+2)
 
 // Stack returns a stack and its creator as the text of a dump shows them:
-// indented, a frame a line, with recursion folded and site marked by ">".
+// indented, a frame a line, with recursion folded, site marked by ">", and a
+// count after each frame that holds monitors.
 func Stack(stack events.Stack, site, creator events.Frame, style printable.Style) string {
 	const createdBy = "created by "
 	width := len(createdBy + creator.Function)
@@ -82,6 +101,9 @@ func Stack(stack events.Stack, site, creator events.Frame, style printable.Style
 		if position != "" {
 			b = append(b, padding[:2+max(width-utf8.RuneCountInString(name), 0)]...)
 			b = append(b, style.Faint(printable.String(position))...)
+		}
+		if f.Monitors > 0 {
+			b = append(append(b, ' '), style.Strong("<== monitors:"+strconv.Itoa(f.Monitors))...)
 		}
 		b = append(b, '\n')
 	}

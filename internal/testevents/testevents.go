@@ -16,7 +16,11 @@ var Epoch = time.Date(2027, 1, 2, 15, 4, 5, 0, time.UTC)
 func Event() *rapid.Generator[events.Event] {
 	text := rapid.OneOf(rapid.SampledFrom([]string{"", ".", "a/b.(*T).f", "main.main", "\xff\x1b\u009b<"}), rapid.String())
 	frame := rapid.Custom(func(t *rapid.T) events.Frame {
-		return events.Frame{Function: text.Draw(t, "function"), File: text.Draw(t, "file"), Line: rapid.IntRange(0, 1e6).Draw(t, "line")}
+		return events.Frame{
+			Function: text.Draw(t, "function"), File: text.Draw(t, "file"), Line: rapid.IntRange(0, 1e6).Draw(t, "line"),
+			Kind:     rapid.SampledFrom([]events.FrameKind{"", events.AppFrame, events.RuntimeFrame}).Draw(t, "frame kind"),
+			Monitors: rapid.IntRange(0, 2).Draw(t, "monitors"),
+		}
 	})
 	return rapid.Custom(func(t *rapid.T) events.Event {
 		span := func(label string) time.Duration { return time.Duration(rapid.Int64Range(0, 1e15).Draw(t, label)) }
@@ -36,6 +40,7 @@ func Event() *rapid.Generator[events.Event] {
 		case events.Pinned:
 			e.Duration, e.AtLeast, e.BlockedOn = span("duration"), rapid.Bool().Draw(t, "at least"), text.Draw(t, "blocker")
 			e.Task.Scope, e.Task.Age, e.Carrier.TID = rapid.Uint64().Draw(t, "scope"), span("age"), rapid.IntRange(0, 1<<22).Draw(t, "tid")
+			e.Holder, e.Remedy, e.Carrier.Custom = frame.Draw(t, "holder"), text.Draw(t, "remedy"), rapid.Bool().Draw(t, "custom")
 			if e.CreatedBy, e.Labels = frame.Draw(t, "creator"), rapid.MapOfN(text, text, 0, 3).Draw(t, "labels"); len(e.Labels) == 0 {
 				e.Labels = nil
 			}

@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -57,14 +58,18 @@ func taskPage(task *dump.Task) page {
 		fact("Task", tasktext.Task(task.Event(), task.Carrier)+tasktext.Labels(task.Labels))
 		frame := siteOf(task)
 		fact("State", task.State)
+		fact("Started in", task.Container)
 		if task.Pin != nil {
 			fact("Blocked on", task.Pin.BlockedOn)
 		}
 		if pin := task.Pin; pin != nil && pin.Age > 0 {
 			fact("Pinned", fmt.Sprintf("%s, for %s", pin.Reason, printable.Age(pin.Age, pin.AtLeast)))
-			fact("Remedy", pin.Reason.Remedy())
+			fact("Remedy", cmp.Or(pin.Remedy, pin.Reason.Remedy()))
 		}
 		fact("Site", strings.TrimSpace(frame.Function+" "+frame.Position()))
+		if task.Pin != nil && task.Pin.Holder != frame {
+			fact("Monitor", strings.TrimSpace(task.Pin.Holder.Function+" "+task.Pin.Holder.Position()))
+		}
 		fact("Note", task.StackNote)
 		return slices.Concat(wrap(text.String()+"\n", width), stackLines(task.Stack, frame, task.CreatedBy, width, style))
 	}
@@ -105,7 +110,7 @@ func withoutPadding(text string) string {
 func sitePage(s *tracer.Site, now time.Time) page {
 	return func(width int, style printable.Style) []string {
 		lines := wrap(fmt.Sprintf("%s in %s, %s ongoing; %s in all, the longest %s.\n\n",
-			style.Strong(printable.Count(s.Pins, "pin")), printable.String(s.Frame.String()),
+			style.Strong(printable.Count(s.Pins, "pin")), printable.String(s.Place()),
 			printable.Number(s.Ongoing), printable.Duration(s.Total), printable.Duration(s.Longest)), width)
 		task := taskOf(s.Latest, now)
 		return slices.Concat(lines, []string{"The last one reported:"}, taskPage(&task)(width, style))

@@ -1,8 +1,8 @@
 package top
 
 import (
+	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -63,6 +63,9 @@ func taskRow(task *dump.Task, state string, age cell) row {
 	if frame.Function != "" {
 		place = frame.String()
 	}
+	if task.Pin != nil && task.Pin.Holder.Function != "" {
+		place = tasktext.Place(frame, task.Pin.Holder)
+	}
 	if task.Pin != nil {
 		blocker = task.Pin.BlockedOn
 	}
@@ -96,10 +99,10 @@ func siteRows(s *snapshot) []row {
 	for i := range s.sites {
 		site := &s.sites[i]
 		rows[i] = row{
-			key: string(site.Reason) + site.Frame.Function + strconv.Itoa(site.Frame.Line), hidden: site.Frame.Function,
+			key: fmt.Sprint(site.Reason, site.Frame, site.Frame.Function, site.Holder, site.Holder.Function), hidden: site.Frame.Function,
 			cells: []cell{
 				durationCell(site.Total), countCell(site.Pins), countCell(site.Ongoing), durationCell(site.Longest),
-				textCell(string(site.Reason)), textCell(site.Frame.String()),
+				textCell(string(site.Reason)), textCell(site.Place()),
 			},
 			open: func() page { return sitePage(site, s.time) },
 		}
@@ -122,7 +125,7 @@ func processRows(processes []target.Listing) []row {
 	for i, p := range processes {
 		pid := idCell(int64(p.PID))
 		rows[i] = row{key: pid.text, id: uint64(p.PID), cells: []cell{
-			pid, textCell(string(p.Runtime)), textCell(p.RuntimeVersion), countCell(p.Threads), textCell(strings.Join(p.Command, " ")),
+			pid, textCell(string(p.Runtime)), textCell(p.RuntimeVersion), countCell(p.Threads), textCell(tasktext.Command(p.Main, p.Command)),
 		}}
 	}
 	return rows

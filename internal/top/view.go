@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -47,7 +48,7 @@ func (m *model) heading() string {
 	s := m.live.shown
 	facts := []string{fmt.Sprint(m.live.watch.pid)}
 	if p := s.process; p.PID != 0 {
-		facts = []string{facts[0] + " " + path.Base(p.Executable), p.RuntimeVersion}
+		facts = []string{facts[0] + " " + cmp.Or(p.Main, path.Base(p.Executable)), p.RuntimeVersion}
 	}
 	if g := s.gauges; g != nil {
 		if g.Tasks > 0 {
@@ -182,8 +183,6 @@ func (m *model) tabs() string {
 	var caveat string
 	switch s := l.shown; {
 	case l.onSites || s.gauges == nil:
-	case !hasCheapDump(s.process):
-		caveat = "only pinned tasks on this JDK"
 	case !s.dumped.IsZero() && s.time.Sub(s.dumped) >= stale:
 		caveat = "running tasks as of " + printable.Duration(s.time.Sub(s.dumped).Round(time.Second)) + " ago"
 	}

@@ -10,19 +10,15 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/target"
-	"github.com/vtdiag/vtdiag/internal/threaddump"
 	"github.com/vtdiag/vtdiag/internal/tracer"
 )
 
 const (
 	dumpEvery = time.Second
-	// Dumps take at most one part in so many of the time. A JVM's are
-	// safepoints, and get what its watch leaves of 0.5%.
-	goDumpRest, jvmDumpRest = 100, 1000
+	// dumpRest keeps the dumps within one part in so many of the time.
+	dumpRest = 100
 	// longestRest is for a dump that something else held up.
 	longestRest = time.Minute
-	// firstWithCheapDump is the first JDK known to need no full dump for stacks.
-	firstWithCheapDump = 25
 
 	maxNotes = 16
 )
@@ -65,33 +61,20 @@ func (w *watch) run(ctx context.Context) error {
 func (w *watch) keepDumping(ctx context.Context) {
 	for ok := true; ok; ok = pin.Sleep(ctx, dumpEvery) {
 		_ = target.With(w.pid, func(p target.Program) error {
-			for hasCheapDump(p.Info()) {
+			for {
 				start := time.Now()
 				d, err := p.Dump(ctx, false)
+				if err == nil && d.Pause != nil {
+					d = nil // it has no tasks, which is not to say that none is mounted
+				}
 				w.setMounted(d)
-				if !pin.Sleep(ctx, restAfterDump(p.Info().Runtime, time.Since(start))) || err != nil {
+				rest := min(max(dumpRest*time.Since(start), dumpEvery), longestRest)
+				if !pin.Sleep(ctx, rest) || err != nil {
 					return nil
 				}
 			}
-			// The process may yet exec another program.
-			for pin.Sleep(ctx, dumpEvery) && !hasCheapDump(w.opts.Board.Process()) {
-				w.setMounted(nil)
-			}
-			return nil
 		})
 	}
-}
-
-func hasCheapDump(p dump.Process) bool {
-	return p.Runtime == dump.Go || threaddump.Release(p.RuntimeVersion) >= firstWithCheapDump
-}
-
-func restAfterDump(runtime dump.Runtime, took time.Duration) time.Duration {
-	rest := goDumpRest * took
-	if runtime == dump.JVM {
-		rest = jvmDumpRest * took
-	}
-	return min(max(rest, dumpEvery), longestRest)
 }
 
 func (w *watch) setMounted(d *dump.Dump) {

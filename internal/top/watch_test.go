@@ -39,18 +39,6 @@ func TestSitesCountPinsThatGoOn(t *testing.T) {
 	}
 }
 
-func TestOnlyCheapDumpsAreTaken(t *testing.T) {
-	for version, want := range map[string]bool{"": false, "21.0.4": false, "25.0.1": true} {
-		if got := hasCheapDump(dump.Process{Runtime: dump.JVM, RuntimeVersion: version}); got != want {
-			t.Errorf("JDK %q: %t", version, got)
-		}
-	}
-	const took = 5 * time.Millisecond
-	if rest := restAfterDump(dump.JVM, took); float64(took)/float64(rest) > 0.001 {
-		t.Errorf("a safepoint of %s every %s", took, rest)
-	}
-}
-
 func TestSavingKeepsWhatIsThere(t *testing.T) {
 	t.Chdir(t.TempDir())
 	var names, want, got []string

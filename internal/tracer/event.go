@@ -24,7 +24,7 @@ func AppendText(b []byte, e *events.Event, full bool, style printable.Style) []b
 		}
 	case events.Pinned:
 		b = append(b, style.Alarm("pinned")...)
-		add(" (", string(e.Reason), ") for ", printable.Age(e.Duration, e.AtLeast), " in ", e.Site.String())
+		add(" (", string(e.Reason), ") for ", printable.Age(e.Duration, e.AtLeast), " in ", tasktext.Place(e.Site, e.Holder))
 	case events.SubmitFailed:
 		b = append(b, style.Alarm("submit-failed")...)
 		add(" (", string(e.Reason), ") in ", e.Site.String())

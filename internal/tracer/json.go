@@ -28,11 +28,11 @@ type tail struct {
 }
 
 type tailKey struct {
-	atLeast           bool
-	blockedOn, detail string
-	site, creator     events.Frame
-	stack             *events.Frame
-	depth             int
+	atLeast                   bool
+	blockedOn, detail, remedy string
+	site, holder, creator     events.Frame
+	stack                     *events.Frame
+	depth                     int
 }
 
 const maxEncoded = 10_000
@@ -70,8 +70,12 @@ func (j *JSONEncoder) Append(b []byte, e *events.Event) []byte {
 	number(`"scope":`, e.Task.Scope)
 	number(`"parent":`, e.Task.Parent)
 	number(`"age_ns":`, uint64(e.Task.Age))
-	if b = append(b, '}'); e.Carrier.TID != 0 {
-		b = append(strconv.AppendInt(append(b, `,"carrier":{"tid":`...), int64(e.Carrier.TID), 10), '}')
+	if b = append(b, '}'); e.Carrier != (events.Carrier{}) {
+		b = strconv.AppendInt(append(b, `,"carrier":{"tid":`...), int64(e.Carrier.TID), 10)
+		if e.Carrier.Custom {
+			b = append(b, `,"custom":true`...)
+		}
+		b = append(b, '}')
 	}
 	text(`"reason":`, string(e.Reason))
 	text(`"outcome":`, string(e.Outcome))
@@ -106,7 +110,10 @@ func (j *JSONEncoder) quote(text string) []byte {
 
 func (j *JSONEncoder) tail(e *events.Event) []byte {
 	const head = `{"kind":"","time":"0001-01-01T00:00:00Z","task":{},"ongoing":false,"duration_ns":0`
-	key := tailKey{atLeast: e.AtLeast, blockedOn: e.BlockedOn, detail: e.Detail, site: e.Site, creator: e.CreatedBy, depth: len(e.Stack)}
+	key := tailKey{
+		atLeast: e.AtLeast, blockedOn: e.BlockedOn, detail: e.Detail, remedy: e.Remedy,
+		site: e.Site, holder: e.Holder, creator: e.CreatedBy, depth: len(e.Stack),
+	}
 	if len(e.Stack) > 0 {
 		key.stack = &e.Stack[0]
 	} else if key == (tailKey{}) && len(e.Labels) == 0 {
@@ -115,7 +122,8 @@ func (j *JSONEncoder) tail(e *events.Event) []byte {
 	t, ok := j.tails[key]
 	if !ok || !maps.Equal(t.labels, e.Labels) {
 		encoded, _ := json.Marshal(events.Event{ // it has nothing that cannot be
-			AtLeast: e.AtLeast, BlockedOn: e.BlockedOn, Detail: e.Detail, Site: e.Site, Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
+			AtLeast: e.AtLeast, BlockedOn: e.BlockedOn, Detail: e.Detail, Site: e.Site, Holder: e.Holder, Remedy: e.Remedy,
+			Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
 		})
 		t = tail{e.Labels, printable.JSON(encoded[len(head):])}
 		j.tails[key] = t

@@ -1,11 +1,13 @@
 package tracer
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
@@ -19,18 +21,22 @@ func (p logPrinter) log(level slog.Level, message string, attrs ...slog.Attr) er
 	return nil
 }
 
-func siteAttrs(reason events.Reason, site events.Frame) []slog.Attr {
-	return []slog.Attr{
+func siteAttrs(reason events.Reason, site, holder events.Frame) []slog.Attr {
+	attrs := []slog.Attr{
 		slog.String("reason", string(reason)), slog.String("site", site.Function),
 		slog.String("position", site.Position()),
 	}
+	if holder.Function != "" {
+		attrs = append(attrs, slog.String("holder", holder.Function))
+	}
+	return attrs
 }
 
 func (p logPrinter) event(e events.Event, first bool) error {
 	if !first {
 		return nil
 	}
-	attrs := append(siteAttrs(e.Reason, e.Site),
+	attrs := append(siteAttrs(e.Reason, e.Site, e.Holder),
 		slog.Duration("age", e.Duration), slog.Bool("at_least", e.AtLeast), slog.String("blocked_on", e.BlockedOn),
 		slog.Int("pid", e.PID), slog.Uint64("goroutine", e.Task.ID))
 	if task := e.Task; task.Name != "" {
@@ -53,11 +59,16 @@ func (p logPrinter) finding(process dump.Process, f dump.Finding) error {
 
 func (p logPrinter) note(text string) error { return p.log(slog.LevelWarn, text) }
 
-func (p logPrinter) summary(ranked Ranking) error {
+func (p logPrinter) summary(ranked Ranking, brief pin.BriefPins) error {
 	for _, site := range ranked[:min(len(ranked), summarySites)] {
-		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame),
+		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame, site.Holder),
 			slog.Duration("total", site.Total), slog.Int("pins", site.Pins), slog.Int("ongoing", site.Ongoing),
-			slog.Duration("longest", site.Longest), slog.String("remedy", site.Reason.Remedy()))...)
+			slog.Duration("longest", site.Longest), slog.String("remedy", site.Remedy))...)
+	}
+	for _, site := range brief.Sites[:min(len(brief.Sites), briefSites)] {
+		_ = p.log(slog.LevelInfo, "brief pins", append(siteAttrs(site.Pin.Reason, site.Pin.Site, site.Pin.Holder),
+			slog.Duration("total", site.Time), slog.Float64("share", brief.Share(site.Time)),
+			slog.String("remedy", cmp.Or(site.Pin.Remedy, site.Pin.Reason.Remedy())))...)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 const (
@@ -21,6 +22,9 @@ const (
 type Site struct {
 	Reason events.Reason
 	Frame  events.Frame
+	// Holder is the frame with the monitor, or zero. Remedy is that of the first pin.
+	Holder events.Frame
+	Remedy string
 	// Ongoing counts those of the Pins that have not ended.
 	Pins, Ongoing  int
 	Total, Longest time.Duration
@@ -28,13 +32,18 @@ type Site struct {
 	Latest *events.Event
 }
 
+// Place returns the site and its holder, not yet escaped.
+func (s *Site) Place() string { return tasktext.Place(s.Frame, s.Holder) }
+
 func (s *Site) add(d time.Duration) { s.Total, s.Longest = s.Total+d, max(s.Longest, d) }
 
 // A siteKey has no file, which only some of a JVM's events name.
 type siteKey struct {
-	reason   events.Reason
-	function string
-	line     int
+	reason     events.Reason
+	function   string
+	line       int
+	holder     string
+	holderLine int
 }
 
 // Sites sums up pinned events by site. The zero value is empty.
@@ -49,15 +58,16 @@ func (s *Sites) indexOf(e *events.Event) (i int, first bool) {
 	if s.byKey == nil {
 		s.byKey, s.open = map[siteKey]int{}, map[events.PinID]*events.Event{}
 	}
-	key, frame := siteKey{e.Reason, e.Site.Function, e.Site.Line}, e.Site
+	key := siteKey{e.Reason, e.Site.Function, e.Site.Line, e.Holder.Function, e.Holder.Line}
 	i, known := s.byKey[key]
 	if !known && len(s.all) >= maxSites {
-		key, frame = siteKey{reason: e.Reason, function: events.Other}, events.Frame{Function: events.Other}
+		e = &events.Event{Reason: e.Reason, Site: events.Frame{Function: events.Other}}
+		key = siteKey{reason: e.Reason, function: events.Other}
 		i, known = s.byKey[key]
 	}
 	if !known {
 		i, s.byKey[key] = len(s.all), len(s.all)
-		s.all = append(s.all, Site{Reason: e.Reason, Frame: frame})
+		s.all = append(s.all, Site{Reason: e.Reason, Frame: e.Site, Holder: e.Holder, Remedy: cmp.Or(e.Remedy, e.Reason.Remedy())})
 	}
 	return i, !known
 }

@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -9,13 +10,16 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 const (
 	// prefix sets the trace apart from a program's own output.
 	prefix       = "vtdiag: "
 	summarySites = 20
+	briefSites   = 5
 )
 
 // A textPrinter writes each report in one call, so that others' lines do not split it.
@@ -48,9 +52,35 @@ func (p textPrinter) finding(process dump.Process, f dump.Finding) error {
 
 func (p textPrinter) note(text string) error { return p.write(printable.String(text) + "\n") }
 
-func (p textPrinter) summary(ranked Ranking) error { return p.write(ranked.Text()) }
+func (p textPrinter) summary(ranked Ranking, brief pin.BriefPins) error {
+	switch {
+	case len(brief.Sites) == 0:
+		return p.write(ranked.Text())
+	case len(ranked) == 0:
+		return p.write("no pin lasted " + printable.Duration(brief.Threshold) + ", but shorter ones " + briefText(brief))
+	default:
+		return p.write(ranked.Text() + prefix + "pins under " + printable.Duration(brief.Threshold) + " also " + briefText(brief))
+	}
+}
 
-// Text returns a table of the sites with the most pinned time, and a remedy for each reason.
+// briefText ends a sentence about brief pins, and adds a table of their sites.
+func briefText(brief pin.BriefPins) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "took %s of the carriers' time [pid %d]:\n", printable.Percent(brief.Share(brief.Time)), brief.PID)
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "  TIME\tSHARE\tREASON\tSITE")
+	var remedies remedyList
+	for _, site := range brief.Sites[:min(len(brief.Sites), briefSites)] {
+		p := &site.Pin
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", printable.Duration(site.Time), printable.Percent(brief.Share(site.Time)),
+			printable.String(string(p.Reason)), printable.String(tasktext.Place(p.Site, p.Holder)))
+		remedies.add(p.Reason, cmp.Or(p.Remedy, p.Reason.Remedy()))
+	}
+	_ = table.Flush() // into memory
+	return b.String() + strings.Join(remedies, "")
+}
+
+// Text returns a table of the sites with the most pinned time, and their remedies.
 func (ranked Ranking) Text() string {
 	if len(ranked) == 0 {
 		return "no pins\n"
@@ -59,25 +89,28 @@ func (ranked Ranking) Text() string {
 	fmt.Fprintf(&b, "%s at %s, by pinned time:\n", printable.Count(countPins(ranked), "pin"), printable.Count(len(ranked), "site"))
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  TIME\tPINS\tONGOING\tLONGEST\tREASON\tSITE")
-	var reasons []events.Reason
+	var remedies remedyList
 	for _, site := range ranked[:min(len(ranked), summarySites)] {
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\n", printable.Duration(site.Total), printable.Number(site.Pins),
 			printable.Number(site.Ongoing), printable.Duration(site.Longest),
-			printable.String(string(site.Reason)), printable.String(site.Frame.String()))
-		if !slices.Contains(reasons, site.Reason) {
-			reasons = append(reasons, site.Reason)
-		}
+			printable.String(string(site.Reason)), printable.String(site.Place()))
+		remedies.add(site.Reason, site.Remedy)
 	}
 	_ = table.Flush() // into memory
 	if more := len(ranked) - summarySites; more > 0 {
 		fmt.Fprintf(&b, "  and %s\n", printable.Count(more, "more site"))
 	}
-	for _, reason := range reasons {
-		if remedy := reason.Remedy(); remedy != "" {
-			fmt.Fprintf(&b, "  Remedy for %s: %s\n", reason, remedy)
-		}
+	return b.String() + strings.Join(remedies, "")
+}
+
+// A remedyList has a line for each distinct remedy.
+type remedyList []string
+
+func (l *remedyList) add(reason events.Reason, remedy string) {
+	line := printable.String(fmt.Sprintf("  Remedy for %s: %s", reason, remedy)) + "\n"
+	if remedy != "" && !slices.Contains(*l, line) {
+		*l = append(*l, line)
 	}
-	return b.String()
 }
 
 // A jsonPrinter writes every event as a line, and what is no event as text elsewhere.
@@ -92,4 +125,4 @@ func (p jsonPrinter) event(e events.Event, _ bool) error {
 	return err
 }
 
-func (jsonPrinter) summary(Ranking) error { return nil }
+func (jsonPrinter) summary(Ranking, pin.BriefPins) error { return nil }

@@ -45,7 +45,7 @@ type printer interface {
 	event(e events.Event, first bool) error
 	finding(dump.Process, dump.Finding) error
 	note(string) error
-	summary(Ranking) error
+	summary(Ranking, pin.BriefPins) error
 }
 
 func (o Options) printer() printer {
@@ -72,6 +72,7 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t := &tracer{out: opts.printer(), cancel: cancel}
+	tracking.Board = cmp.Or(tracking.Board, new(pin.Board))
 	var streams []*events.Stream
 	if !opts.Silent {
 		streams = append(streams, tracking.Stream)
@@ -97,6 +98,7 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 	})
 	var watchErr error
 	var stopped time.Time
+	var brief pin.BriefPins
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -108,7 +110,7 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 			t.write(func() error { return t.out.note(fmt.Sprintf("the output was too slow, and %d events were lost", n)) })
 		}
 		if !opts.Silent && (watchErr == nil || t.sites.Pins() > 0) {
-			t.write(func() error { return t.out.summary(t.sites.Ranked(stopped)) })
+			t.write(func() error { return t.out.summary(t.sites.Ranked(stopped), brief) })
 		}
 		if n := t.refusals.Pins(); n > 0 && !opts.JSON {
 			t.write(func() error { return t.out.note(printable.Count(n, "submit") + " failed") })
@@ -116,6 +118,7 @@ func Trace(ctx context.Context, opts Options, tracking pin.Options, watch func(c
 	}()
 
 	watchErr, stopped = watch(ctx, tracking), time.Now()
+	brief = tracking.Board.TakeBriefPins()
 	close(messages)
 	sub.Close()
 	select {

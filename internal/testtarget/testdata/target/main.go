@@ -23,6 +23,7 @@ import (
 var scenarios = map[string]func(){
 	"after-crowd": afterCrowd,
 	"blockers":    blockers,
+	"brief":       brief,
 	"callback":    callback,
 	"children":    children,
 	"churn":       churn,

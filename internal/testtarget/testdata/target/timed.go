@@ -2,6 +2,7 @@ package main
 
 import (
 	"flag"
+	"math/rand"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -25,6 +26,38 @@ func short() {
 			}
 		}(pin)
 	}
+	ready()
+}
+
+// brief waits for SIGUSR1. Then for 5 s one task makes calls of 1 to 5 ms to
+// sleepInKernel, and another to sleepInC with as long a wait off its thread after each.
+// After that one stays in sleepLocked. At the end it prints how long the calls
+// were asked to block, and how long they took, which includes waits for a CPU.
+func brief() {
+	var asked, took atomic.Int64
+	var running sync.WaitGroup
+	call := func(pin, rest func(time.Duration)) {
+		defer running.Done()
+		for end := time.Now().Add(5 * time.Second); time.Now().Before(end); {
+			d := time.Millisecond + time.Duration(rand.Int63n(int64(4*time.Millisecond)))
+			start := time.Now()
+			pin(d)
+			took.Add(int64(time.Since(start)))
+			asked.Add(int64(d))
+			rest(d)
+		}
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		<-signals
+		running.Add(2)
+		go call(sleepInKernel, func(time.Duration) {})
+		go call(sleepInC, time.Sleep)
+		running.Wait()
+		sleepLocked(time.Hour)
+	}()
+	beforeExit = func() { println(asked.Load(), took.Load()) }
 	ready()
 }
 
