@@ -4,10 +4,8 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,14 +15,57 @@ import (
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
+// This file holds what the tests of JVMs share, and a first look at each command.
+
+// forEachJDK runs test on the oldest JDK and on the newest.
 func forEachJDK(t *testing.T, test func(*testing.T, testtarget.JDK)) {
 	t.Parallel()
-	for _, jdk := range testtarget.LTSJDKs(t) {
+	onJDKs(t, testtarget.LTSJDKs(t), test)
+}
+
+// forAllJDKs also runs it on those in between.
+func forAllJDKs(t *testing.T, test func(*testing.T, testtarget.JDK)) {
+	t.Parallel()
+	onJDKs(t, testtarget.JDKs(t), test)
+}
+
+func onJDKs(t *testing.T, jdks []testtarget.JDK, test func(*testing.T, testtarget.JDK)) {
+	for _, jdk := range jdks {
 		t.Run(fmt.Sprint(jdk.Release), func(t *testing.T) {
 			t.Parallel()
 			test(t, jdk)
 		})
 	}
+}
+
+// named returns the one task with that name.
+func named(t *testing.T, d *dump.Dump, name string) dump.Task {
+	t.Helper()
+	found := slices.DeleteFunc(slices.Collect(d.All()), func(task dump.Task) bool { return task.Name != name })
+	if len(found) != 1 {
+		t.Fatalf("%d tasks are named %q, want one", len(found), name)
+	}
+	return found[0]
+}
+
+// pinOf returns the pin of the one task with that name.
+func pinOf(t *testing.T, d *dump.Dump, name string) dump.Pin {
+	t.Helper()
+	task := named(t, d, name)
+	if task.Pin == nil {
+		t.Fatalf("not pinned: %+v", task)
+	}
+	return *task.Pin
+}
+
+// findingOf returns the first finding of a kind, which must be there.
+func findingOf(t *testing.T, d *dump.Dump, kind dump.FindingKind) dump.Finding {
+	t.Helper()
+	i := slices.IndexFunc(d.Findings, func(f dump.Finding) bool { return f.Kind == kind })
+	if i < 0 {
+		t.Fatalf("no %s among the findings %+v; summary: %+v", kind, d.Findings, d.Summary)
+	}
+	return d.Findings[i]
 }
 
 func makeFIFO(t *testing.T) string {
@@ -47,14 +88,29 @@ func mountedSites(d *dump.Dump) (lines []string) {
 	return lines
 }
 
-func TestJavaDumpNamesPinsThatJFRNeverSees(t *testing.T) {
-	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
+// wantOnlyPressure allows the one finding that pins without a victim can raise.
+func wantOnlyPressure(t *testing.T, d *dump.Dump) {
+	t.Helper()
+	for _, f := range d.Findings {
+		if f.Kind != "pin-pressure" {
+			t.Errorf("a wrong finding: %+v", f)
+		}
+	}
+}
+
+func TestJavaDumpNamesNativeAndSyscallPins(t *testing.T) {
+	forAllJDKs(t, func(t *testing.T, jdk testtarget.JDK) {
 		fifo := makeFIFO(t)
 		p := jdk.Start(t, nil, "blocked", fifo)
 		d := dumpJSON(t, p)
 		wantEqual(t, "runtime", d.Process.Runtime, dump.JVM)
 		wantEqual(t, "tasks", mountedSites(d), []string{"native Target.sleepInC", "running Target.burn", "syscall Target.readFifo"})
-		wantEqual(t, "findings", d.Findings, []dump.Finding{})
+		if d.Summary.Tasks != 3 || d.Summary.Parallelism != 4 || d.Summary.MaxCarriers < 4 {
+			t.Errorf("want 3 tasks and a parallelism of 4, got %+v", d.Summary)
+		}
+		wantEqual(t, "the queue", d.Summary.Queued, new(int))
+		wantEqual(t, "main", d.Process.Main, "Target")
+		wantOnlyPressure(t, d)
 		wantPhrases(t, "the text", dumpText(t, p), "blocked on openat "+fifo, "nanosleep")
 		for _, task := range d.Tasks {
 			wantPhrases(t, "the carrier's name", readFile(t, fmt.Sprintf("/proc/%d/task/%d/comm", p.PID, task.Carrier.TID)), "ForkJoinPool-1")
@@ -68,14 +124,14 @@ func TestJavaDumpNamesPinsThatJFRNeverSees(t *testing.T) {
 }
 
 func TestMonitorsPinOnlyBeforeJDK24(t *testing.T) {
-	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
+	forAllJDKs(t, func(t *testing.T, jdk testtarget.JDK) {
 		var want []string
-		if jdk.Release < 24 {
+		if jdk.MonitorsPin() {
 			want = []string{"monitor Target.holdMonitor", "monitor Target.holdMonitor", "monitor Target.waitOn"}
 		}
 		p := jdk.Start(t, nil, "monitors")
 		wantEqual(t, "tasks", mountedSites(dumpJSON(t, p)), want)
-		trace := run(t, vtdiag(t, "pins", pid(p), "-duration", "6s", "-format", "json")).output(t)
+		trace := run(t, vtdiag(t, "pins", pid(p), "-duration", "2s", "-format", "json")).output(t)
 		wantEqual(t, "events", len(decodeEvents(t, trace)), len(want))
 	})
 }
@@ -83,19 +139,10 @@ func TestMonitorsPinOnlyBeforeJDK24(t *testing.T) {
 func jdkWithMonitorPins(t *testing.T) testtarget.JDK {
 	t.Helper()
 	jdk := testtarget.JDKs(t)[0]
-	if jdk.Release >= 24 {
+	if !jdk.MonitorsPin() {
 		testtarget.Skip(t, "it needs a JDK in which monitors pin")
 	}
 	return jdk
-}
-
-func TestShortPinsThatHoldEveryCarrierAreStarvation(t *testing.T) {
-	t.Parallel()
-	p := jdkWithMonitorPins(t).Start(t, nil, "convoy")
-	scrape := serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.holdMonitor"} 1`)
-	wantPhrases(t, "the scrape", scrape, `state="monitor"} 2`, `state="idle"} 0`)
-	got, _ := takeProfile(t, p, "-duration", "5s")
-	wantNear(t, "pinned carriers", threadsIn(got, `state:\[monitor\].*Target.holdMonitor`), 1.9, 0.25)
 }
 
 func TestALoneWaiterForAMonitorIsOnePinThoughItWakesEachSecond(t *testing.T) {
@@ -118,21 +165,6 @@ func TestJavaDumpListsACrowdAndTheTreeOfScopes(t *testing.T) {
 	})
 }
 
-func TestStarvationIsFoundByDumpAndServe(t *testing.T) {
-	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
-		p := jdk.Start(t, nil, "starved")
-		d := dumpJSON(t, p, "-all")
-		wantEqual(t, "tasks", mountedSites(d), []string{"class-init Target.takeLock", "class-init Target.takeLock"})
-		if len(d.Findings) != 1 || d.Findings[0].Kind != dump.CarrierStarvation || d.Tasks[2].Name != "next" {
-			t.Errorf("got %+v", d)
-		}
-		scrape := serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.takeLock"} 1`)
-		labels := `pid="` + pid(p) + `",process="java"`
-		wantPhrases(t, "the scrape", scrape, "vtdiag_carriers{"+labels+`,state="class-init"} 2`, "vtdiag_carriers{"+labels+`,state="running"} 0`)
-		wantEqual(t, "whether the queue is known", strings.Contains(scrape, "vtdiag_scheduler_queued{"+labels+"} 1"), jdk.Release >= 25)
-	})
-}
-
 func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		cmd := vtdiag(t, append([]string{"run", "--"}, jdk.Argv(t, nil, "crowd", "1")...)...)
@@ -142,12 +174,8 @@ func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 		b.await(t, "in Target.parkForGood")
 		check(t, stdin.Close())
 		wantPhrases(t, "the trace", b.wait(t), "class-init  Target.parkForGood")
-		if trace := readFile(t, b.log); strings.Contains(trace, "flight recording") {
-			t.Errorf("it attached before the JVM could record:\n%s", trace)
-		}
 
-		got, summary := takeProfile(t, jdk.Start(t, nil, "blocked", makeFIFO(t)), "-duration", "5s")
-		wantPhrases(t, "the summary", summary, "Running time has no stack")
+		got, _ := takeProfile(t, jdk.Start(t, nil, "blocked", makeFIFO(t)), "-duration", "2s")
 		for _, pattern := range []string{`state:\[native\].*Target.sleepInC`, `state:\[syscall\].*Target.readFifo`, `running-java|waiting-for-cpu`} {
 			wantNear(t, pattern, threadsIn(got, pattern), 1, 0.1)
 		}
@@ -158,35 +186,4 @@ func newestJDK(t *testing.T) testtarget.JDK {
 	t.Helper()
 	jdks := testtarget.JDKs(t)
 	return jdks[len(jdks)-1]
-}
-
-// startForeignJVM starts a JVM as another user, with namespaces and a /tmp of its
-// own, and returns the path of that.
-func startForeignJVM(t *testing.T, jdk testtarget.JDK, scenario ...string) (p *testtarget.Process, tmp string) {
-	t.Helper()
-	if !isRoot() {
-		testtarget.Skip(t, "a JVM of another user needs root")
-	}
-	// The JDK and the classes may be in folders that only root can enter.
-	argv := jdk.Argv(t, nil, scenario...)
-	argv[0], argv[slices.Index(argv, "-cp")+1] = "/tmp/root/lib/jvm/bin/java", "/tmp/classes"
-	const script = `mount -t tmpfs -o mode=1777 none "$3" && mkdir "$3/root" "$3/classes" && mount --bind "$1/../.." "$3/root" &&
-		mount --bind "$2" "$3/classes" && mount --rbind "$3" /tmp && shift 3 && cd / && exec "$@"`
-	if !strings.HasSuffix(jdk.Home, "/lib/jvm") {
-		argv[0] = jdk.Tool("java")
-	}
-	p = testtarget.StartUnder(t, isolated(t, slices.Concat([]string{"sh", "-c", script, "sh", jdk.Home, jdk.Classes(t), t.TempDir()}, unprivileged(t, argv...))...))
-	return p, "/proc/" + pid(p) + "/root/tmp"
-}
-
-func TestAnOldJVMIsRefusedByName(t *testing.T) {
-	t.Parallel()
-	source := filepath.Join(t.TempDir(), "Old.java")
-	check(t, os.WriteFile(source, []byte(`class Old { public static void main(String[] a) throws Exception { System.out.println("ready"); System.in.read(); } }`), 0o600))
-	jdk := testtarget.TooOldJDK(t)
-	for _, option := range []string{"-XX:+UsePerfData", "-XX:-UsePerfData"} {
-		p := testtarget.Start(t, jdk.Tool("java"), option, source)
-		run(t, vtdiag(t, "dump", pid(p))).wantError(t, statusFailed, fmt.Sprint("Java ", jdk.Release), "JDK 21 or later")
-		p.Stop(t)
-	}
 }

@@ -14,6 +14,9 @@ import (
 
 const firstWithVirtualThreads = 21
 
+// openContainers is the option that Truth.java needs.
+const openContainers = "--add-opens=java.base/jdk.internal.vm=ALL-UNNAMED"
+
 // A JDK is an installed Java.
 type JDK struct {
 	Home    string
@@ -22,6 +25,9 @@ type JDK struct {
 
 // Tool returns the path of one of its programs, such as "jcmd".
 func (j JDK) Tool(name string) string { return filepath.Join(j.Home, "bin", name) }
+
+// MonitorsPin reports whether a task that waits in synchronized code keeps its carrier.
+func (j JDK) MonitorsPin() bool { return j.Release < 24 }
 
 // JDKs returns those in VTDIAG_JDKS, a colon-separated list of homes, that have
 // virtual threads, the oldest first. It skips the test if there are none.
@@ -70,14 +76,18 @@ func (j JDK) Classes(t testing.TB) string {
 	if path, ok := prebuilt(t, fmt.Sprint("java-", j.Release)); ok {
 		return filepath.Dir(path)
 	}
-	return j.compile(t, "java", "--enable-preview", "--release", strconv.Itoa(j.Release))
+	return j.compile(t, []string{"java/*.java"}, "--enable-preview", "--release", strconv.Itoa(j.Release))
 }
 
-// compile returns a folder with the classes of the sources in a folder of testdata.
-func (j JDK) compile(t testing.TB, folder string, flags ...string) string {
+// compile returns a folder with the classes of the sources in testdata that match the patterns.
+func (j JDK) compile(t testing.TB, patterns []string, flags ...string) string {
 	t.Helper()
-	sources, err := filepath.Glob(filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", folder, "*.java"))
-	check(t, err)
+	var sources []string
+	for _, pattern := range patterns {
+		matches, err := filepath.Glob(filepath.Join(moduleRoot(t), "internal", "testtarget", "testdata", pattern))
+		check(t, err)
+		sources = append(sources, matches...)
+	}
 	hash := sha256.New()
 	for _, source := range sources {
 		text, err := os.ReadFile(source)
@@ -99,11 +109,13 @@ func (j JDK) compile(t testing.TB, folder string, flags ...string) string {
 	return classes
 }
 
-// Argv returns the command line that runs a scenario with options for the JVM.
+// Argv returns the command line that runs a scenario. The options for the JVM come
+// last, and so override the defaults, which are chosen to start quickly.
 func (j JDK) Argv(t testing.TB, options []string, scenario ...string) []string {
 	t.Helper()
 	return slices.Concat([]string{
-		j.Tool("java"), "--enable-preview", "--enable-native-access=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
+		j.Tool("java"), "--enable-preview", "--enable-native-access=ALL-UNNAMED",
+		"--add-opens=java.base/java.lang=ALL-UNNAMED", openContainers,
 		"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", j.Classes(t),
 	}, options, []string{"Target"}, scenario)
 }
@@ -111,7 +123,11 @@ func (j JDK) Argv(t testing.TB, options []string, scenario ...string) []string {
 // Start runs a scenario of testdata/java, and returns once it is ready.
 func (j JDK) Start(t testing.TB, options []string, scenario ...string) *Process {
 	t.Helper()
-	argv := j.Argv(t, options, scenario...)
+	return startJVM(t, j.Argv(t, options, scenario...))
+}
+
+func startJVM(t testing.TB, argv []string) *Process {
+	t.Helper()
 	p := Start(t, argv[0], argv[1:]...)
 	// A JVM that is killed would leave its files in /tmp.
 	t.Cleanup(func() {

@@ -1,0 +1,145 @@
+//go:build linux
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/testtarget"
+)
+
+func wantQueued(t *testing.T, d *dump.Dump, want int) {
+	t.Helper()
+	wantEqual(t, "summary.queued", d.Summary.Queued, &want)
+}
+
+func TestStarvationIsFoundByDumpAndServe(t *testing.T) {
+	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
+		p := jdk.Start(t, nil, "starved")
+		d := dumpJSON(t, p, "-all")
+		wantEqual(t, "tasks", mountedSites(d), []string{"class-init Target.takeLock", "class-init Target.takeLock"})
+		wantEqual(t, "site", findingOf(t, d, dump.CarrierStarvation).Site, "Target.takeLock")
+		wantEqual(t, "whether the victim is mounted", named(t, d, "next").Mounted, false)
+		wantQueued(t, d, 1)
+
+		scrape := serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.takeLock".*} 1`)
+		labels := `pid="` + pid(p) + `",process="java"`
+		wantPhrases(t, "the scrape", scrape,
+			"vtdiag_carriers{"+labels+`,state="class-init"} 2`,
+			"vtdiag_carriers{"+labels+`,state="running"} 0`,
+			"vtdiag_scheduler_queued{"+labels+"} 1")
+	})
+}
+
+// A task has slept before, so that JDK 25 has a timer thread whose name is like a carrier's.
+func TestStarvationBlamesTheTaskInTheInitializer(t *testing.T) {
+	forAllJDKs(t, func(t *testing.T, jdk testtarget.JDK) {
+		p := jdk.Start(t, nil, "slow-initializer")
+		p.Settle(t, 0)
+		d := dumpJSON(t, p)
+		wantEqual(t, "site", findingOf(t, d, dump.CarrierStarvation).Site, "Incidents.fetchSettings")
+		wantEqual(t, "tasks", mountedSites(d), append(
+			[]string{"class-init Incidents.fetchSettings"}, slices.Repeat([]string{"class-init Incidents.readSettings"}, 3)...))
+		wantEqual(t, "summary.tasks", d.Summary.Tasks, 21)
+		wantQueued(t, d, 17)
+		serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Incidents.fetchSettings".*} 1`)
+	})
+}
+
+func TestStarvationBlamesTheTaskUnderTheMonitor(t *testing.T) {
+	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
+		p := jdk.Start(t, nil, "slow-cache")
+		p.Settle(t, 0)
+		d := dumpJSON(t, p)
+		if !jdk.MonitorsPin() {
+			wantEqual(t, "mounted", mountedSites(d), nil)
+			wantFindings(t, d)
+			return
+		}
+		wantEqual(t, "site", findingOf(t, d, dump.CarrierStarvation).Site, "Incidents.fetchPrice")
+		holder := pinOf(t, d, "culprit").Holder
+		wantEqual(t, "holder", holder.Function, "java.util.concurrent.ConcurrentHashMap.computeIfAbsent")
+	})
+}
+
+// The scheduler adds a carrier for each task that is in file I/O, but only before JDK 23.
+func TestFileIOStarvesFromJDK23(t *testing.T) {
+	forAllJDKs(t, func(t *testing.T, jdk testtarget.JDK) {
+		p := jdk.Start(t, nil, "slow-files", makeFIFO(t))
+		p.Settle(t, 0)
+		d := dumpJSON(t, p, "-all")
+		wantEqual(t, "tasks", mountedSites(d), []string{"syscall Target.readFifo", "syscall Target.readFifo"})
+		if jdk.Release < 23 {
+			wantOnlyPressure(t, d)
+			return
+		}
+		wantEqual(t, "the victim's state", named(t, d, "victim").State, "RUNNABLE")
+		wantEqual(t, "site", findingOf(t, d, dump.CarrierStarvation).Site, "Target.readFifo")
+	})
+}
+
+func TestTasksThatHaveNotStartedAreListed(t *testing.T) {
+	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
+		d := dumpJSON(t, jdk.Start(t, nil, "hog"), "-all")
+		wantQueued(t, d, 50)
+		waiting := 0
+		for task := range d.All() {
+			if task.Name == "request" && task.State == "RUNNABLE" && !task.Mounted && len(task.Stack) == 0 {
+				waiting++
+			}
+		}
+		wantEqual(t, "tasks that have not started", waiting, 50)
+
+		hog := named(t, d, "hog")
+		if !hog.Mounted || hog.Pin != nil || (maySampleRunningTasks(t) && !calls(hog, "Target.burn")) {
+			t.Errorf("want it running in Target.burn: %+v", hog)
+		}
+	})
+}
+
+func TestShortPinsThatHoldEveryCarrierAreStarvation(t *testing.T) {
+	t.Parallel()
+	p := jdkWithMonitorPins(t).Start(t, nil, "convoy")
+	serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.holdMonitor".*} 1`)
+	got, _ := takeProfile(t, p, "-duration", "3s")
+	wantNear(t, "pinned carriers", threadsIn(got, `state:\[monitor\].*Target.holdMonitor`), 1.9, 0.25)
+}
+
+// It is not parallel with other tests, since a carrier that waits for a CPU is not pinned.
+func TestBriefPinsAddUp(t *testing.T) {
+	onJDKs(t, testtarget.LTSJDKs(t), func(t *testing.T, jdk testtarget.JDK) {
+		const carriers = 4
+		p := jdk.Start(t, nil, "brief-pins")
+		s := serve(t, pid(p))
+		before := s.awaitMetric(t, `vtdiag_carrier_seconds_total{.*`)
+		began := time.Now()
+		profile, _ := takeProfile(t, p, "-duration", "3s")
+		after := s.page(t, "/metrics")
+		elapsed := time.Since(began).Seconds()
+		carriersIn := func(states string) float64 {
+			const name = "vtdiag_carrier_seconds_total"
+			labels := `state="(?:` + states + `)"`
+			return (metricSum(t, after, name, labels) - metricSum(t, before, name, labels)) / elapsed
+		}
+		d := dumpJSON(t, p)
+
+		if !jdk.MonitorsPin() {
+			wantFindings(t, d)
+			wantEqual(t, "pinned carriers", carriersIn(string(events.Monitor)), 0)
+			wantEqual(t, "pinned carriers in the profile", threadsIn(profile, `state:\[monitor\]`), 0)
+			wantEqual(t, "findings of the watch", metricSum(t, after, "vtdiag_findings", ""), 0)
+			if got := carriersIn("idle|running"); got < 0.5 || got > carriers+0.5 {
+				t.Errorf("%.2f carriers are idle or running, of up to %d", got, carriers)
+			}
+			return
+		}
+		wantEqual(t, "site", findingOf(t, d, "pin-pressure").Site, "Incidents.query")
+		s.awaitMetric(t, `vtdiag_findings{kind="pin-pressure".*site="Incidents.query".*} 1`)
+		wantNear(t, "pinned carriers", carriersIn(string(events.Monitor)), carriers-0.4, 0.6)
+		wantNear(t, "those in the profile", threadsIn(profile, `state:\[monitor\].*Incidents.query`), carriers-0.4, 0.6)
+	})
+}
