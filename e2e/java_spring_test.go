@@ -143,7 +143,9 @@ func wantShopKinds(t *testing.T, d *dump.Dump) {
 func TestAWarmSpringServiceHasTheJDKsStacks(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		dir := t.TempDir()
-		s := newShop(t, jdk, jdk.StartShop(t, []string{"-XX:+UseG1GC", "-Xmx256m"}, dir), dir)
+		// With the last of these a busy compiler does not raise its thresholds, so fewer requests do.
+		options := []string{"-XX:+UseG1GC", "-Xmx256m", "-XX:Tier4LoadFeedback=100000"}
+		s := newShop(t, jdk, jdk.StartShop(t, options, dir), dir)
 		s.warmUp(t)
 		wantEqual(t, "main", s.wantRightStacks(t).Process.Main, "com.example.shop.Shop")
 	})

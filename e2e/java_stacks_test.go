@@ -21,6 +21,8 @@ import (
 var zooOptions = []string{
 	"-XX:TieredStopAtLevel=4", "-Xmx128m", "-XX:MaxJavaStackTraceDepth=10000", "-XX:CompileCommand=quiet",
 	"-XX:CompileCommand=BackgroundCompilation,Zoo*::*,false", "-XX:CompileCommand=dontinline,Zoo*::call*",
+	// The JVM would else compile later, and at another tier, while its compilers are busy.
+	"-XX:Tier3DelayOn=100000", "-XX:Tier3LoadFeedback=100000", "-XX:Tier4LoadFeedback=100000",
 }
 
 // zooTasks is how many tasks Zoo.java has.
@@ -206,9 +208,15 @@ func isReflection(f events.Frame) bool {
 func TestTheZooHasCodeOfEachTier(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		code := compiledCode(t, jdk, jdk.Start(t, zooOptions, "zoo", t.TempDir()))
-		wantPhrases(t, "the compiled code", code, " 3 0 Zoo.callWarm(", " 4 0 Zoo.callHot(", " 4 0 Zoo$Vault.callHolds1(")
-		for _, absent := range []string{" Zoo.callCold(", " 4 0 Zoo.callWarm(", " 4 0 Zoo.callDraw("} {
-			wantEqual(t, "whether it has"+absent, strings.Contains(code, absent), false)
+		for entry, want := range map[string]bool{
+			" Zoo.callCold(":             false,
+			" 3 0 Zoo.callWarm(":         true,
+			" 4 0 Zoo.callWarm(":         false,
+			" 4 0 Zoo.callHot(":          true,
+			" 4 0 Zoo$Vault.callHolds1(": true,
+			" 4 0 Zoo.callDraw(":         false, // It has been deoptimized.
+		} {
+			wantEqual(t, "whether the compiled code has"+entry, strings.Contains(code, entry), want)
 		}
 	})
 }
