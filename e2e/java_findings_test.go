@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +10,11 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
+
+// findingSeries returns the pattern of a finding's metric.
+func findingSeries(kind dump.FindingKind, site string) string {
+	return `vtdiag_findings{kind="` + string(kind) + `".*site="` + site + `".*} 1`
+}
 
 func wantQueued(t *testing.T, d *dump.Dump, want int) {
 	t.Helper()
@@ -26,7 +30,7 @@ func TestStarvationIsFoundByDumpAndServe(t *testing.T) {
 		wantEqual(t, "whether the victim is mounted", named(t, d, "next").Mounted, false)
 		wantQueued(t, d, 1)
 
-		scrape := serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.takeLock".*} 1`)
+		scrape := serve(t, pid(p)).awaitMetric(t, findingSeries(dump.CarrierStarvation, "Target.takeLock"))
 		labels := `pid="` + pid(p) + `",process="java"`
 		wantPhrases(t, "the scrape", scrape,
 			"vtdiag_carriers{"+labels+`,state="class-init"} 2`,
@@ -42,11 +46,11 @@ func TestStarvationBlamesTheTaskInTheInitializer(t *testing.T) {
 		p.Settle(t, 0)
 		d := dumpJSON(t, p)
 		wantEqual(t, "site", findingOf(t, d, dump.CarrierStarvation).Site, "Incidents.fetchSettings")
-		wantEqual(t, "tasks", mountedSites(d), append(
-			[]string{"class-init Incidents.fetchSettings"}, slices.Repeat([]string{"class-init Incidents.readSettings"}, 3)...))
+		const behind = "class-init Incidents.readSettings"
+		wantEqual(t, "tasks", mountedSites(d), []string{"class-init Incidents.fetchSettings", behind, behind, behind})
 		wantEqual(t, "summary.tasks", d.Summary.Tasks, 21)
 		wantQueued(t, d, 17)
-		serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Incidents.fetchSettings".*} 1`)
+		serve(t, pid(p)).awaitMetric(t, findingSeries(dump.CarrierStarvation, "Incidents.fetchSettings"))
 	})
 }
 
@@ -104,7 +108,7 @@ func TestTasksThatHaveNotStartedAreListed(t *testing.T) {
 func TestShortPinsThatHoldEveryCarrierAreStarvation(t *testing.T) {
 	t.Parallel()
 	p := jdkWithMonitorPins(t).Start(t, nil, "convoy")
-	serve(t, pid(p)).awaitMetric(t, `vtdiag_findings{kind="carrier-starvation".*site="Target.holdMonitor".*} 1`)
+	serve(t, pid(p)).awaitMetric(t, findingSeries(dump.CarrierStarvation, "Target.holdMonitor"))
 	got, _ := takeProfile(t, p, "-duration", "3s")
 	wantNear(t, "pinned carriers", threadsIn(got, `state:\[monitor\].*Target.holdMonitor`), 1.9, 0.25)
 }
@@ -137,8 +141,8 @@ func TestBriefPinsAddUp(t *testing.T) {
 			}
 			return
 		}
-		wantEqual(t, "site", findingOf(t, d, "pin-pressure").Site, "Incidents.query")
-		s.awaitMetric(t, `vtdiag_findings{kind="pin-pressure".*site="Incidents.query".*} 1`)
+		wantEqual(t, "site", findingOf(t, d, dump.PinPressure).Site, "Incidents.query")
+		s.awaitMetric(t, findingSeries(dump.PinPressure, "Incidents.query"))
 		wantNear(t, "pinned carriers", carriersIn(string(events.Monitor)), carriers-0.4, 0.6)
 		wantNear(t, "those in the profile", threadsIn(profile, `state:\[monitor\].*Incidents.query`), carriers-0.4, 0.6)
 	})

@@ -150,7 +150,7 @@ func TestAJVMsOwnRecordingInMemoryStaysWhole(t *testing.T) {
 		useEveryCommand(t, p)
 		p.Step(t)
 		p.Stop(t)
-		ticks := run(t, command(t, jdk.Tool("jfr"), "print", "--stack-depth", "1", "--events", "test.Tick", file)).output(t)
+		ticks := run(t, command(t, jdk.Tool("jfr"), "print", "--events", "test.Tick", file)).output(t)
 		wantEqual(t, "events", strings.Count(ticks, "test.Tick {"), 700)
 	})
 }

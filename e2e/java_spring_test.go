@@ -78,12 +78,12 @@ func (s shop) hold(t *testing.T, n, item, delayMillis int, function string) {
 	for range n {
 		requests.Go(func() { _ = s.order(t, item, delayMillis) }) // It is cancelled when the test ends.
 	}
+	isFunction := func(f testtarget.Frame) bool { return f.Function == function }
 	testtarget.Await(t, "requests in "+function, func() bool {
 		s.Step(t)
 		waiting := 0
 		for _, thread := range testtarget.ReadJavaThreads(t, s.dir) {
-			isThere := slices.ContainsFunc(thread.Stack, func(f testtarget.Frame) bool { return f.Function == function })
-			if isThere && thread.State == "TIMED_WAITING" {
+			if slices.ContainsFunc(thread.Stack, isFunction) && thread.State == "TIMED_WAITING" {
 				waiting++
 			}
 		}

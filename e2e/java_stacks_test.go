@@ -231,7 +231,8 @@ func TestAWatchGivesNoStaleFrameOfUnloadedOrRedefinedCode(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		agent := testtarget.Jar(t, "agent.jar", []string{"Premain-Class: Reload", "Can-Redefine-Classes: true"})
 		options := []string{
-			"-javaagent:" + agent, "-XX:CompileCommand=quiet", "-XX:CompileCommand=BackgroundCompilation,*::render*,false",
+			"-javaagent:" + agent,
+			"-XX:CompileCommand=quiet", "-XX:CompileCommand=BackgroundCompilation,*::render*,false",
 		}
 		seen := map[string]bool{}
 		for _, e := range watchStep(t, jdk.Start(t, options, "reload")) {

@@ -92,7 +92,7 @@ func mountedSites(d *dump.Dump) (lines []string) {
 func wantOnlyPressure(t *testing.T, d *dump.Dump) {
 	t.Helper()
 	for _, f := range d.Findings {
-		if f.Kind != "pin-pressure" {
+		if f.Kind != dump.PinPressure {
 			t.Errorf("a wrong finding: %+v", f)
 		}
 	}
@@ -104,7 +104,8 @@ func TestJavaDumpNamesNativeAndSyscallPins(t *testing.T) {
 		p := jdk.Start(t, nil, "blocked", fifo)
 		d := dumpJSON(t, p)
 		wantEqual(t, "runtime", d.Process.Runtime, dump.JVM)
-		wantEqual(t, "tasks", mountedSites(d), []string{"native Target.sleepInC", "running Target.burn", "syscall Target.readFifo"})
+		wantEqual(t, "tasks", mountedSites(d),
+			[]string{"native Target.sleepInC", "running Target.burn", "syscall Target.readFifo"})
 		if d.Summary.Tasks != 3 || d.Summary.Parallelism != 4 || d.Summary.MaxCarriers < 4 {
 			t.Errorf("want 3 tasks and a parallelism of 4, got %+v", d.Summary)
 		}
@@ -113,7 +114,8 @@ func TestJavaDumpNamesNativeAndSyscallPins(t *testing.T) {
 		wantOnlyPressure(t, d)
 		wantPhrases(t, "the text", dumpText(t, p), "blocked on openat "+fifo, "nanosleep")
 		for _, task := range d.Tasks {
-			wantPhrases(t, "the carrier's name", readFile(t, fmt.Sprintf("/proc/%d/task/%d/comm", p.PID, task.Carrier.TID)), "ForkJoinPool-1")
+			name := readFile(t, fmt.Sprintf("/proc/%d/task/%d/comm", p.PID, task.Carrier.TID))
+			wantPhrases(t, "the carrier's name", name, "ForkJoinPool-1")
 		}
 
 		b := inBackground(t, vtdiag(t, "pins", pid(p), "-trace-pinned=full"))
@@ -161,7 +163,8 @@ func TestJavaDumpListsACrowdAndTheTreeOfScopes(t *testing.T) {
 		wantEqual(t, "its name", d.Tasks[0].Name, "stuck")
 		wantEqual(t, "tasks", len(d.Tasks), 5001)
 		wantPhrases(t, "the tree", dumpText(t, jdk.Start(t, nil, "scopes"), "-all"),
-			"└─ request", "\n     └─ StructuredTaskScope (group)", "└─ virtual thread ×2", "\n              └─ virtual thread ×3")
+			"└─ request", "\n     └─ StructuredTaskScope (group)",
+			"└─ virtual thread ×2", "\n              └─ virtual thread ×3")
 	})
 }
 
@@ -176,7 +179,9 @@ func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 		wantPhrases(t, "the trace", b.wait(t), "class-init  Target.parkForGood")
 
 		got, _ := takeProfile(t, jdk.Start(t, nil, "blocked", makeFIFO(t)), "-duration", "2s")
-		for _, pattern := range []string{`state:\[native\].*Target.sleepInC`, `state:\[syscall\].*Target.readFifo`, `running-java|waiting-for-cpu`} {
+		for _, pattern := range []string{
+			`state:\[native\].*Target.sleepInC`, `state:\[syscall\].*Target.readFifo`, `running-java|waiting-for-cpu`,
+		} {
 			wantNear(t, pattern, threadsIn(got, pattern), 1, 0.1)
 		}
 	})

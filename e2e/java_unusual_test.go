@@ -90,7 +90,7 @@ func TestAJVMInsideAPauseGetsThatAsItsAnswer(t *testing.T) {
 		p, resume := suspendInPause(t, jdk)
 		s := serve(t, pid(p))
 		d := dumpJSON(t, p, "-all")
-		wantFindings(t, d, dump.FindingKind("gc-pause"))
+		wantFindings(t, d, dump.GCPause)
 		if d.Pause == nil || !d.Pause.Stopped || len(d.Pause.Threads) == 0 {
 			t.Errorf("want the kernel's view of a stopped process, got %+v", d.Pause)
 		}

@@ -99,7 +99,7 @@ func (j JDK) compile(t testing.TB, patterns []string, flags ...string) string {
 		if _, err := os.Stat(done); err == nil {
 			return classes, nil
 		}
-		args := slices.Concat([]string{"-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", classes}, flags, sources)
+		args := slices.Concat([]string{"-J-XX:TieredStopAtLevel=1", "-d", classes}, flags, sources)
 		if err := runQuietly(exec.Command(j.Tool("javac"), args...)); err != nil {
 			return "", err
 		}
