@@ -82,7 +82,8 @@ func (j judge) churnFault(task dump.Task) string {
 
 func isAsParked(task dump.Task, g testtarget.Goroutine) bool {
 	return task.State == g.State && slices.EqualFunc(task.Stack, g.Stack, func(got events.Frame, want testtarget.Frame) bool {
-		return want == testtarget.Frame{} || want == testtarget.Frame(got) // the runtime elides the middle of a deep stack
+		same := want == testtarget.Frame{Function: got.Function, File: got.File, Line: got.Line}
+		return same || want == testtarget.Frame{} // the runtime elides the middle of a deep stack
 	})
 }
 

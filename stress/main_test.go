@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	dumps = flag.Int("dumps", 10_000, "how many dumps to take of a churning process")
+	dumps = flag.Int("dumps", 10_000, "how many dumps to take of a churning Go process, and of churning JVMs")
 	kills = flag.Int("kills", 200, "how often to kill vtdiag")
 	soak  = flag.Duration("soak", 20*time.Minute, "how long to keep vtdiag serve busy")
 	seed  = flag.Uint64("seed", 1, "chooses the order and the moments of the kills")

@@ -128,15 +128,18 @@ func (g *gauge) wantFlat(t *testing.T) {
 	}
 }
 
-// Two targets stay throughout. In each round two more come and go, one of them
-// by kill -9, and the server is measured once it has let go of them.
+// A Go program and two JVMs stay throughout. In each round two more come and go, one of
+// them by kill -9, and the server is measured once it has let go of them.
 func TestServeStaysFlat(t *testing.T) {
 	const leastRounds = 8
 	kinds, gauges := kinds(t), gauges()
 	s := startServer(t)
 	residents := []target{
 		{Process: testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "split")},
-		startJVM(t, testtarget.JDKs(t)[0], "rejected"),
+	}
+	// These replace their classes and code all the time, which a watch must not go on remembering.
+	for _, jdk := range testtarget.LTSJDKs(t) {
+		residents = append(residents, startChurn(t, jdk, compileChurn(t, jdk), heaps[0]).target)
 	}
 
 	began, rounds := time.Now(), 0

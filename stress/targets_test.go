@@ -5,7 +5,6 @@ package stress
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,7 +27,7 @@ type target struct {
 	tmp string // what a JVM has as /tmp; empty for Go
 }
 
-// kinds returns two kinds for Go, and two for each JDK.
+// kinds returns two kinds for Go, and two for each JDK with long-term support.
 func kinds(t *testing.T) []kind {
 	t.Helper()
 	binary := testtarget.Build(t, testtarget.Options{})
@@ -38,7 +37,7 @@ func kinds(t *testing.T) []kind {
 			return target{Process: testtarget.Start(t, binary, "fifo-leak", t.TempDir())}
 		}},
 	}
-	for _, jdk := range testtarget.JDKs(t) {
+	for _, jdk := range testtarget.LTSJDKs(t) {
 		all = append(all,
 			kind{fmt.Sprintf("jdk%d-crowd", jdk.Release), func(t *testing.T) target { return startJVM(t, jdk, "crowd", "10000") }},
 			// This one says on stderr if a signal cuts its sleep in C short.
@@ -48,14 +47,22 @@ func kinds(t *testing.T) []kind {
 	return all
 }
 
-// startJVM gives the JVM a /tmp of its own. Its files there are named by pid,
-// and would clash with those of JVMs outside this namespace.
+// startJVM runs a scenario of package testtarget.
 func startJVM(t *testing.T, jdk testtarget.JDK, scenario ...string) target {
 	t.Helper()
 	tmp := t.TempDir()
 	check(t, syscall.Mkfifo(filepath.Join(tmp, fifo), 0o600))
-	launcher := []string{"-m", "sh", "-c", `mount --bind "$0" /tmp && exec "$@"`, tmp}
-	return target{testtarget.Start(t, "unshare", slices.Concat(launcher, jdk.Argv(t, nil, scenario...))...), tmp}
+	argv := withTmp(tmp, jdk.Argv(t, steadyThreads, scenario...))
+	return target{testtarget.Start(t, argv[0], argv[1:]...), tmp}
+}
+
+// steadyThreads keeps a JVM from starting threads of its own as it goes.
+var steadyThreads = []string{"-XX:-UseDynamicNumberOfCompilerThreads"}
+
+// withTmp returns a command line that runs argv with tmp as its /tmp and its current folder.
+// A JVM's files there are named by pid, and would clash with those of JVMs outside this namespace.
+func withTmp(tmp string, argv []string) []string {
+	return append([]string{"unshare", "-m", "sh", "-c", `mount --bind "$0" /tmp && cd /tmp && exec "$@"`, tmp}, argv...)
 }
 
 func (p target) isJVM() bool { return p.tmp != "" }
