@@ -9,11 +9,10 @@ import (
 	"slices"
 )
 
-// The functions in which the tasks of the crowd scenario wait. In Java both kinds wait in one.
+// The functions in which the tasks of the crowd scenario wait.
 const (
 	parkedFunction = "main.park"
 	pinnedFunction = "main.pin"
-	javaFunction   = "Load.park"
 )
 
 // A census counts the crowd's tasks in a dump. A task counts only if its stack
@@ -60,10 +59,10 @@ func (c *census) readTasks(dec *json.Decoder) error {
 		if err := dec.Decode(&task); err != nil {
 			return err
 		}
-		switch inJava := slices.Contains(task.Stack, frame{javaFunction}); {
-		case task.Pin == nil && (inJava || slices.Contains(task.Stack, frame{parkedFunction})):
+		switch {
+		case task.Pin == nil && slices.Contains(task.Stack, frame{parkedFunction}):
 			c.parked++
-		case task.Pin != nil && (inJava || slices.Contains(task.Stack, frame{pinnedFunction})):
+		case task.Pin != nil && slices.Contains(task.Stack, frame{pinnedFunction}):
 			c.pinned++
 		}
 	}
