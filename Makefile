@@ -13,6 +13,7 @@ BENCHFLAGS ?=
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 # For a short run: make stress STRESSFLAGS='-dumps 500 -kills 20 -soak 3m'
+# For one test: make stress STRESSFLAGS='-run InAJVM/jdk25/zgc'
 STRESSFLAGS ?=
 
 .PHONY: dist stress generate build demo test test-arm64 lint fuzz bench install
@@ -35,9 +36,9 @@ test:
 	go test $(TESTFLAGS) ./...
 	go test -C bench $(TESTFLAGS) ./...
 
-# Runs the tests on an emulated arm64 machine.
+# Runs the tests on an emulated arm64 machine. For one part: make test-arm64 PART=java
 test-arm64:
-	.ci/arm64
+	.ci/arm64 $(PART)
 
 # Takes about half an hour. The soak bounds its own waits, however long it is.
 stress:

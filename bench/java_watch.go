@@ -92,8 +92,8 @@ type pinRecord map[uint64]recordedTask
 
 // A recordedTask was pinned at most once, and for no longer than it lived.
 type recordedTask struct {
-	reason events.Reason
-	lived  time.Duration
+	reason         events.Reason
+	planned, lived time.Duration
 	// measured says that the task ran while the watch was known to be on.
 	measured bool
 }
@@ -105,7 +105,7 @@ func (r pinRecord) run(ctx context.Context, t *target, n int, measured bool) err
 		for lines.Scan() {
 			var id uint64
 			task := recordedTask{measured: measured}
-			if _, err := fmt.Sscan(lines.Text(), &id, &task.reason, &task.lived); err != nil {
+			if _, err := fmt.Sscan(lines.Text(), &id, &task.reason, &task.planned, &task.lived); err != nil {
 				return err
 			}
 			r[id] = task
@@ -194,7 +194,7 @@ func (r pinRecord) judge(reported []events.Event) []row {
 	}
 	made, caught := map[events.Reason]int{}, map[events.Reason]int{}
 	for id, task := range r {
-		if task.measured && task.reason != notPinned && task.lived >= longPin {
+		if task.measured && task.reason != notPinned && task.planned == longPin {
 			made[task.reason]++
 			if seen[id] {
 				caught[task.reason]++

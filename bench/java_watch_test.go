@@ -10,11 +10,11 @@ import (
 
 func TestPinsAreJudgedByTheProgramsRecord(t *testing.T) {
 	record := pinRecord{
-		1: {events.Native, longPin, true},
-		2: {events.Native, longPin, true},
-		3: {events.Native, 5 * time.Millisecond, true},
-		4: {notPinned, longPin, true},
-		5: {events.Native, longPin, false},
+		1: {events.Native, longPin, longPin, true},
+		2: {events.Native, longPin, longPin, true},
+		3: {events.Native, 5 * time.Millisecond, 6 * time.Millisecond, true},
+		4: {notPinned, longPin, longPin, true},
+		5: {events.Native, longPin, longPin, false},
 	}
 	pin := func(id uint64, reason events.Reason) events.Event {
 		return events.Event{Task: events.Task{ID: id}, Reason: reason}

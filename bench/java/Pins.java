@@ -15,8 +15,8 @@ import java.util.concurrent.TimeUnit;
  * A JVM that pins on request, and keeps a record of it: Pins FIFO. It serves as Load does.
  *
  * <p>/pins?N runs N tasks of each kind, the kinds side by side, and answers with a line for each
- * task: its id, why it was pinned or "none", and how many nanoseconds it lived. /brief starts tasks
- * that pin for 5 ms, over and over.
+ * task: its id, why it was pinned or "none", and how many nanoseconds it was meant to take and did
+ * take. /brief starts tasks that pin for 5 ms, over and over.
  */
 public class Pins {
   static final int LONG_MS = 50;
@@ -31,7 +31,7 @@ public class Pins {
     void run() throws Throwable;
   }
 
-  record Kind(String reason, Work work) {}
+  record Kind(String reason, int millis, Work work) {}
 
   public static void main(String[] args) throws Exception {
     System.setProperty("jdk.virtualThreadScheduler.parallelism", Integer.toString(CARRIERS));
@@ -41,14 +41,14 @@ public class Pins {
     });
     var fifo = new RandomAccessFile(args[0], "rw");
     var kinds = List.of(
-        new Kind(Runtime.version().feature() < 24 ? "monitor" : "none", () -> holdMonitor(LONG_MS)),
-        new Kind("class-init", Pins::initialize),
-        new Kind("native", () -> callC(LONG_MS)),
-        new Kind("syscall", () -> read(fifo)),
+        new Kind(Runtime.version().feature() < 24 ? "monitor" : "none", LONG_MS, () -> holdMonitor(LONG_MS)),
+        new Kind("class-init", LONG_MS, Pins::initialize),
+        new Kind("native", LONG_MS, () -> callC(LONG_MS)),
+        new Kind("syscall", LONG_MS, () -> read(fifo)),
         // These are there to be mistaken for pins of over the threshold.
-        new Kind("native", () -> callC(BRIEF_MS)),
-        new Kind("none", () -> Thread.sleep(LONG_MS)),
-        new Kind("none", Pins::compute));
+        new Kind("native", BRIEF_MS, () -> callC(BRIEF_MS)),
+        new Kind("none", LONG_MS, () -> Thread.sleep(LONG_MS)),
+        new Kind("none", LONG_MS, Pins::compute));
     // The first task of a kind loads classes, which can pin for another reason.
     run(kinds, 2);
     Load.serve(Map.of("/pins", n -> run(kinds, Integer.parseInt(n)), "/brief", query -> pinBriefly()));
@@ -63,7 +63,8 @@ public class Pins {
         long began = System.nanoTime();
         var task = Thread.startVirtualThread(unchecked(kind.work));
         task.join();
-        record.append(task.threadId() + " " + kind.reason + " " + (System.nanoTime() - began) + "\n");
+        long lived = System.nanoTime() - began;
+        record.append(task.threadId() + " " + kind.reason + " " + kind.millis * 1_000_000L + " " + lived + "\n");
       }
     }))).toList();
     for (var lane : lanes) unchecked(lane::join).run();
