@@ -4,7 +4,6 @@ package stress
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,8 +41,6 @@ var heaps = []heap{
 type churningJVM struct {
 	target
 	judge *javaJudge
-	// lasting has the ids of the tasks that live throughout.
-	lasting []uint64
 }
 
 // compileChurn returns a folder with the classes.
@@ -70,13 +67,7 @@ func startChurn(t *testing.T, jdk testtarget.JDK, classes string, h heap) churni
 	}, strings.Fields(h.options), []string{"-cp", "/tmp", "Churn", "sleepers"})
 	argv = withTmp(tmp, argv)
 	p := churningJVM{target: target{testtarget.Start(t, argv[0], argv[1:]...), tmp}}
-	p.judge = newJavaJudge(t, filepath.Join(tmp, "sleepers"))
-	p.lasting = slices.Collect(maps.Keys(p.judge.sleepers))
-	for text := range strings.SplitSeq(p.Detail(t, "residents"), ",") {
-		id, err := strconv.ParseUint(text, 10, 64)
-		check(t, err)
-		p.lasting = append(p.lasting, id)
-	}
+	p.judge = newJavaJudge(t, filepath.Join(tmp, "sleepers"), p.Detail(t, "residents"))
 	return p
 }
 
@@ -121,7 +112,7 @@ func (c *tally) countRight(task dump.Task) {
 		c.running++
 	case task.Mounted:
 		c.unreadMounted++
-	case hasNotRun(task):
+	case task.StackNote == "":
 		c.notStarted++
 	default:
 		c.unreadUnmounted++
@@ -144,7 +135,10 @@ func (c *tally) wantMostStacks(t *testing.T) {
 		t.Error("want tasks in 99% of the dumps, since no pause is long")
 	}
 	if c.unmounted <= 9*c.unreadUnmounted {
-		t.Error("want the stacks of over 90% of the unmounted tasks")
+		t.Error("want the stacks of over 90% of the unmounted tasks that have started")
+	}
+	if c.unmounted <= c.notStarted {
+		t.Error("want most unmounted tasks to have started")
 	}
 	if 3*(c.blocked+c.running) <= c.unreadMounted {
 		t.Error("want the stacks of over 25% of the mounted tasks, which move on within a millisecond")
@@ -171,7 +165,7 @@ func (p churningJVM) inspect(t *testing.T, d *dump.Dump, all bool, c *tally) {
 			c.countRight(task)
 		}
 	}
-	for _, id := range p.lasting {
+	for _, id := range p.judge.lasting {
 		if all && !listed[id] {
 			c.countWrong(t, "task %d is missing; the notes are %q", id, d.Notes)
 		}
@@ -224,7 +218,8 @@ func dumpRepeatedly(t *testing.T, p churningJVM, n int) *tally {
 
 // The judge must object to each kind of damage to a stack that it has accepted.
 func TestTheJavaJudgeFindsWrongStacks(t *testing.T) {
-	jdk := testtarget.LTSJDKs(t)[0]
+	jdks := testtarget.LTSJDKs(t)
+	jdk := jdks[len(jdks)-1]
 	p := startChurn(t, jdk, compileChurn(t, jdk), heaps[0])
 	d, err := agent.DumpAll(t.Context(), p.PID)
 	check(t, err)
@@ -233,7 +228,8 @@ func TestTheJavaJudgeFindsWrongStacks(t *testing.T) {
 	isNap := func(f events.Frame) bool { return f.Function == "Churn.nap" }
 	tasks := slices.Collect(d.All())
 	found := slices.IndexFunc(tasks, func(task dump.Task) bool {
-		return !task.Mounted && slices.ContainsFunc(task.Stack, isNap) && p.judge.fault(task) == ""
+		naps := task.State == "TIMED_WAITING" && slices.ContainsFunc(task.Stack, isNap)
+		return naps && !task.Mounted && task.StackNote == "" && p.judge.fault(task) == ""
 	})
 	if found < 0 {
 		t.Fatal("no task naps with a right stack")

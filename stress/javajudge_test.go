@@ -4,9 +4,11 @@ package stress
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -37,10 +39,13 @@ type javaJudge struct {
 	source   []string // the lines of Churn.java
 	methods  []string // the method that each of those is in
 	sleepers map[uint64]events.Stack
+	// lasting has the ids of the tasks that live throughout: the sleepers and the residents.
+	lasting []uint64
 }
 
 // newJavaJudge reads the source, and the file in which the JVM has listed its sleepers' frames.
-func newJavaJudge(t *testing.T, sleepersFile string) *javaJudge {
+// residents has ids between commas.
+func newJavaJudge(t *testing.T, sleepersFile, residents string) *javaJudge {
 	t.Helper()
 	source, err := os.ReadFile(churnSource)
 	check(t, err)
@@ -66,6 +71,13 @@ func newJavaJudge(t *testing.T, sleepersFile string) *javaJudge {
 	if len(j.sleepers) == 0 {
 		t.Fatal("the JVM has no sleepers")
 	}
+
+	j.lasting = slices.Collect(maps.Keys(j.sleepers))
+	for text := range strings.SplitSeq(residents, ",") {
+		id, err := strconv.ParseUint(text, 10, 64)
+		check(t, err)
+		j.lasting = append(j.lasting, id)
+	}
 	return j
 }
 
@@ -76,7 +88,7 @@ func (j *javaJudge) fault(task dump.Task) string {
 		return "it has another task's name"
 	}
 	if len(task.Stack) == 0 {
-		if task.StackNote == "" && !hasNotRun(task) {
+		if task.StackNote == "" && !j.mayBeNew(task) {
 			return "it has no stack, and no note says why"
 		}
 		return ""
@@ -102,8 +114,11 @@ func isSamePlace(a, b events.Frame) bool {
 	return a.Function == b.Function && a.File == b.File && a.Line == b.Line
 }
 
-func hasNotRun(task dump.Task) bool {
-	return !task.Mounted && (task.State == "new" || task.State == "started")
+// mayBeNew reports whether a task can be one that has yet to run. The JDK's states
+// do not tell that from one that has yielded, but the lasting tasks are known to have run.
+func (j *javaJudge) mayBeNew(task dump.Task) bool {
+	waitsToRun := !task.Mounted && (task.State == "NEW" || task.State == "RUNNABLE")
+	return waitsToRun && !slices.Contains(j.lasting, task.ID)
 }
 
 func isOwn(f events.Frame) bool { return strings.HasPrefix(f.Function, "Churn") }
