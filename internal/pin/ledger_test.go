@@ -117,7 +117,7 @@ func (o outcome) timeline() (line string) {
 const odd = 6173 * time.Microsecond
 
 func TestCarrierTimeMatchesWhatTheCarriersDid(t *testing.T) {
-	const seconds = 1000
+	const seconds = 2000
 	// The crowd is pinned all at once, so a sample that was not weighted would take it for rare.
 	crowd := slices.Repeat([]loop{{site: "crowd", pinned: odd / 5, period: odd}}, 10)
 	p := &pool{carriers: 16, cost: 100 * time.Microsecond, loops: append(crowd,
@@ -133,6 +133,7 @@ func TestCarrierTimeMatchesWhatTheCarriersDid(t *testing.T) {
 		}
 	}
 	for i, carriers := range []float64{2, 0.8} {
+		t.Logf("%s: %.3f carriers", o.brief.Sites[i].Pin.Site, o.brief.Sites[i].Time.Seconds()/seconds)
 		if site := o.brief.Sites[i]; math.Abs(site.Time.Seconds()/seconds-carriers) > 0.1 {
 			t.Errorf("%s took %v, want %.1f carriers", site.Pin.Site, site.Time, carriers)
 		}
@@ -140,7 +141,7 @@ func TestCarrierTimeMatchesWhatTheCarriersDid(t *testing.T) {
 	if len(o.stats.Sites) > 0 {
 		t.Errorf("pins under the threshold were reported: %+v", o.stats.Sites)
 	}
-	if share := p.spent.Seconds() / seconds; share > 1.05*sampleBudget {
+	if share := p.spent.Seconds() / seconds; share > sampleBudget {
 		t.Errorf("samples took %.4f of the time", share)
 	}
 }

@@ -12,12 +12,21 @@ import (
 const (
 	// sampleBudget is the share of one core that samples may use.
 	sampleBudget = 0.002
+	// sampleOverhead is what a sample costs on other threads, as measured: its system
+	// calls wake the Go runtime's monitor, which then polls for a while.
+	sampleOverhead = 120 * time.Microsecond
 	// sampleLife is how long a sample stands for the holds that wait.
 	sampleLife = time.Second
+	// meanPolls is about how many polls the mean number of waiting holds looks back.
+	meanPolls = 256
 )
 
 // A sampler estimates what the young holds that wait are doing. They are too many to
-// inspect, so now and then it inspects one at random, which stands for all at that poll.
+// inspect, so now and then it inspects one at random.
+//
+// Each poll earns credit in step with the number of such holds, and a sample is taken
+// when the credit pays for one. So every moment of every hold is as likely to be drawn.
+// Going by the clock instead would favour the holds that wait alone, or after a quiet spell.
 type sampler struct {
 	// waiting holds the entries that wait and have no state, in any order.
 	waiting []*entry
@@ -25,9 +34,11 @@ type sampler struct {
 	unbooked time.Duration
 	// recent has the oldest sample first.
 	recent []sample
-	// sinceSample counts only the polls that found a waiting hold. Going by the clock
-	// instead would favour the holds that follow a quiet spell.
-	sinceSample time.Duration
+	// mean is the number of waiting holds over the last polls that found any, and polls their count.
+	mean  float64
+	polls int
+	// credit grows as fast as time while the mean number of holds wait.
+	credit time.Duration
 	// costs are those of the last samples, the newest last.
 	costs [5]time.Duration
 }
@@ -35,8 +46,8 @@ type sampler struct {
 type sample struct {
 	use
 	taken time.Time
-	// weight is the number of holds that it was drawn from.
-	weight int
+	// weight is the number of holds that it stands for.
+	weight float64
 }
 
 func (s *sampler) add(e *entry) {
@@ -54,16 +65,29 @@ func (s *sampler) remove(e *entry) {
 	s.waiting = slices.Delete(s.waiting, last, last+1)
 }
 
-// isDue reports whether the budget allows a sample. It goes by the median cost, since
-// one slow sample means only that a cache was cold or that the tracker waited for a CPU.
-func (s *sampler) isDue(now time.Time) bool {
-	if len(s.recent) == 0 {
-		return true
-	}
+// earn adds the credit of a poll that stands for elapsed. It returns the weight
+// of the sample that is to be taken now, or zero if none is.
+func (s *sampler) earn(now time.Time, elapsed time.Duration) float64 {
+	count := float64(len(s.waiting))
+	s.polls = min(s.polls+1, meanPolls)
+	s.mean += (count - s.mean) / float64(s.polls)
+	s.credit += time.Duration(float64(elapsed) * count / s.mean)
+
+	// One slow sample means only that a cache was cold, or that the tracker waited for a CPU.
 	costs := s.costs
 	slices.Sort(costs[:])
-	gap := time.Duration(float64(costs[len(costs)/2]) / sampleBudget)
-	return s.sinceSample >= gap || now.Sub(s.recent[len(s.recent)-1].taken) >= max(gap, sampleLife)
+	price := time.Duration(float64(costs[len(costs)/2]+sampleOverhead) / sampleBudget)
+	switch {
+	case s.credit >= price:
+		paid := int64(s.credit / price)
+		s.credit %= price
+		return float64(paid) * s.mean
+	case len(s.recent) == 0 || now.Sub(s.recent[len(s.recent)-1].taken) >= max(price, sampleLife):
+		s.mean, s.polls = count, 1 // a crowd that has gone must not keep samples rare
+		return s.mean
+	default:
+		return 0
+	}
 }
 
 // sampleWaiting accounts for elapsed in the holds that wait, and inspects one if that is due.
@@ -73,14 +97,14 @@ func (t *Tracker) sampleWaiting(ctx context.Context, now time.Time, elapsed time
 	if len(s.waiting) == 0 || elapsed == 0 {
 		return nil
 	}
-	if s.sinceSample += elapsed; s.isDue(now) {
+	if weight := s.earn(now, elapsed); weight > 0 {
 		start := time.Now()
 		tasks, err := t.source.Inspect(ctx, []Hold{s.waiting[rand.N(len(s.waiting))].hold})
 		if err != nil || len(tasks) == 0 {
 			return err
 		}
 		copy(s.costs[:], s.costs[1:])
-		s.costs[len(s.costs)-1], s.sinceSample = time.Since(start), 0
+		s.costs[len(s.costs)-1] = time.Since(start)
 
 		found := t.useOf(&tasks[0])
 		if found.state == "" {
@@ -88,7 +112,7 @@ func (t *Tracker) sampleWaiting(ctx context.Context, now time.Time, elapsed time
 		}
 		t.bookSampled()
 		s.recent = slices.DeleteFunc(s.recent, func(old sample) bool { return now.Sub(old.taken) >= sampleLife })
-		s.recent = append(s.recent, sample{found, now, len(s.waiting)})
+		s.recent = append(s.recent, sample{found, now, weight})
 	}
 	s.unbooked += time.Duration(len(s.waiting)) * elapsed
 	return nil
@@ -100,12 +124,12 @@ func (t *Tracker) bookSampled() {
 	if s.unbooked == 0 {
 		return
 	}
-	weights := 0
+	weights := 0.0
 	for _, sample := range s.recent {
 		weights += sample.weight
 	}
 	for _, sample := range s.recent {
-		share := s.unbooked / time.Duration(weights) * time.Duration(sample.weight)
+		share := time.Duration(float64(s.unbooked) * sample.weight / weights)
 		t.book(sample.use, share)
 		if sample.cause != nil {
 			t.brief.add(sample.cause, share)
