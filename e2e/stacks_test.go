@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -23,12 +24,12 @@ func wantAsTheRuntimeSays(t *testing.T, d *dump.Dump, goroutines []testtarget.Go
 			continue
 		}
 		task := d.Tasks[i]
-		got := testtarget.Goroutine{ID: task.ID, State: task.State, CreatedBy: testtarget.Frame{Function: task.CreatedBy.Function, File: task.CreatedBy.File, Line: task.CreatedBy.Line}}
+		got := testtarget.Goroutine{ID: task.ID, State: task.State, CreatedBy: plainFrame(task.CreatedBy)}
 		for depth, frame := range task.Stack {
 			if elided := (testtarget.Frame{}); depth < len(want.Stack) && want.Stack[depth] == elided {
 				got.Stack = append(got.Stack, elided)
 			} else {
-				got.Stack = append(got.Stack, testtarget.Frame{Function: frame.Function, File: frame.File, Line: frame.Line})
+				got.Stack = append(got.Stack, plainFrame(frame))
 			}
 		}
 		wantEqual(t, fmt.Sprint("task ", task.ID), got, want)
@@ -110,4 +111,8 @@ func churnCalls(task dump.Task) string {
 		}
 	}
 	return strings.Join(names, " ")
+}
+
+func plainFrame(f events.Frame) testtarget.Frame {
+	return testtarget.Frame{Function: f.Function, File: f.File, Line: f.Line}
 }
