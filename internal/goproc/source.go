@@ -53,7 +53,7 @@ func (p *source) Sleep(ctx context.Context, d time.Duration) {
 }
 
 func (p *source) Busy(hold pin.Hold) time.Duration {
-	return p.kernel.Busy(p.kernel.Translate(p.slots[p.byAddr[hold.Carrier]].m.tid))
+	return p.kernel.Clock(p.kernel.Translate(p.slots[p.byAddr[hold.Carrier]].m.tid)).Busy()
 }
 
 func (p *source) Inspect(ctx context.Context, holds []pin.Hold) ([]dump.Task, error) {

@@ -2,11 +2,11 @@ package kernel
 
 import "golang.org/x/sys/unix"
 
-// sampledRegisters selects SP, IP and R14, in which Go keeps the goroutine. A
+// sampledRegisters selects BP, SP, IP and R14, in which Go keeps the goroutine. A
 // sample holds them in that order, which is that of their PERF_REG_X86 numbers.
-const sampledRegisters = 1<<7 | 1<<8 | 1<<22
+const sampledRegisters = 1<<6 | 1<<7 | 1<<8 | 1<<22
 
-func (s *Sample) registers() []*uint64 { return []*uint64{&s.SP, &s.PC, &s.G} }
+func (s *Sample) registers() []*uint64 { return []*uint64{&s.FP, &s.SP, &s.PC, &s.G} }
 
 // archSyscalls holds the calls that newer architectures do without.
 var archSyscalls = map[int]syscallInfo{

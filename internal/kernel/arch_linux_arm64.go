@@ -1,10 +1,10 @@
 package kernel
 
-// sampledRegisters selects X28, in which Go keeps the goroutine, LR, SP and PC. A
+// sampledRegisters selects X28, in which Go keeps the goroutine, FP, LR, SP and PC. A
 // sample holds them in that order, which is that of their PERF_REG_ARM64 numbers.
-const sampledRegisters = 1<<28 | 1<<30 | 1<<31 | 1<<32
+const sampledRegisters = 1<<28 | 1<<29 | 1<<30 | 1<<31 | 1<<32
 
-func (s *Sample) registers() []*uint64 { return []*uint64{&s.G, &s.LR, &s.SP, &s.PC} }
+func (s *Sample) registers() []*uint64 { return []*uint64{&s.G, &s.FP, &s.LR, &s.SP, &s.PC} }
 
 var archSyscalls map[int]syscallInfo
 

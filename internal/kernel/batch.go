@@ -92,26 +92,33 @@ func (b *Batch) plan() {
 		end = max(end, p.end)
 		current.Len = end - start
 	}
-	b.buf, b.holes = slices.Grow(b.buf[:0], end)[:end], b.holes[:0]
+	b.buf = slices.Grow(b.buf[:0], end)[:end]
 }
 
 // Read reads b's pieces. Memory that is not mapped is no error.
-func (p *Process) Read(b *Batch) error {
+func (p *Process) Read(b *Batch) (err error) {
 	b.plan()
+	b.holes, err = p.readRanges(b.buf, b.remote, b.Raw, b.holes[:0])
+	return err
+}
+
+// readRanges fills buf with one range after another. It appends to holes the parts
+// of buf that could not be read, each of which lasts to the end of its range.
+func (p *Process) readRanges(buf []byte, remote []unix.RemoteIovec, raw bool, holes []span) ([]span, error) {
 	done := 0
-	for remote := b.remote; len(remote) > 0; {
+	for len(remote) > 0 {
 		asked := remote[:min(len(remote), maxRanges)]
-		n, err := p.readv(b.buf[done:], asked, b.Raw)
+		n, err := p.readv(buf[done:], asked, raw)
 		if err != nil {
-			return err
+			return holes, err
 		}
 		for _, r := range asked {
-			remote, done = remote[1:], done+r.Len
-			if n -= r.Len; n < 0 {
-				b.holes = append(b.holes, span{done + n, done})
+			remote, done, n = remote[1:], done+r.Len, n-r.Len
+			if n < 0 {
+				holes = append(holes, span{done + n, done})
 				break
 			}
 		}
 	}
-	return nil
+	return holes, nil
 }

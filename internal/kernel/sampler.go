@@ -25,8 +25,8 @@ const (
 
 // A Sample is a running thread's registers and stack, taken at one instant.
 type Sample struct {
-	// LR is the link register, if the machine has one.
-	PC, SP, LR uint64
+	// FP is the frame pointer, and LR the link register if the machine has one.
+	PC, SP, FP, LR uint64
 	// G is the register in which Go code keeps the current goroutine.
 	G uint64
 	// Stack is a copy of the memory from SP upward.

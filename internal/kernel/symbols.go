@@ -119,8 +119,18 @@ func (p *Process) Symbol(pc uint64) (Symbol, bool) {
 }
 
 func (p *Process) readSymbols(m *procfs.ProcMap) []symbolRange {
-	name := "root" + m.Pathname
-	if m.Pathname == p.Executable() {
+	file := p.openMapped(m.Pathname, m.Inode)
+	if file == nil {
+		return nil
+	}
+	defer file.Close()
+	return parseSymbols(file)
+}
+
+// openMapped opens a file that the process has mapped. It returns nil if that is gone.
+func (p *Process) openMapped(path string, inode uint64) *os.File {
+	name := "root" + path
+	if path == p.Executable() {
 		name = "exe"
 	}
 	// The target controls that path. Opening a device or a FIFO could hang or
@@ -131,37 +141,39 @@ func (p *Process) readSymbols(m *procfs.ProcMap) []symbolRange {
 	}
 	defer unix.Close(handle)
 	var stat unix.Stat_t
-	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Ino != m.Inode {
+	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Ino != inode {
 		return nil
 	}
-	file, err := os.Open("/proc/self/fd/" + strconv.Itoa(handle))
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	return parseSymbols(file)
+	file, _ := os.Open("/proc/self/fd/" + strconv.Itoa(handle))
+	return file
 }
 
-// parseSymbols returns the functions of an ELF file in order, or none if it is corrupt.
-func parseSymbols(r io.ReaderAt) (table []symbolRange) {
+// elfSymbols returns the symbols and sections of an ELF file, or none if it is corrupt.
+func elfSymbols(r io.ReaderAt) (symbols []elf.Symbol, sections []*elf.Section) {
 	defer func() {
 		if recover() != nil { // debug/elf is not hardened against hostile files
-			table = nil
+			symbols, sections = nil, nil
 		}
 	}()
 	file, err := elf.NewFile(r)
 	if err != nil || slices.ContainsFunc(file.Sections, func(s *elf.Section) bool {
 		return s.Size > maxSymbolBytes && (s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_STRTAB)
 	}) {
-		return nil
+		return nil, nil
 	}
-	symbols, err := file.Symbols()
+	symbols, err = file.Symbols()
 	if err != nil {
 		symbols, _ = file.DynamicSymbols()
 	}
+	return symbols, file.Sections
+}
+
+// parseSymbols returns the functions of an ELF file in order, or none if it is corrupt.
+func parseSymbols(r io.ReaderAt) (table []symbolRange) {
+	symbols, sections := elfSymbols(r)
 	for _, s := range symbols {
-		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Size > 0 && int(s.Section) < len(file.Sections) {
-			section := file.Sections[s.Section]
+		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Size > 0 && int(s.Section) < len(sections) {
+			section := sections[s.Section]
 			start := s.Value - section.Addr + section.Offset
 			table = append(table, symbolRange{start, start + s.Size, s.Name})
 		}

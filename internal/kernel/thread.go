@@ -64,24 +64,50 @@ func (p *Process) Thread(tid int) (Thread, error) {
 	return t, nil
 }
 
-// Busy returns how long thread tid has run or waited for a CPU, or zero if that
-// is unknown. Without the wait, a thread would look blocked on a loaded machine.
-func (p *Process) Busy(tid int) time.Duration {
-	ran, waited := p.Clock(tid)
-	return ran + waited
+// A Clock is the scheduler's account of a thread. It changes whenever the thread gets a CPU.
+type Clock struct {
+	// Ran is the time on a CPU, and Waited the time spent waiting for one.
+	Ran, Waited time.Duration
+	// Turns counts how often the thread was given a CPU.
+	Turns int64
 }
 
-// Clock returns how long thread tid has run, and how long it has waited for a
-// CPU. Both are zero if it has ended.
-func (p *Process) Clock(tid int) (ran, waited time.Duration) {
+// Busy returns how long the thread has run or waited for a CPU. Without the wait,
+// a thread would look blocked on a loaded machine.
+func (c Clock) Busy() time.Duration { return c.Ran + c.Waited }
+
+// Clock returns the clock of thread tid, which is zero if the thread has ended.
+func (p *Process) Clock(tid int) Clock {
 	var buf [64]byte
 	line, _ := readAt(p.tasks, strconv.Itoa(tid)+"/schedstat", buf[:])
-	first, rest, _ := bytes.Cut(line, []byte(" "))
-	second, _, _ := bytes.Cut(rest, []byte(" "))
-	a, _ := strconv.ParseInt(string(first), 10, 64)
-	b, _ := strconv.ParseInt(string(second), 10, 64)
-	return time.Duration(a), time.Duration(b)
+	var numbers [3]int64
+	for i := range numbers {
+		var field []byte
+		field, line, _ = bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+		numbers[i], _ = strconv.ParseInt(string(field), 10, 64)
+	}
+	return Clock{Ran: time.Duration(numbers[0]), Waited: time.Duration(numbers[1]), Turns: numbers[2]}
 }
+
+// ThreadState returns the kernel's word for what thread tid does, such as "running" or "stopped".
+func (p *Process) ThreadState(tid int) string {
+	stat, _ := p.threadStat(tid) // a thread that has ended has no state
+	switch stat.State {
+	case "R":
+		return "running"
+	case "S":
+		return "sleeping"
+	case "D":
+		return "waiting for a disk or a page"
+	case "T", "t":
+		return Stopped
+	default:
+		return "ending"
+	}
+}
+
+// Stopped is the state of a thread that a signal or a debugger has stopped.
+const Stopped = "stopped"
 
 // TIDs lists the process's threads.
 func (p *Process) TIDs() []int {

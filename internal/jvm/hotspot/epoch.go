@@ -1,0 +1,51 @@
+//go:build linux
+
+package hotspot
+
+// An epoch is the time between two of the JVM's pauses, as far as its counters tell.
+type epoch struct {
+	inPause     bool
+	collections uint32
+	safepoints  [2]uint64
+	// goodColor is that of ZGC's references that need no forwarding.
+	goodColor uint64
+}
+
+// beginEpoch reads the epoch of an attempt, and reports whether it is outside a pause.
+func (r *Reader) beginEpoch() bool {
+	// A pause sets its flag and then counts itself. One that did both while a single read
+	// was between the two would go unseen, so the epoch has to be read twice alike.
+	now := r.readEpoch()
+	if now != r.epoch {
+		r.forget()
+		r.epoch, now = now, r.readEpoch()
+	}
+	if r.safepoints == nil {
+		r.forget() // the count of collections leaves out pauses that free classes and code
+	}
+	return now == r.epoch && !now.inPause
+}
+
+func (r *Reader) readEpoch() epoch {
+	const inPause, collections, firstSafepoint = 0, 1, 2 // the pieces of the batch
+	b := &r.batch
+	b.Reset()
+	b.Add(r.heap.inPause, 1)
+	b.Add(r.heap.collections, 4)
+	for _, counter := range r.safepoints {
+		b.Add(counter, wordSize)
+	}
+	if r.heap.z != nil {
+		b.Add(r.heap.z.good, wordSize)
+	}
+	r.check(r.process.Read(b))
+
+	e := epoch{inPause: block(b.Piece(inPause)).uint8(0) != 0, collections: block(b.Piece(collections)).uint32(0)}
+	for i := range r.safepoints {
+		e.safepoints[i] = block(b.Piece(firstSafepoint + i)).word(0)
+	}
+	if r.heap.z != nil {
+		e.goodColor = block(b.Piece(firstSafepoint + len(r.safepoints))).word(0)
+	}
+	return e
+}

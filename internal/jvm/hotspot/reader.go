@@ -1,0 +1,141 @@
+//go:build linux
+
+package hotspot
+
+import (
+	"errors"
+
+	"github.com/vtdiag/vtdiag/internal/kernel"
+)
+
+// A Reader reads one JVM, on one goroutine. It remembers classes, code and stacks, so
+// it pays to keep one. All that it reads must be read within [Reader.Attempt].
+type Reader struct {
+	*VM
+	memory
+	objects *kernel.Cache
+	// loads has the parts of the heap that this attempt has relied on.
+	loads []load
+	// unforwarded has the slots in ZGC's tables that were empty, and must stay so.
+	unforwarded []uint64
+
+	epoch    epoch
+	attempts int
+	batch    kernel.Batch
+
+	boot bootClasses
+	learned
+	traces traceSet
+	// chunkClass is nil until chunks has been read.
+	chunkClass *Class
+	chunks     chunkLayout
+	// walked and key are reused for each stack.
+	walked []physicalFrame
+	key    []byte
+}
+
+// learned is what holds until classes are unloaded or redefined, or code is freed.
+type learned struct {
+	classByAddr  map[uint64]*Class
+	methodByAddr map[uint64]*method
+	codeByPC     map[uint64]*code
+	traceByKey   map[string]*Trace
+	// hasGrown says that some of it is newer than the last look at the fault.
+	hasGrown bool
+}
+
+type load struct {
+	place kernel.Place
+	size  int
+}
+
+// NewReader returns a reader of the JVM. raw is as in [kernel.Batch].
+func (vm *VM) NewReader(raw bool) *Reader {
+	r := &Reader{VM: vm, memory: memory{native: vm.process.NewCache()}, objects: vm.process.NewCache()}
+	r.native.Raw, r.objects.Raw, r.batch.Raw = raw, raw, raw
+	r.boot = bootClasses{addrByName: map[string]uint64{}, classByAddr: map[uint64]*Class{}}
+	r.learned = learned{
+		classByAddr: map[uint64]*Class{}, methodByAddr: map[uint64]*method{},
+		codeByPC: map[uint64]*code{}, traceByKey: map[string]*Trace{},
+	}
+	return r
+}
+
+func (l *learned) forget() {
+	clear(l.classByAddr)
+	clear(l.methodByAddr)
+	clear(l.codeByPC)
+	clear(l.traceByKey)
+}
+
+// ErrCollecting means that the collector may have moved what an attempt has read.
+var ErrCollecting = errors.New("the JVM is collecting garbage")
+
+// A Fault says what made no sense. Mostly the JVM changed it while it was read.
+type Fault struct{ error }
+
+func (f Fault) Unwrap() error { return f.error }
+
+// Attempt calls read on the JVM's memory as it is now. What read has found is to be used
+// only if the error is nil. After [ErrCollecting] or a [Fault], another attempt may succeed.
+func (r *Reader) Attempt(read func()) error {
+	r.native.Reset()
+	r.objects.Reset()
+	r.loads, r.unforwarded, r.fault = r.loads[:0], r.unforwarded[:0], r.fatal
+	r.attempts++
+
+	steady := r.beginEpoch()
+	var fault error
+	if steady {
+		read()
+		fault = r.TakeFault()
+		steady = r.stayedInPlace() && r.readEpoch() == r.epoch
+	}
+	switch {
+	case r.fatal != nil:
+		return r.fatal
+	case !steady:
+		return ErrCollecting
+	default:
+		return fault
+	}
+}
+
+// TakeFault returns the [Fault], or nil, and lets the attempt go on to something else.
+func (r *Reader) TakeFault() error {
+	fault, grown := r.fault, r.hasGrown
+	r.fault, r.hasGrown = r.fatal, false
+	if fault == nil {
+		return nil
+	}
+	if grown {
+		r.forget() // a stale pointer may have led to a class or method that is gone
+	}
+	return Fault{fault}
+}
+
+// Attempts numbers the current attempt.
+func (r *Reader) Attempts() int { return r.attempts }
+
+// Size returns how many bytes of the heap the last attempt has copied.
+func (r *Reader) Size() int { return r.objects.Size() }
+
+// A Mark is a point in the sequence of objects that an attempt reads.
+type Mark int
+
+// Mark returns the point that the attempt has reached.
+func (r *Reader) Mark() Mark { return Mark(len(r.loads)) }
+
+// Reread reads all objects of this attempt a second time, for [Reader.Changed].
+func (r *Reader) Reread() { r.check(r.objects.Reread()) }
+
+// Changed reports whether any object that was read between two marks differed when it was
+// read again. If none did, they all had those values at one instant, between the two reads.
+func (r *Reader) Changed(from, to Mark) bool {
+	for _, l := range r.loads[from:to] {
+		if r.objects.Changed(l.place, l.size) {
+			return true
+		}
+	}
+	return false
+}

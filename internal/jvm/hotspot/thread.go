@@ -1,0 +1,134 @@
+//go:build linux
+
+package hotspot
+
+// maxThreads is above what Linux allows a process by default.
+const maxThreads = 1 << 18
+
+// A ThreadAddr is the address of the JVM's struct for a platform thread. After the thread
+// has ended, another may get it.
+type ThreadAddr uint64
+
+// A ThreadState says whose code a thread is in.
+type ThreadState int
+
+// The states of a thread.
+const (
+	// Working is in Java code, or in the JVM's own.
+	Working ThreadState = iota
+	// InNative is in a native method or a foreign function.
+	InNative
+	// Blocked waits within the JVM: for a lock or the clock, or for a pause to end.
+	Blocked
+)
+
+// A Thread is a platform thread.
+type Thread struct {
+	Addr ThreadAddr
+	// TID is its id in the JVM's own pid namespace.
+	TID   int
+	State ThreadState
+	// Self holds its java.lang.Thread. Current holds the mounted virtual thread, or else the same.
+	Self, Current Handle
+	// Entering is the address of the monitor that it waits to enter, and Awaiting that of the one it waits on.
+	Entering, Awaiting uint64
+	// Anchor has the registers of its innermost Java frame. It is zero while it runs Java code.
+	Anchor Registers
+
+	stack addressRange
+}
+
+// Registers locate a frame.
+type Registers struct{ PC, SP, FP uint64 }
+
+// Threads appends the addresses of all threads that can run Java code.
+func (r *Reader) Threads(addrs []ThreadAddr) []ThreadAddr {
+	l := &r.threads
+	list := r.word(l.list)
+	count := r.uint32(list + l.listLength)
+	if count == 0 || count > maxThreads {
+		r.Failf("the list of threads has the length %d", count)
+	}
+	array := r.bytes(r.word(list+l.listThreads), int(count)*wordSize)
+	for i := range uint64(len(array) / wordSize) {
+		addrs = append(addrs, ThreadAddr(array.word(i*wordSize)))
+	}
+	// The JVM replaces the list when a thread starts or ends, and frees the old one.
+	var now [wordSize]byte
+	if _, err := r.process.ReadAt(now[:], int64(l.list)); err != nil || block(now[:]).word(0) != list {
+		r.Failf("the list of threads was replaced")
+	}
+	return addrs
+}
+
+// PrefetchThreads copies what [Reader.Thread] reads of each thread, in few system calls.
+func (r *Reader) PrefetchThreads(addrs []ThreadAddr) {
+	l := &r.threads
+	for _, addr := range addrs {
+		for _, field := range []uint64{l.osThread, l.object, l.state} {
+			r.native.Want(uint64(addr)+field, wordSize)
+		}
+	}
+	r.check(r.native.Fetch())
+	for _, addr := range addrs {
+		data, _ := r.native.Peek(uint64(addr) + l.osThread)
+		r.native.Want(block(data).word(0)+l.tid, 4)
+	}
+	r.check(r.native.Fetch())
+}
+
+// PrefetchHandles copies what [Reader.Resolve] reads of each handle, in few system calls.
+func (r *Reader) PrefetchHandles(handles []Handle) {
+	for _, h := range handles {
+		r.native.Want(uint64(h), wordSize)
+	}
+	r.check(r.native.Fetch())
+}
+
+// Thread reads the thread at addr.
+func (r *Reader) Thread(addr ThreadAddr) Thread {
+	l, at := &r.threads, uint64(addr)
+	base := r.word(at + l.stackBase)
+	t := Thread{
+		Addr: addr, TID: r.int32(r.word(at+l.osThread) + l.tid),
+		Self: Handle(r.word(at + l.object)), Current: Handle(r.word(at + l.current)),
+		Entering: r.word(at + l.pendingMonitor), Awaiting: r.word(at + l.waitingMonitor),
+		Anchor: r.anchorIn(r.word, at+l.anchor),
+		stack:  addressRange{base - r.word(at+l.stackSize), base},
+	}
+	switch r.uint32(at + l.state) {
+	case l.inNative:
+		t.State = InNative
+	case l.blocked:
+		t.State = Blocked
+	}
+	return t
+}
+
+// anchorIn reads the anchor at addr, which is how the JVM notes where a thread has left Java code.
+func (r *Reader) anchorIn(word func(addr uint64) uint64, addr uint64) Registers {
+	l := &r.threads
+	sp := word(addr + l.sp)
+	if sp == 0 {
+		return Registers{}
+	}
+	return Registers{SP: sp, PC: word(addr + l.pc), FP: word(addr + l.fp)}
+}
+
+// MonitorObject returns the object that a monitor belongs to.
+func (r *Reader) MonitorObject(monitor uint64) Object {
+	return r.Object(r.Resolve(Handle(r.word(monitor + r.threads.monitorObject))))
+}
+
+// IsInitMonitor reports whether a futex is that of the JVM's own lock for initializing a class.
+// The JVM's locks have a pointer to their name just after their condition variable.
+func (r *Reader) IsInitMonitor(futex uint64) bool {
+	const reach = 64
+	for at := futex &^ (wordSize - 1); at < futex+reach && r.OK(); at += wordSize {
+		name, _, err := r.native.Get(r.word(at), len(initMonitorName))
+		if err == nil && string(name[:len(initMonitorName)]) == initMonitorName {
+			return true
+		}
+	}
+	return false
+}

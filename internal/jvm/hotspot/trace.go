@@ -1,0 +1,200 @@
+//go:build linux
+
+package hotspot
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"slices"
+
+	"github.com/vtdiag/vtdiag/events"
+)
+
+const (
+	// maxStackCopy is far above the 1 MB that a thread's stack has by default.
+	maxStackCopy = 32 << 20
+	// maxKeptFrames and maxKeptKeys bound the stacks that a reader remembers.
+	maxKeptFrames = 1 << 20
+	maxKeptKeys   = 1 << 15
+)
+
+// A Trace is a stack, with the frames that Java's own stack traces show. A reader returns
+// the same Trace for equal stacks, unless it has seen very many.
+type Trace struct {
+	Stack events.Stack
+	traceFacts
+}
+
+// traceFacts are what the hidden frames tell.
+type traceFacts struct {
+	// InDowncall says that the innermost frame has called a foreign function.
+	InDowncall bool
+	// UnderNativeCall says that native code, or the JVM, has called one of the frames.
+	UnderNativeCall bool
+	// isTask says that the outermost frame is a continuation's first, and yields that the innermost unmounts it.
+	isTask, yields bool
+}
+
+// A Task says where the frames of a virtual thread are.
+type Task struct {
+	Continuation Ref
+	// Tail is the first of the chunks with its frozen frames.
+	Tail Ref
+}
+
+// UnmountedTrace returns the stack of a virtual thread that is not mounted, or nil after a
+// fault. isEntering says that it waits to enter a monitor, which it therefore does not hold.
+func (r *Reader) UnmountedTrace(task Task, isEntering bool) *Trace {
+	r.walked = r.walked[:0]
+	preempted := r.walkChunks(task.Tail, enteringIf(isEntering))
+	trace := r.trace()
+	if trace != nil && (!trace.isTask || (!trace.yields && !preempted)) {
+		r.Failf("the frozen frames are not those of a whole stack")
+		return nil
+	}
+	return trace
+}
+
+// AnchoredTrace returns the stack of a thread that stays outside Java code, or nil after a
+// fault. For a carrier that is the stack of its task, whose frozen frames are part of it.
+func (r *Reader) AnchoredTrace(t Thread, task Task) *Trace {
+	start := t.Anchor.SP - wordSize
+	if !t.stack.contains(start) || t.stack.end-start > maxStackCopy {
+		r.Failf("thread %d has no Java frame to start from", t.TID)
+	}
+	w := walker{Reader: r, start: start, data: r.bytes(start, int(t.stack.end-start))}
+	w.resume(t.Anchor)
+	return w.finish(task, enteringIf(t.Entering != 0))
+}
+
+func enteringIf(isEntering bool) frameMarks {
+	if isEntering {
+		return entering
+	}
+	return 0
+}
+
+// finish walks a thread's stack from the current frame. It must be that of task, unless that is zero.
+func (w *walker) finish(task Task, marks frameMarks) *Trace {
+	w.walked = w.walked[:0]
+	end := w.walk(marks)
+	if end == atReturnBarrier {
+		w.walkChunks(task.Tail, 0)
+	}
+	trace := w.trace()
+	if isTask := task.Continuation != 0; trace != nil && (trace.isTask != isTask || (end == atThreadStart) == isTask) {
+		w.Failf("the frames are not those of a whole stack")
+		return nil
+	}
+	return trace
+}
+
+// trace returns the stack of the frames that have been walked. It decodes each sequence of frames once.
+func (r *Reader) trace() *Trace {
+	if !r.OK() {
+		return nil
+	}
+	r.key = r.key[:0]
+	for _, f := range r.walked {
+		r.key = binary.LittleEndian.AppendUint64(r.key, f.pc^uint64(f.marks)<<56)
+		if f.method != 0 {
+			r.key = binary.LittleEndian.AppendUint64(r.key, f.method^uint64(f.monitors)<<48)
+		}
+	}
+	if trace := r.traceByKey[string(r.key)]; trace != nil {
+		return trace
+	}
+	trace := new(Trace)
+	for i, f := range r.walked {
+		r.addFrame(trace, f, i == 0)
+	}
+	if !r.OK() {
+		return nil
+	}
+	// A frame lists a monitor from when it begins to wait for it.
+	if len(trace.Stack) > 0 && r.walked[0].marks&entering != 0 {
+		trace.Stack[0].Monitors = max(trace.Stack[0].Monitors-1, 0)
+	}
+	if len(r.traceByKey) == maxKeptKeys {
+		clear(r.traceByKey)
+	}
+	trace = r.traces.intern(trace)
+	r.traceByKey[string(r.key)] = trace
+	return trace
+}
+
+func (r *Reader) addFrame(trace *Trace, f physicalFrame, isInnermost bool) {
+	trace.UnderNativeCall = trace.UnderNativeCall || f.marks&calledFromNative != 0
+	var calls []call
+	if f.method != 0 {
+		calls = r.interpretedCall(f)
+	} else if c := r.codeAt(f.pc); c != nil {
+		calls = r.compiledCalls(c, f)
+		trace.InDowncall = trace.InDowncall || (isInnermost && c.role == downcallStub)
+	}
+	for _, c := range calls {
+		if !r.OK() {
+			return
+		}
+		trace.isTask = c.method.function == continuationClass+".enter"
+		trace.yields = trace.yields || (isInnermost && c.method.function == continuationClass+".yield0")
+		if !c.method.isHidden {
+			trace.Stack = append(trace.Stack, r.frameOf(c))
+		}
+	}
+}
+
+func (r *Reader) interpretedCall(f physicalFrame) []call {
+	m := r.methodAt(f.method)
+	switch {
+	case m == nil:
+		return nil
+	case !m.isNative && !m.bytecode.contains(f.pc):
+		r.Failf("a frame of %s is outside its bytecode", m.function)
+		return nil
+	case f.marks&interrupted != 0: // the interpreter has the true place in a register
+		return []call{{m, unknownIndex, int(f.monitors)}}
+	default:
+		return []call{{m, int(f.pc - m.bytecode.start), int(f.monitors)}}
+	}
+}
+
+func (r *Reader) compiledCalls(c *code, f physicalFrame) []call {
+	switch {
+	case c.method == nil || c.calls != nil:
+		return c.calls
+	case f.marks&interrupted != 0: // which calls are inlined here is not recorded
+		return []call{{method: c.method, index: unknownIndex}}
+	default:
+		r.Failf("no call in %s returns to %#x", c.method.function, f.pc)
+		return nil
+	}
+}
+
+// A traceSet keeps one of each stack. Code that is compiled anew, or differently, gives equal ones.
+type traceSet struct {
+	byHash map[uint64]*Trace
+	frames int
+}
+
+var traceSeed = maphash.MakeSeed()
+
+func (s *traceSet) intern(trace *Trace) *Trace {
+	var hash maphash.Hash
+	hash.SetSeed(traceSeed)
+	maphash.WriteComparable(&hash, trace.traceFacts)
+	for _, f := range trace.Stack {
+		maphash.WriteComparable(&hash, f)
+	}
+	known := s.byHash[hash.Sum64()]
+	if known != nil && known.traceFacts == trace.traceFacts && slices.Equal(known.Stack, trace.Stack) {
+		return known
+	}
+	if s.byHash == nil || s.frames > maxKeptFrames {
+		*s = traceSet{byHash: map[uint64]*Trace{}}
+	}
+	trace.Stack = slices.Clone(trace.Stack) // without spare capacity
+	s.byHash[hash.Sum64()] = trace
+	s.frames += len(trace.Stack)
+	return trace
+}
