@@ -20,6 +20,9 @@ var (
 	ErrKernelThread = errors.New("it is a kernel thread; vtdiag ps lists the processes that vtdiag can read")
 )
 
+// IsGone reports whether an error from [Process.Thread] means that the thread has ended.
+func IsGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) }
+
 // A causeError has a message of its own, and matches its cause.
 type causeError struct {
 	cause   error

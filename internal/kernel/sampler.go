@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	samplePeriod = 100 * time.Microsecond
+	// SamplePeriod is the time that a thread runs between two samples.
+	SamplePeriod = 100 * time.Microsecond
 	// sampledStack is nearly the most that a record, of at most 64 KiB, can hold.
 	sampledStack = 63 << 10
 	// ringSize holds four samples. While it is full the kernel drops new ones.
@@ -52,7 +53,7 @@ func NewSampler(tid int) (*Sampler, error) {
 		Sample_regs_user:  sampledRegisters,
 		Sample_stack_user: sampledStack,
 		Bits:              unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
-	}, samplePeriod, tid, -1)
+	}, SamplePeriod, tid, -1)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +69,12 @@ func NewSampler(tid int) (*Sampler, error) {
 func (s *Sampler) Close() {
 	_ = unix.Munmap(s.ring)
 	_ = unix.Close(s.fd)
+}
+
+// Discard drops the samples that have been taken so far.
+func (s *Sampler) Discard() {
+	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&s.ring[0]))
+	atomic.StoreUint64(&control.Data_tail, atomic.LoadUint64(&control.Data_head))
 }
 
 // Samples yields the samples taken since the last call. Each is valid until the next.

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
@@ -76,7 +76,7 @@ func Monitor(ctx context.Context, pid int, opts pin.Options) error {
 			}
 			if ended := k.Check(); ended != nil {
 				return ended
-			} else if err == nil || errors.Is(err, errUnknown) || errors.Is(err, hotspot.ErrTooOld) {
+			} else if err == nil || errors.Is(err, errUnknown) || errors.Is(err, jvm.ErrTooOld) {
 				return err
 			}
 			if !told {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
 	"github.com/vtdiag/vtdiag/internal/goproc"
-	"github.com/vtdiag/vtdiag/internal/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 )
 
@@ -34,13 +34,13 @@ func open(k *kernel.Process) (Program, error) {
 	} else if !errors.Is(err, gobinary.ErrNotGo) {
 		return nil, err
 	}
-	jvm, err := hotspot.Open(k)
-	if errors.Is(err, hotspot.ErrNotJVM) {
+	java, err := jvm.Open(k)
+	if errors.Is(err, jvm.ErrNotJVM) {
 		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read", k.Executable(), errUnknown)
 	} else if err != nil {
 		return nil, err
 	}
-	return jvm, nil
+	return java, nil
 }
 
 var errUnknown = errors.New("not a Go program or a JVM")

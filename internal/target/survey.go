@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 )
 
@@ -67,7 +67,7 @@ func (c *candidate) isDue() bool {
 	return c.age == 0 || (c.err != nil && (c.age == 1 || c.age%patience == 0 || c.isStarting()))
 }
 
-func (c *candidate) isStarting() bool { return errors.Is(c.err, hotspot.ErrStarting) }
+func (c *candidate) isStarting() bool { return errors.Is(c.err, jvm.ErrStarting) }
 
 // Take returns the processes as they are now.
 func (s *Survey) Take() (Census, error) {

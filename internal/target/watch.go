@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/gobinary"
-	"github.com/vtdiag/vtdiag/internal/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
 )
@@ -85,8 +85,11 @@ func await(ctx context.Context, k *kernel.Process, isNew bool) (Program, error) 
 		p, err := open(k)
 		var patience time.Duration
 		switch {
-		case errors.Is(err, hotspot.ErrStarting):
+		case errors.Is(err, jvm.ErrStarting):
 			patience = slowStart
+			if time.Since(start) < startupTime {
+				pause = firstRetry // so that the watch begins before main does
+			}
 		case errors.Is(err, gobinary.ErrStarting), isNew && errors.Is(err, errUnknown):
 			patience = startupTime
 		}

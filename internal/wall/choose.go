@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/vtdiag/vtdiag/internal/goproc"
-	"github.com/vtdiag/vtdiag/internal/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm"
 	"github.com/vtdiag/vtdiag/internal/target"
 )
 
@@ -15,8 +15,8 @@ import (
 func choose(ctx context.Context, program target.Program, p *Profile, opts Options) (method, rate) {
 	why := "as asked"
 	switch program := program.(type) {
-	case *hotspot.Process:
-		return startWatch(ctx, program, p), watchedRate
+	case *jvm.Process:
+		return newGauged(ctx, program, p), gaugedRate
 	case *goproc.Process:
 		if opts.NoProbe {
 			break

@@ -89,7 +89,7 @@ func (r *Reader) Attempt(read func()) error {
 	if steady {
 		read()
 		fault = r.TakeFault()
-		steady = r.stayedInPlace() && r.readEpoch() == r.epoch
+		steady = r.IsSteady()
 	}
 	switch {
 	case r.fatal != nil:
@@ -100,6 +100,10 @@ func (r *Reader) Attempt(read func()) error {
 		return fault
 	}
 }
+
+// IsSteady reports whether all that the attempt has read so far is sound: there is no
+// fault, and the collector has moved nothing.
+func (r *Reader) IsSteady() bool { return r.OK() && r.stayedInPlace() && r.readEpoch() == r.epoch }
 
 // TakeFault returns the [Fault], or nil, and lets the attempt go on to something else.
 func (r *Reader) TakeFault() error {

@@ -54,8 +54,10 @@ func (r *Reader) Threads(addrs []ThreadAddr) []ThreadAddr {
 		addrs = append(addrs, ThreadAddr(array.word(i*wordSize)))
 	}
 	// The JVM replaces the list when a thread starts or ends, and frees the old one.
-	var now [wordSize]byte
-	if _, err := r.process.ReadAt(now[:], int64(l.list)); err != nil || block(now[:]).word(0) != list {
+	r.batch.Reset()
+	r.batch.Add(l.list, wordSize)
+	r.check(r.process.Read(&r.batch))
+	if block(r.batch.Piece(0)).word(0) != list {
 		r.Failf("the list of threads was replaced")
 	}
 	return addrs
@@ -103,6 +105,13 @@ func (r *Reader) Thread(addr ThreadAddr) Thread {
 		t.State = Blocked
 	}
 	return t
+}
+
+// ThreadNow reads a thread outside any attempt, so it works during a pause too.
+func (r *Reader) ThreadNow(addr ThreadAddr) (t Thread, ok bool) {
+	r.native.Reset()
+	t = r.Thread(addr)
+	return t, r.TakeFault() == nil
 }
 
 // anchorIn reads the anchor at addr, which is how the JVM notes where a thread has left Java code.

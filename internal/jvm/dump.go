@@ -1,0 +1,146 @@
+//go:build linux
+
+package jvm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+)
+
+// samplingTime bounds the time that one dump spends on the stacks of running tasks.
+const samplingTime = 250 * time.Millisecond
+
+// Dump returns the mounted virtual threads, and the others too if all is set.
+func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
+	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
+	r := p.newReader(false)
+	err := r.addMounted(ctx, d)
+	switch {
+	case err != nil || r.jdk == nil:
+	case all:
+		err = r.addUnmounted(ctx, d)
+	case r.hasScopes:
+		d.Notes = append(d.Notes, "The count of tasks leaves out those that a StructuredTaskScope has forked; -all has them.")
+	}
+	if errors.Is(err, errPaused) {
+		d, err = &dump.Dump{Time: d.Time, Process: p.info, Summary: p.summary(nil), Pause: p.pause(longPause)}, nil
+	}
+	if err := p.explain(err); err != nil {
+		return nil, err
+	}
+	d.Diagnose()
+	return d, nil
+}
+
+// summary counts the threads, given the states of those that are carriers.
+func (p *Process) summary(carriers map[events.CarrierState]int) dump.Summary {
+	threads, _ := p.kernel.Threads() // a process that has gone is reported otherwise
+	if carriers != nil {
+		platform := threads
+		for _, n := range carriers {
+			platform -= n
+		}
+		carriers[events.Platform] = max(platform, 0)
+	}
+	return dump.Summary{Threads: threads, Carriers: carriers, Limit: p.kernel.NearestLimit(threads)}
+}
+
+// An overview is what a JVM has at one moment, short of its tasks.
+type overview struct {
+	// busy are the carriers that had a task. workers counts the threads of the JDK's
+	// scheduler, and idle those of them that had none.
+	busy          []carrier
+	workers, idle int
+	pool          poolState
+	tasks         int
+}
+
+func (r *reader) readOverview() (o overview) {
+	if !r.hasVirtualThreads() {
+		return overview{}
+	}
+	threads, selves := r.readThreads(r.Threads(nil))
+	for i, t := range threads {
+		isWorker, isBusy := hasClass(selves[i], workerClass), !r.taskOn(t).IsNull()
+		if isWorker {
+			o.workers++
+		}
+		if isBusy {
+			o.busy = append(o.busy, r.carrierOf(t, selves[i]))
+		} else if isWorker {
+			o.idle++
+		}
+	}
+	o.pool, o.tasks = r.readPool(), r.countTasks(selves)
+	r.hasScopes = r.BootClass(scopeContainerClass) != nil
+	return o
+}
+
+// readThreads reads platform threads, and their java.lang.Threads, in few system calls.
+func (r *reader) readThreads(addrs []hotspot.ThreadAddr) (threads []hotspot.Thread, selves []hotspot.Object) {
+	r.PrefetchThreads(addrs)
+	threads, selves = make([]hotspot.Thread, len(addrs)), make([]hotspot.Object, len(addrs))
+	handles, refs := make([]hotspot.Handle, len(addrs)), make([]hotspot.Ref, len(addrs))
+	for i, addr := range addrs {
+		threads[i] = r.Thread(addr)
+		handles[i] = threads[i].Self
+	}
+	r.PrefetchHandles(handles)
+	for i, handle := range handles {
+		refs[i] = r.Resolve(handle)
+	}
+	r.Prefetch(refs, r.jdk.thread.Size)
+	for i, t := range threads {
+		selves[i] = r.selfOf(t)
+	}
+	return threads, selves
+}
+
+func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
+	var o overview
+	if err := r.steadily(ctx, func() { o = r.readOverview() }); err != nil {
+		return err
+	}
+	states := map[events.CarrierState]int{events.Idle: o.idle}
+	listed := map[uint64]bool{}
+	blockers, deadline := r.kernel.Blockers(), time.Now().Add(samplingTime)
+	for _, c := range o.busy {
+		s, err := r.settle(ctx, c, blockers, deadline)
+		switch {
+		case err != nil:
+			return err
+		case s.verdict == idle, listed[s.task.ID]: // a task can change carriers between their reads
+			states[events.Idle]++
+			continue
+		case s.task.Pin != nil:
+			states[events.CarrierState(s.task.Pin.Reason)]++
+		default:
+			states[events.Running]++
+		}
+		listed[s.task.ID] = true
+		d.Tasks = append(d.Tasks, s.task)
+	}
+	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
+	d.Summary = r.summary(states)
+	d.Summary.Tasks = o.tasks
+	o.pool.addTo(&d.Summary, o.workers)
+
+	pinned := 0
+	for _, task := range d.Tasks {
+		if task.Pin != nil && !task.Carrier.Custom {
+			pinned++
+		}
+	}
+	// With brief pins one carrier or another is often between two, so not all need be pinned.
+	if pinned*2 <= d.Summary.MaxCarriers {
+		return nil
+	}
+	return r.timePins(ctx, d)
+}

@@ -1,0 +1,183 @@
+//go:build linux
+
+package jvm
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/java"
+	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/kernel"
+)
+
+const (
+	runningNote    = "it was running, so its innermost calls and their lines may be missing"
+	unreadableNote = "no stack: its frames could not be read"
+)
+
+// A carrier is a platform thread that carries virtual threads.
+type carrier struct {
+	addr hotspot.ThreadAddr
+	events.Carrier
+}
+
+// carrierOf describes a thread, whose java.lang.Thread is self, as a carrier.
+func (r *reader) carrierOf(t hotspot.Thread, self hotspot.Object) carrier {
+	return carrier{t.Addr, events.Carrier{TID: r.kernel.Translate(t.TID), Custom: !hasClass(self, workerClass)}}
+}
+
+// selfOf returns the java.lang.Thread of a platform thread, which is null while that starts.
+func (r *reader) selfOf(t hotspot.Thread) hotspot.Object {
+	return r.Instance(r.Resolve(t.Self), r.jdk.thread)
+}
+
+// taskOn returns the virtual thread that is mounted on a thread, or null.
+func (r *reader) taskOn(t hotspot.Thread) hotspot.Object {
+	self := r.selfOf(t)
+	continuation := r.Instance(self.RefAt(r.jdk.mounted), r.jdk.continuation)
+	if continuation.IsNull() {
+		return continuation
+	}
+	if current := r.Object(r.Resolve(t.Current)); current.Class == r.jdk.virtualThread {
+		return current
+	}
+	// Before JDK 24 a task poses as its carrier while it sets a timer or wakes
+	// another. What the continuation runs still refers to the task.
+	target := continuation.Follow("target")
+	if !target.IsNull() {
+		if field, ok := r.FieldOfType(target.Class, "Ljava/lang/VirtualThread;"); ok {
+			return r.Instance(target.RefAt(field), r.jdk.virtualThread)
+		}
+	}
+	return r.Object(0)
+}
+
+// describe returns a mounted task without its stack, as running.
+func (r *reader) describe(task hotspot.Object, c carrier) dump.Task {
+	described := dump.Task{ID: r.idOf(task), State: java.Running, Mounted: true}
+	described.Name = r.Object(task.RefAt(r.jdk.name)).Text()
+	described.Carrier, described.Container = c.Carrier, containerName(r.Object(task.RefAt(r.jdk.container)))
+	return described
+}
+
+// A verdict says what became of a look at a carrier.
+type verdict int
+
+const (
+	// restless means that the carrier ran, or the collector did, so that nothing was learned.
+	restless verdict = iota
+	// idle means that it has no task.
+	idle
+	// carrying means that its task has been read.
+	carrying
+)
+
+// A sighting is one look at a carrier.
+type sighting struct {
+	verdict verdict
+	task    dump.Task
+	// clock is the carrier's, if that stood still.
+	clock kernel.Clock
+}
+
+// observe reads a carrier that is off the CPU. Nothing in the JVM says whether a thread
+// has moved on while its stack was read, but the kernel's clock for it does.
+func (r *reader) observe(c carrier, blockers *kernel.Blockers) (sighting, error) {
+	s := sighting{verdict: idle, clock: r.kernel.Clock(c.TID)}
+	thread, err := r.kernel.Thread(c.TID)
+	if kernel.IsGone(err) {
+		return s, nil
+	}
+	if err != nil || !thread.OffCPU {
+		return sighting{verdict: restless}, err
+	}
+	err = r.Attempt(func() {
+		t := r.Thread(c.addr)
+		if task := r.taskOn(t); !task.IsNull() && r.kernel.Translate(t.TID) == c.TID {
+			s.verdict, s.task = carrying, r.readStill(c, t, task, thread, blockers)
+		}
+	})
+	if isPassing(err) || r.kernel.Clock(c.TID) != s.clock {
+		return sighting{verdict: restless}, nil
+	}
+	return s, err
+}
+
+// readStill reads the task of a carrier that does not run.
+func (r *reader) readStill(
+	c carrier, t hotspot.Thread, task hotspot.Object, thread kernel.Thread, blockers *kernel.Blockers,
+) dump.Task {
+	described, frames := r.describe(task, c), r.framesOf(task)
+	if !r.OK() {
+		return described
+	}
+	var trace *hotspot.Trace
+	if t.Anchor.SP == 0 { // it is stopped within Java code, or waits for a page
+		trace = r.CapturedTrace(t, frames, r.CaptureStopped(t, hotspot.Registers{PC: thread.PC, SP: thread.SP}))
+		described.StackNote = runningNote
+	} else {
+		trace = r.AnchoredTrace(t, frames)
+	}
+	if r.TakeFault() != nil || trace == nil {
+		trace, described.StackNote = new(hotspot.Trace), unreadableNote
+	}
+	r.requireUnchanged()
+
+	described.Stack = trace.Stack
+	if pin := r.findPin(t, task, trace, thread, blockers); pin != nil {
+		described.State, described.Pin = java.Pinned, pin
+	}
+	return described
+}
+
+// requireUnchanged makes it a fault if any object that the attempt has read is different now.
+// ZGC and Shenandoah copy objects while they are read.
+func (r *reader) requireUnchanged() {
+	r.Reread()
+	if r.Changed(0, r.Mark()) {
+		r.Failf("the task changed while it was read")
+	}
+}
+
+// findPin returns the pin of a task whose carrier is off the CPU, or nil.
+func (r *reader) findPin(
+	t hotspot.Thread, task hotspot.Object, trace *hotspot.Trace, thread kernel.Thread, blockers *kernel.Blockers,
+) *dump.Pin {
+	if t.State == hotspot.InNative && thread.Blocked {
+		pin := java.NativePin(trace.Stack, trace.InDowncall)
+		pin.BlockedOn, pin.Call = blockers.Syscall(thread), r.kernel.CallOf(thread, pin.Reason == events.Native)
+		if pin.Reason == events.Native {
+			pin.BlockedOn = "native code" + r.kernel.DescribeNative(thread, pin.BlockedOn)
+		}
+		return pin
+	}
+	if t.State != hotspot.Blocked {
+		return nil
+	}
+
+	wait := java.Wait{MonitorsPin: java.MonitorsPin(r.Release), UnderNativeCall: trace.UnderNativeCall}
+	switch {
+	case t.Entering != 0:
+		wait.Kind, wait.On = java.EntersMonitor, classNameOf(r.MonitorObject(t.Entering))
+	case t.Awaiting != 0 && java.WaitsOnObject(trace.Stack):
+		wait.Kind, wait.On = java.WaitsOnMonitor, classNameOf(r.MonitorObject(t.Awaiting))
+	case java.ParksOnThread(trace.Stack):
+		wait.Kind, wait.On = java.Parks, classNameOf(r.Object(task.RefAt(r.jdk.parkBlocker)))
+	case trace.Stack == nil && (t.Awaiting != 0 || r.jdk.stateOf(task).place == parkedOnCarrier):
+		return &dump.Pin{Reason: events.Unknown}
+	case t.Awaiting != 0, thread.Syscall == unix.SYS_FUTEX && r.IsInitMonitor(thread.Args[0]):
+		wait.Kind = java.AwaitsClass // nothing else has the JVM wait on a monitor for the program
+	default:
+		return nil // it waits for the JVM's own work, such as a collection
+	}
+	return java.WaitPin(trace.Stack, wait)
+}
+
+func classNameOf(o hotspot.Object) string {
+	if o.IsNull() {
+		return ""
+	}
+	return o.Class.Name
+}

@@ -1,0 +1,252 @@
+//go:build linux
+
+package jvm
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/pin"
+)
+
+// A poller follows which threads carry a task that may be blocked. A poll has three steps:
+//
+//  1. A carrier that was waiting is not read at all. If the kernel's clock for it stands
+//     still, nothing about it has changed. If not, that wait is over.
+//  2. For each other thread, two handles are compared: that of its own Thread and that of
+//     the current one. They differ while it carries a task, whatever pool it is in.
+//  3. Only if they differ is the thread itself read. If it is outside Java code, a wait begins.
+//
+// A wait is a [pin.Hold]. Whether it is a pin takes its stack, which the tracker asks for if it lasts.
+type poller struct {
+	*reader
+	addrs  []hotspot.ThreadAddr
+	slots  []*slot // in the order of addrs
+	byAddr map[hotspot.ThreadAddr]*slot
+
+	tick int
+	// nextRefresh is when every thread is read again.
+	nextRefresh time.Time
+	// failingSince is the first poll that failed after the last that did not, or zero. failure is the latest error.
+	failingSince time.Time
+	failure      error
+	waits        uint64 // ever begun
+	changes      pin.Changes
+
+	// These are reused by each poll.
+	listed, due []hotspot.ThreadAddr
+	scanned     []*slot
+	handles     []hotspot.Handle
+	seen        []slot
+}
+
+const (
+	// With more threads than this, those that have never carried take turns to be compared.
+	threadsPerPoll = 256
+	// With more carriers than this, the clock of a long wait is read less often: at
+	// intervals of a twentieth of its age, which bounds the error in its duration.
+	eagerCarriers, lazyFactor, maxSkippedPolls = 16, 20, 25
+)
+
+// A slot is the last that was read of a platform thread.
+type slot struct {
+	carrier
+	self, current hotspot.Handle
+	// isCarrier says that it is one of the scheduler's workers, or has been seen with a task.
+	isCarrier, hasTask bool
+	// mayWait says that it is outside Java code.
+	mayWait bool
+	// entering is the monitor that it waits to enter, and sp the frame that does.
+	entering, sp uint64
+	wait         *wait // nil if it has none
+}
+
+// A wait is a time in which a carrier with a task has not run.
+type wait struct {
+	hold  pin.Hold
+	clock kernel.Clock
+	// began and nextCheck are ticks.
+	began, nextCheck int
+	checked          time.Time
+	// pinned is the task, once a [Gauge] has found it to be pinned.
+	pinned *dump.Task
+}
+
+func (p *poller) poll() (pin.Changes, error) {
+	now := time.Now()
+	p.tick++
+	p.changes.Began, p.changes.Ended = p.changes.Began[:0], p.changes.Ended[:0]
+	for _, s := range p.slots {
+		if s.wait != nil && p.tick >= s.wait.nextCheck && !p.stillWaits(s, now) {
+			p.endWait(s)
+		}
+	}
+
+	refresh := now.After(p.nextRefresh)
+	p.failure = p.Attempt(func() { p.read(refresh) })
+	switch {
+	case p.failure == nil:
+		p.failingSince = time.Time{}
+		p.store(now, refresh)
+	case !isPassing(p.failure), isFault(p.failure) && p.failingFor(now) > longPause:
+		return pin.Changes{}, p.explain(p.failure)
+	default: // in a pause no wait can begin, so little is lost
+		p.failingSince = cmp.Or(p.failingSince, now)
+	}
+	// The pid may have come to mean another program, or another process.
+	if (refresh || p.failure != nil) && !p.kernel.Alive() {
+		return pin.Changes{}, p.kernel.Check()
+	}
+
+	p.changes.Carriers, p.changes.Running = 0, 0
+	for _, s := range p.slots {
+		if s.isCarrier {
+			p.changes.Carriers++
+		}
+		if s.hasTask && s.wait == nil {
+			p.changes.Running++
+		}
+	}
+	return p.changes, nil
+}
+
+func (p *poller) failingFor(now time.Time) time.Duration { return now.Sub(cmp.Or(p.failingSince, now)) }
+
+// pausedFor returns how long the collector has kept every poll from reading the JVM.
+func (p *poller) pausedFor(now time.Time) time.Duration {
+	if !errors.Is(p.failure, hotspot.ErrCollecting) {
+		return 0
+	}
+	return p.failingFor(now)
+}
+
+// stillWaits reports whether a carrier has stayed in its wait.
+func (p *poller) stillWaits(s *slot, now time.Time) bool {
+	w, clock := s.wait, p.kernel.Clock(s.TID)
+	if clock != w.clock && !p.hasOnlyRetried(s, clock.Turns-w.clock.Turns, now.Sub(w.checked)) {
+		return false
+	}
+	w.clock, w.checked, w.nextCheck = clock, now, p.tick+1
+	if p.changes.Carriers > eagerCarriers {
+		w.nextCheck += min((p.tick-w.began)/lazyFactor, maxSkippedPolls)
+	}
+	return true
+}
+
+// hasOnlyRetried reports whether a carrier that has woken so often within some time is still
+// in the same wait for a monitor. One of a monitor's waiters has a timeout, and tries it again after
+// 1, 8, 64 and 512 ms, and then each second. To enter and come back takes more wake-ups than that.
+func (p *poller) hasOnlyRetried(s *slot, wakeUps int64, within time.Duration) bool {
+	const timeoutArgument = 3
+	if s.entering == 0 || wakeUps < 0 || wakeUps > 1+int64(within/time.Second) {
+		return false
+	}
+	thread, err := p.kernel.Thread(s.TID)
+	if err != nil || (thread.OffCPU && (thread.Syscall != unix.SYS_FUTEX || thread.Args[timeoutArgument] == 0)) {
+		return false
+	}
+	t, ok := p.ThreadNow(s.addr)
+	return ok && t.Entering == s.entering && t.Anchor.SP == s.sp
+}
+
+func (p *poller) endWait(s *slot) {
+	if s.wait != nil {
+		p.changes.Ended = append(p.changes.Ended, s.wait.hold)
+		s.wait = nil
+	}
+}
+
+// read lists the threads, and reads into p.seen those that are new or may carry, or all.
+func (p *poller) read(all bool) {
+	p.listed, p.due, p.scanned, p.seen = p.listed[:0], p.due[:0], p.scanned[:0], p.seen[:0]
+	if !p.hasVirtualThreads() {
+		return
+	}
+	p.listed = p.Threads(p.listed)
+	isSameList, turns := slices.Equal(p.listed, p.addrs), 1+len(p.listed)/threadsPerPoll
+	for i, addr := range p.listed {
+		var s *slot
+		if isSameList {
+			s = p.slots[i]
+		} else {
+			s = p.byAddr[addr]
+		}
+		switch {
+		case s != nil && s.wait != nil:
+		case s == nil || all:
+			p.due = append(p.due, addr)
+		case s.isCarrier || (p.tick+i)%turns == 0:
+			p.scanned = append(p.scanned, s)
+		}
+	}
+
+	p.handles = p.handles[:0]
+	for _, s := range p.scanned {
+		p.handles = append(p.handles, s.self, s.current)
+	}
+	p.PrefetchHandles(p.handles)
+	for _, s := range p.scanned {
+		// A null handle means that the thread has ended, and another has got its address.
+		if self := p.Resolve(s.self); self == 0 || self != p.Resolve(s.current) {
+			p.due = append(p.due, s.addr)
+		}
+	}
+
+	threads, selves := p.readThreads(p.due)
+	for i, t := range threads {
+		s := slot{
+			carrier: p.carrierOf(t, selves[i]), self: t.Self, current: t.Current,
+			hasTask: selves[i].RefAt(p.jdk.mounted) != 0, mayWait: t.State != hotspot.Working,
+			entering: t.Entering, sp: t.Anchor.SP,
+		}
+		s.isCarrier = s.hasTask || !s.Custom
+		p.seen = append(p.seen, s)
+	}
+}
+
+// store takes in what read has found.
+func (p *poller) store(now time.Time, refreshed bool) {
+	if refreshed {
+		const leastInterval, intervalPerThread = time.Second, 2 * time.Millisecond
+		p.nextRefresh = now.Add(max(leastInterval, time.Duration(len(p.listed))*intervalPerThread))
+	}
+	if !slices.Equal(p.listed, p.addrs) {
+		p.relist()
+	}
+	for _, s := range p.scanned {
+		s.hasTask = false
+	}
+	for _, seen := range p.seen {
+		s := p.byAddr[seen.addr]
+		seen.isCarrier = seen.isCarrier || (s.isCarrier && s.TID == seen.TID)
+		*s = seen
+		if s.hasTask && s.mayWait {
+			p.waits++
+			hold := pin.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
+			s.wait = &wait{hold: hold, clock: p.kernel.Clock(s.TID), began: p.tick, checked: now}
+			p.changes.Began = append(p.changes.Began, hold)
+		}
+	}
+}
+
+// relist brings the slots in line with the JVM's list of threads.
+func (p *poller) relist() {
+	before := p.byAddr
+	p.addrs, p.slots = append(p.addrs[:0], p.listed...), p.slots[:0]
+	p.byAddr = make(map[hotspot.ThreadAddr]*slot, len(p.addrs))
+	for _, addr := range p.addrs {
+		s := cmp.Or(before[addr], new(slot))
+		p.slots, p.byAddr[addr] = append(p.slots, s), s
+		delete(before, addr)
+	}
+	for _, ended := range before {
+		p.endWait(ended)
+	}
+}

@@ -1,0 +1,66 @@
+//go:build linux
+
+package jvm
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/pin"
+)
+
+const (
+	// longPause is how long the collector may keep the JVM from being read, before that is the answer.
+	longPause = 3 * time.Second
+	// maxFaults is how many attempts in a row may make no sense, before the JVM is given up on.
+	maxFaults = 20
+)
+
+var errPaused = errors.New("the JVM stays inside a pause of its garbage collector")
+
+// A reader reads one JVM, on one goroutine.
+type reader struct {
+	*hotspot.Reader
+	*Process
+	// jdk is nil until the program has used a virtual thread.
+	jdk *library
+	// hasScopes says that it has used structured concurrency.
+	hasScopes bool
+}
+
+// newReader returns a reader. raw is as in [kernel.Batch].
+func (p *Process) newReader(raw bool) *reader {
+	return &reader{Reader: p.vm.NewReader(raw), Process: p}
+}
+
+// steadily repeats read until an attempt succeeds. So read must begin by discarding what it found before.
+func (r *reader) steadily(ctx context.Context, read func()) error {
+	const retryAfter = 500 * time.Microsecond
+	start := time.Now()
+	for faults := 0; ; {
+		err := r.Attempt(read)
+		switch {
+		case errors.Is(err, hotspot.ErrCollecting):
+			if time.Since(start) > longPause {
+				return errPaused
+			}
+		case isFault(err) && faults < maxFaults:
+			faults++
+		default:
+			return err
+		}
+		if !pin.Sleep(ctx, retryAfter) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func isFault(err error) bool {
+	_, ok := errors.AsType[hotspot.Fault](err)
+	return ok
+}
+
+// isPassing reports whether another attempt may do better than one that failed with err.
+func isPassing(err error) bool { return isFault(err) || errors.Is(err, hotspot.ErrCollecting) }
