@@ -176,6 +176,32 @@ func TestAStoppedOrPausedJVMIsWaitedFor(t *testing.T) {
 	wantFailedSubmits(t, w.end(t), 5)
 }
 
+// A stop that begins after the checks stands in for a long pause.
+func TestAJVMThatTakesTheSignalLatePrintsNoThreads(t *testing.T) {
+	t.Parallel()
+	j := startTarget(t, newestJDK(t), "idle")
+	checked, stopped := make(chan struct{}), make(chan struct{})
+	j.beforeSignal = func() {
+		close(checked)
+		<-stopped
+	}
+	w := j.watch(t, false)
+	<-checked
+	j.signal(t, syscall.SIGSTOP)
+	close(stopped)
+
+	exists := func(prefix string) bool {
+		_, err := os.Stat(fmt.Sprint(prefix, j.PID))
+		return err == nil
+	}
+	testtarget.Await(t, "the trigger file", func() bool { return exists("/tmp/.attach_pid") })
+	w.cancel()
+	testtarget.Await(t, "Record to return", w.hasReturned)
+	j.signal(t, syscall.SIGCONT)
+	testtarget.Await(t, "the listener", func() bool { return exists("/tmp/.java_pid") })
+	check(t, os.Remove(fmt.Sprint("/tmp/.attach_pid", j.PID)))
+}
+
 func TestALeaseInAStoppedJVMEndsWhenThatGoesOn(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		j := startTarget(t, jdk, "idle")

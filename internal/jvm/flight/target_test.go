@@ -36,13 +36,21 @@ type target struct {
 	embedded                 bool
 	memoryRecording, inPause atomic.Bool
 	// looks counts the calls of HasMemoryRecording.
-	looks atomic.Int64
+	looks        atomic.Int64
+	beforeSignal func()
 }
 
 func (j *target) Release() int                    { return j.jdk.Release }
 func (j *target) Flag(name string) bool           { return slices.Contains(j.flags, name) }
-func (j *target) Launched() bool                  { return !j.embedded }
 func (j *target) HasStarted(context.Context) bool { return true }
+
+// Launched is asked just before the signal is sent.
+func (j *target) Launched() bool {
+	if j.beforeSignal != nil {
+		j.beforeSignal()
+	}
+	return !j.embedded
+}
 
 func (j *target) HasMemoryRecording(context.Context) (bool, error) {
 	j.looks.Add(1)
