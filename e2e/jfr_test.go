@@ -130,7 +130,8 @@ func TestJFRWaitsForAJVMThatIsStarting(t *testing.T) {
 		b.await(t, "ready")
 		testtarget.Await(t, "a chunk", func() bool { return hasChunk(tmpdir) })
 		check(t, stdin.Close())
-		if output := b.wait(t); strings.Contains(output, "no flight recording") || strings.Contains(output, "thread dump") {
+		output := b.wait(t)
+		if strings.Contains(output, "no flight recording") || strings.Contains(output, "thread dump") {
 			t.Error(output)
 		}
 	})

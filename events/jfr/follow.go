@@ -176,7 +176,8 @@ func (t *tail) poll(use func(*events.Event)) error {
 		return err
 	}
 	var err error
-	if t.data, err = readMore(t.data, io.NewSectionReader(t.file, int64(len(t.data)), maxChunk), int(t.Size)); err != nil {
+	added := io.NewSectionReader(t.file, int64(len(t.data)), maxChunk)
+	if t.data, err = readMore(t.data, added, int(t.Size)); err != nil {
 		return err
 	}
 	return t.read(func(e *events.Event, _ bool) bool {

@@ -107,9 +107,10 @@ func (r *recorder) dial(tmp folder) (net.Conn, error) {
 		return nil, errForeign
 	}
 
+	address := &net.UnixAddr{Name: "/proc/thread-self/fd/" + strconv.Itoa(int(socket.Fd()))}
 	var conn *net.UnixConn
 	err = r.user.do(func() (err error) {
-		conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: "/proc/thread-self/fd/" + strconv.Itoa(int(socket.Fd()))})
+		conn, err = net.DialUnix("unix", nil, address)
 		return err
 	})
 	switch {

@@ -153,7 +153,7 @@ func freeRoom(f folder) (room, error) {
 	}
 	kind := uint32(stat.Type)
 	free := room{
-		bytes:    int64(stat.Bavail) * int64(stat.Bsize),
+		bytes:    int64(stat.Bavail) * stat.Bsize,
 		inodes:   int64(min(stat.Ffree, math.MaxInt64)),
 		inMemory: kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC,
 	}

@@ -210,7 +210,8 @@ func TestALeaseInAStoppedJVMEndsWhenThatGoesOn(t *testing.T) {
 		j.signal(t, syscall.SIGSTOP)
 		w.end(t)
 		j.signal(t, syscall.SIGCONT)
-		if left := j.jcmd(t, "JFR.check"); strings.Contains(left, namePrefix) || !strings.Contains(w.told(), "confirmed") {
+		left := j.jcmd(t, "JFR.check")
+		if strings.Contains(left, namePrefix) || !strings.Contains(w.told(), "confirmed") {
 			t.Errorf("got the notes %q, and:\n%s", w.told(), left)
 		}
 	})
