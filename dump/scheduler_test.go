@@ -63,11 +63,11 @@ func TestStarvationNeedsEveryCarrierAndBlamesTheHolder(t *testing.T) {
 func TestPressureBeginsAtHalfAndEndsLower(t *testing.T) {
 	var history dump.History
 	for i, c := range []struct {
-		percent time.Duration
+		percent int
 		want    bool
 	}{{49, false}, {50, true}, {41, true}, {39, false}, {45, false}} {
-		site := func(name string, percent time.Duration) dump.PinnedTime {
-			return dump.PinnedTime{Pin: *pinned(1, events.Monitor, name)[0].Pin, Time: percent * 100 * time.Millisecond}
+		site := func(name string, percent int) dump.PinnedTime {
+			return dump.PinnedTime{Pin: *pinned(1, events.Monitor, name)[0].Pin, Time: time.Duration(percent) * 100 * time.Millisecond}
 		}
 		d := dump.Dump{
 			Summary:  dump.Summary{MaxCarriers: 2},

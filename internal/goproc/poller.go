@@ -184,7 +184,7 @@ func (p *poller) refresh() {
 		if m.g != p.addrs[i] {
 			g = &s.g
 		}
-		if p.self && int(m.tid) == ownThread {
+		if p.self && m.tid == ownThread {
 			g = &noTask // every poll would find the poller running, however little it runs
 		}
 		if *m != s.m || *g != s.g {
