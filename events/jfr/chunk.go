@@ -57,7 +57,6 @@ type chunk struct {
 	data []byte // from the start of the header
 	next int    // the first event that has not been read
 
-	monitorsPin bool
 	knownMetadata
 	constants
 }
@@ -130,10 +129,11 @@ func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
 	var errEvents error
 	c.next, errEvents = c.scan(end, func(id uint64, body *cursor) bool {
 		t := c.classes[id]
-		if t == nil || id <= checkpointEvent || (t.kind == "" && (!t.monitor || !c.monitorsPin)) {
+		if t == nil || id <= checkpointEvent || t.kind == "" {
 			return true
 		}
-		return !c.event(t, body, &e) || body.overran() || yield(&e, t.name == pinBeganClass)
+		c.event(t, body, &e)
+		return body.overran() || yield(&e, t.name == pinBeganClass)
 	})
 	return cmp.Or(errEvents, errConstants, errScan)
 }

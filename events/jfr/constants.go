@@ -122,7 +122,6 @@ type thread struct {
 	events.Task
 	key      uint64
 	pid, tid int
-	platform bool
 }
 
 func (c *chunk) thread(key uint64) thread {
@@ -140,8 +139,6 @@ func (c *chunk) thread(key uint64) thread {
 			t.ID = in.number(f)
 		case "osThreadId":
 			t.tid = int(in.number(f))
-		case "virtual":
-			t.platform = in.number(f) == 0
 		case "pid":
 			t.pid = int(in.number(f))
 		case "scope":

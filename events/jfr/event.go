@@ -8,9 +8,9 @@ import (
 	"github.com/vtdiag/vtdiag/internal/java"
 )
 
-// event decodes an event into e, and reports whether it is a task's.
-func (c *chunk) event(t *class, in *cursor, e *events.Event) bool {
-	*e = events.Event{Kind: cmp.Or(t.kind, events.Pinned)}
+// event decodes an event into e.
+func (c *chunk) event(t *class, in *cursor, e *events.Event) {
+	*e = events.Event{Kind: t.kind}
 	var thread, subject, parentOffset, age uint64
 	var context *events.Event
 	for i := range t.fields {
@@ -57,13 +57,12 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) bool {
 	e.Task.Age = c.duration(age)
 
 	if context == nil {
-		interpret(e, t.monitor)
-		return !t.monitor || !c.thread(thread).platform
+		interpret(e)
+		return
 	}
 	e.Ongoing, e.AtLeast, e.Reason, e.Detail = context.Ongoing, context.AtLeast, context.Reason, context.Detail
 	e.Site, e.CreatedBy, e.Labels = context.Site, context.CreatedBy, context.Labels
 	e.Holder, e.Remedy, e.Carrier.Custom = context.Holder, context.Remedy, context.Carrier.Custom
-	return true
 }
 
 // identify sets the task of an event that happened on a thread, to subject if that is not zero.
@@ -84,7 +83,7 @@ func (c *chunk) identify(e *events.Event, key, subject, parentOffset uint64) {
 }
 
 // interpret adds to an event what a JVM does not record.
-func interpret(e *events.Event, entersMonitor bool) {
+func interpret(e *events.Event) {
 	switch e.Kind {
 	case events.End:
 		e.Outcome = cmp.Or(e.Outcome, events.Ended)
@@ -95,8 +94,6 @@ func interpret(e *events.Event, entersMonitor bool) {
 		wait := java.Wait{Kind: java.Parks, MonitorsPin: e.Detail == ""}
 		if strings.Contains(e.Detail, "<clinit>") || strings.Contains(e.Detail, "initialization") {
 			wait.Kind = java.AwaitsClass
-		} else if entersMonitor {
-			wait.Kind = java.EntersMonitor
 		}
 		pin := java.WaitPin(e.Stack, wait)
 		e.Reason, e.Holder, e.Remedy = pin.Reason, pin.Holder, pin.Remedy

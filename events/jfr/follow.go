@@ -16,10 +16,6 @@ import (
 // A Follower reads a JVM's repository, a folder with a file for each chunk,
 // while the JVM adds to it.
 type Follower struct {
-	// MonitorsPin also gives a virtual thread's [MonitorEvents] as pins. Before JDK
-	// 24 they are, although the JDK has no pinned event for them.
-	MonitorsPin bool
-
 	repository fs.FS
 	since      int64
 	// readUntil is the end of the last chunk that was read whole, or zero.
@@ -132,7 +128,7 @@ func (f *Follower) open(name string) bool {
 		return false
 	}
 	seekable, ok := file.(seekableFile)
-	t := &tail{name: name, file: seekable, chunk: chunk{monitorsPin: f.MonitorsPin}}
+	t := &tail{name: name, file: seekable}
 	if ok && t.readHeader() == nil && (t.State != 0 || t.StartNanos+t.Duration > f.since) {
 		t.start = t.StartNanos
 		f.queue = append(f.queue, t)

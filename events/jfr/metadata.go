@@ -1,7 +1,6 @@
 package jfr
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -28,9 +27,6 @@ var eventClasses = map[events.Kind]string{
 // EventName returns the JDK's name for a kind of event, such as "jdk.VirtualThreadPinned".
 func EventName(kind events.Kind) string { return eventClasses[kind] }
 
-// MonitorEvents are the JDK's events for a thread that waits for or on a monitor.
-func MonitorEvents() []string { return []string{"jdk.JavaMonitorEnter", "jdk.JavaMonitorWait"} }
-
 // varying is the width of the integers, which are compressed.
 const varying = -1
 
@@ -40,11 +36,10 @@ var widths = map[string]int{
 
 // A class is a type that a chunk's metadata declares.
 type class struct {
-	name    string
-	width   int // of a primitive, or zero
-	fields  []field
-	kind    events.Kind // if it is one of the four events
-	monitor bool        // it is one of MonitorEvents
+	name   string
+	width  int // of a primitive, or zero
+	fields []field
+	kind   events.Kind // if it is one of the four events
 }
 
 type field struct {
@@ -115,7 +110,7 @@ func (m *metadataParser) element(owner *class, depth int) {
 		m.fail()
 	case tag == "class":
 		owner = m.class(id)
-		*owner = class{name: f.name, width: widths[f.name], monitor: slices.Contains(MonitorEvents(), f.name)}
+		*owner = class{name: f.name, width: widths[f.name]}
 		for kind, name := range eventClasses {
 			if name == f.name || (kind == events.Pinned && f.name == pinBeganClass) {
 				owner.kind = kind
