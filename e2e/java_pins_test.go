@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -176,7 +177,12 @@ func TestRunCountsEachOfTenBlockingReads(t *testing.T) {
 
 func TestAMonitorPinNamesItsHolderAndAFittingRemedy(t *testing.T) {
 	t.Parallel()
-	p := jdkWithMonitorPins(t).Start(t, nil, "holders")
+	jdk := jdkWithMonitorPins(t)
+	// A library is what comes in a jar.
+	const folder = "org/example/driver"
+	driver := testtarget.JarPart{Folder: folder, Files: os.DirFS(filepath.Join(jdk.Classes(t), folder))}
+	classPath := testtarget.Jar(t, "driver.jar", nil, driver) + ":" + jdk.Classes(t)
+	p := jdk.Start(t, []string{"-cp", classPath}, "holders")
 	d := dumpJSON(t, p)
 	trace := run(t, vtdiag(t, "pins", pid(p), "-duration", "2s", "-format", "json"))
 	watched := map[string]events.Event{}

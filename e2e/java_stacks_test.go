@@ -165,6 +165,9 @@ func wantAsTheJDKSays(t *testing.T, jdk testtarget.JDK, d *dump.Dump, threads []
 			continue
 		}
 		wantEqual(t, "the name of "+what, task.Name, thread.Name)
+		if task.Mounted {
+			thread.State = "pinned" // A mounted task is either that or running, and these are at rest.
+		}
 		wantEqual(t, "the state of "+what, task.State, thread.State)
 		wantEqual(t, "whether "+what+" is in a container", task.Container != "", thread.Container != "")
 		var owner uint64
@@ -181,8 +184,7 @@ func wantAsTheJDKSays(t *testing.T, jdk testtarget.JDK, d *dump.Dump, threads []
 	}
 }
 
-// asTheJDKShows takes from a stack what the JDK's dump lacks. Before JDK 25 that is
-// the monitors, and the frames of reflection if the task is not mounted.
+// asTheJDKShows takes from a stack what the JDK's dump lacks. Before JDK 25 that is the monitors.
 func asTheJDKShows(jdk testtarget.JDK, task dump.Task) (frames []javaFrame) {
 	for _, f := range task.Stack {
 		frame := javaFrame{testtarget.Frame{Function: f.Function, File: f.File, Line: f.Line}, f.Monitors}
@@ -191,17 +193,10 @@ func asTheJDKShows(jdk testtarget.JDK, task dump.Task) (frames []javaFrame) {
 		}
 		if jdk.Release < 25 {
 			frame.Monitors = 0
-			if !task.Mounted && isReflection(f) {
-				continue
-			}
 		}
 		frames = append(frames, frame)
 	}
 	return frames
-}
-
-func isReflection(f events.Frame) bool {
-	return f.Function == "java.lang.reflect.Method.invoke" || strings.HasPrefix(f.Function, "jdk.internal.reflect.")
 }
 
 // Without this, a change in the JVM's policy could leave the zoo with only interpreted frames.

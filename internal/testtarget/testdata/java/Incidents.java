@@ -147,6 +147,7 @@ class Incidents {
    * Two more threads look like carriers and are none: the timer's, and one of another pool.
    */
   static void schedulers() throws Exception {
+    System.setProperty("jdk.virtualThreadScheduler.maxPoolSize", "1"); // File I/O would else add a carrier.
     begin(1);
     var otherPool = new ForkJoinPool(1);
     otherPool.execute(() -> {});
