@@ -174,7 +174,8 @@ func wantAsTheJDKSays(t *testing.T, jdk testtarget.JDK, d *dump.Dump, threads []
 		if len(task.Scopes) > 0 {
 			owner = scopeOwners[task.Scopes[len(task.Scopes)-1].Parent]
 		}
-		wantEqual(t, "the owner of "+what, owner, thread.Owner)
+		// An owner that the JVM does not track has no entry in either dump, and so nowhere to show its scope.
+		wantEqual(t, "the owner of "+what, owner, tasks[thread.Owner].ID)
 
 		var want []javaFrame
 		for i, frame := range thread.Stack {
