@@ -159,7 +159,7 @@ func (c *census) readMember(task hotspot.Object, from hotspot.Mark) {
 			m.note = unreadableNote
 		}
 	default:
-		m.note = restlessNote
+		m.state, m.note = runnable, restlessNote
 	}
 	m.to = c.Mark()
 	b.members = append(b.members, m)

@@ -54,12 +54,11 @@ func (p *Process) summary(carriers map[events.CarrierState]int) dump.Summary {
 
 // An overview is what a JVM has at one moment, short of its tasks.
 type overview struct {
-	// busy are the carriers that had a task. workers counts the threads of the JDK's
-	// scheduler, and idle those of them that had none.
-	busy          []carrier
-	workers, idle int
-	pool          poolState
-	tasks         int
+	// carriers are the workers of the JDK's scheduler, and the other threads that had a task.
+	carriers []carrier
+	workers  int
+	pool     poolState
+	tasks    int
 }
 
 func (r *reader) readOverview() (o overview) {
@@ -68,14 +67,12 @@ func (r *reader) readOverview() (o overview) {
 	}
 	threads, selves := r.readThreads(r.Threads(nil))
 	for i, t := range threads {
-		isWorker, isBusy := hasClass(selves[i], workerClass), !r.taskOn(t).IsNull()
+		isWorker := hasClass(selves[i], workerClass)
 		if isWorker {
 			o.workers++
 		}
-		if isBusy {
-			o.busy = append(o.busy, r.carrierOf(t, selves[i]))
-		} else if isWorker {
-			o.idle++
+		if isWorker || !r.taskOn(t).IsNull() {
+			o.carriers = append(o.carriers, r.carrierOf(t, selves[i]))
 		}
 	}
 	o.pool, o.tasks = r.readPool(), r.countTasks(selves)
@@ -108,10 +105,10 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 	if err := r.steadily(ctx, func() { o = r.readOverview() }); err != nil {
 		return err
 	}
-	states := map[events.CarrierState]int{events.Idle: o.idle}
+	states := map[events.CarrierState]int{}
 	listed := map[uint64]bool{}
 	blockers, deadline := r.kernel.Blockers(), time.Now().Add(samplingTime)
-	for _, c := range o.busy {
+	for _, c := range o.carriers {
 		s, err := r.settle(ctx, c, blockers, deadline)
 		switch {
 		case err != nil:

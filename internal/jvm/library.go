@@ -23,12 +23,12 @@ type library struct {
 	hash, key, next hotspot.Field
 
 	// states has the meaning of each value of the field state, whose numbers differ by release.
-	states map[int]taskState
+	states [maxStates]taskState
 }
 
 // A taskState is what the state of a virtual thread says about it.
 type taskState struct {
-	// word is the name of its java.lang.Thread.State.
+	// word is the name of its java.lang.Thread.State, unless it is on a carrier.
 	word  string
 	place place
 	// isEntering says that it has unmounted at a monitor.
@@ -46,7 +46,11 @@ const (
 	gone
 )
 
-const runnable = "RUNNABLE"
+const (
+	runnable = "RUNNABLE"
+	// maxStates is the first value of the flags above a state, such as that a debugger has suspended the task.
+	maxStates = 1 << 8
+)
 
 // taskStates are by the names of VirtualThread's constants. A release may lack some.
 // All others are states of a task that is mounted, or is about to unmount.
@@ -69,12 +73,7 @@ var taskStates = map[string]taskState{
 
 // stateOf returns the state of a virtual thread.
 func (l *library) stateOf(task hotspot.Object) taskState {
-	const suspendedByDebugger = 1 << 8
-	state, ok := l.states[task.Int(l.state)&^suspendedByDebugger]
-	if !ok {
-		return taskState{word: runnable, place: onCarrier}
-	}
-	return state
+	return l.states[uint8(task.Int(l.state))]
 }
 
 // hasVirtualThreads reports whether the program has used a virtual thread, and if so sets r.jdk.
@@ -85,12 +84,12 @@ func (r *reader) hasVirtualThreads() bool {
 	if r.scheduler().IsNull() {
 		return false
 	}
-	l := &library{states: map[int]taskState{}}
+	l := new(library)
 	l.virtualThread = r.requiredClass(virtualThreadClass)
 	l.state, l.ownContinuation = r.Field(l.virtualThread, "state"), r.Field(l.virtualThread, "cont")
 	for name, state := range taskStates {
 		if number, ok := r.Constant(l.virtualThread, name); ok {
-			l.states[number] = state
+			l.states[uint8(number)] = state
 		}
 	}
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 	"github.com/vtdiag/vtdiag/internal/kernel"
 	"github.com/vtdiag/vtdiag/internal/pin"
@@ -20,57 +21,81 @@ const (
 
 // settle reads a carrier's task, whether it runs or not. It samples one that runs only until deadline.
 func (r *reader) settle(ctx context.Context, c carrier, blockers *kernel.Blockers, deadline time.Time) (sighting, error) {
-	var sampler *kernel.Sampler
-	note := restlessNote
+	sampler := &lazySampler{tid: c.TID, deadline: deadline}
+	defer sampler.close()
+	// glimpsed is a task that was on the carrier, but whose stack could not be had.
+	var glimpsed dump.Task
 	for range maxLooks {
 		s, err := r.observe(c, blockers)
-		if err != nil || s.verdict != restless {
+		if err == nil && s.verdict == restless {
+			// This also waits for the end of a pause, which may be what spoilt the look.
+			err = r.steadily(ctx, func() { s = r.sample(ctx, c, sampler) })
+		}
+		if err != nil || s.verdict == carrying {
 			return s, err
 		}
-		if sampler == nil && note == restlessNote && time.Now().Before(deadline) {
-			if sampler, err = kernel.NewSampler(c.TID); err == nil {
-				defer sampler.Close()
-			} else {
-				note = "no stack: it is running, and " + err.Error()
-			}
+		if s.verdict == idle {
+			break
 		}
-		// This also waits for the end of a pause, which may be what spoilt the look.
-		err = r.steadily(ctx, func() { s = r.sample(ctx, c, sampler, deadline) })
-		if err != nil || s.verdict != restless {
-			return s, err
-		}
+		glimpsed = s.task
 	}
+	if glimpsed.ID == 0 {
+		return sighting{verdict: idle}, nil
+	}
+	// To call it idle because its task has left by now would hide all work that comes in short turns.
+	glimpsed.StackNote = restlessNote
+	if sampler.err != nil {
+		glimpsed.StackNote = "no stack: it is running, and " + sampler.err.Error()
+	}
+	return sighting{verdict: carrying, task: glimpsed}, nil
+}
 
-	var s sighting
-	err := r.steadily(ctx, func() {
-		s = sighting{verdict: idle}
-		if task := r.taskOn(r.Thread(c.addr)); !task.IsNull() {
-			s = sighting{verdict: carrying, task: r.describe(task, c)}
-			s.task.StackNote = note
-		}
-	})
-	return s, err
+// A lazySampler samples a carrier from when it is first found to run.
+type lazySampler struct {
+	tid      int
+	deadline time.Time
+	sampler  *kernel.Sampler
+	err      error
+}
+
+// open returns the sampler, or nil if there is none or no time for one.
+func (l *lazySampler) open() *kernel.Sampler {
+	if time.Now().After(l.deadline) {
+		return nil
+	}
+	if l.sampler == nil && l.err == nil {
+		l.sampler, l.err = kernel.NewSampler(l.tid)
+	}
+	return l.sampler
+}
+
+func (l *lazySampler) close() {
+	if l.sampler != nil {
+		l.sampler.Close()
+	}
 }
 
 // sample reads the task of a carrier that runs, from a sample by the kernel. The task and its frozen
-// frames are read before the sample is taken, and must be the same after it. sampler may be nil.
-func (r *reader) sample(ctx context.Context, c carrier, sampler *kernel.Sampler, deadline time.Time) sighting {
+// frames are read before the sample is taken, and must be the same after it. If that fails, the
+// sighting is restless but names the task.
+func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) sighting {
 	t := r.Thread(c.addr)
 	task := r.taskOn(t)
-	if r.TakeFault() != nil || sampler == nil {
-		return sighting{verdict: restless}
-	}
-	if task.IsNull() {
+	if task.IsNull() || r.kernel.Translate(t.TID) != c.TID {
 		return sighting{verdict: idle}
 	}
 	described, frames := r.describe(task, c), r.framesOf(task)
+	sampler := lazy.open()
+	if sampler == nil || !r.OK() {
+		return sighting{verdict: restless, task: described}
+	}
 	r.PrefetchChunks([]hotspot.Ref{frames.Tail})
 	sampler.Discard()
 
 	var trace *hotspot.Trace
 	for sampled, start := false, time.Now(); !sampled && time.Since(start) < sampleWait; {
 		thread, _ := r.kernel.Thread(c.TID)
-		if thread.OffCPU || time.Now().After(deadline) || !pin.Sleep(ctx, kernel.SamplePeriod) {
+		if thread.OffCPU || !pin.Sleep(ctx, kernel.SamplePeriod) {
 			break
 		}
 		for s := range sampler.Samples() {
@@ -83,7 +108,7 @@ func (r *reader) sample(ctx context.Context, c carrier, sampler *kernel.Sampler,
 	}
 	r.requireUnchanged()
 	if r.TakeFault() != nil || trace == nil {
-		return sighting{verdict: restless}
+		return sighting{verdict: restless, task: described}
 	}
 	described.Stack, described.StackNote = trace.Stack, runningNote
 	return sighting{verdict: carrying, task: described}

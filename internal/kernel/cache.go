@@ -39,40 +39,57 @@ type Cache struct {
 	// data has the bytes of ranges, one after another; again has them as Reread found them.
 	ranges      []unix.RemoteIovec
 	data, again []byte
-	// blocks says, by a block's number, where data has it and the blocks that follow it in memory.
-	blocks map[uint64]span
+	// blocks has, by a block's number, the run that it was last read in.
+	blocks map[uint64]run
+	// recent is the run that was used last. Most objects are near the one that points to them.
+	recent run
 	wanted []uint64 // the numbers of blocks
+}
+
+// A run is memory from addr on, which lies in one piece in a cache's data.
+type run struct {
+	addr       uint64
+	start, end int32
+}
+
+func (r run) has(addr uint64, n int) bool {
+	size := uint64(r.end - r.start)
+	return addr-r.addr < size && uint64(n) <= size-(addr-r.addr)
 }
 
 // A Place says where a [Cache] keeps some bytes.
 type Place int
 
 // NewCache returns an empty cache of p's memory.
-func (p *Process) NewCache() *Cache { return &Cache{process: p, blocks: map[uint64]span{}} }
+func (p *Process) NewCache() *Cache { return &Cache{process: p, blocks: map[uint64]run{}} }
 
 // Reset empties c. What Get has returned becomes invalid.
 func (c *Cache) Reset() {
 	c.ranges, c.data, c.again, c.wanted = c.ranges[:0], c.data[:0], c.again[:0], c.wanted[:0]
+	c.recent = run{}
 	clear(c.blocks)
 }
 
 // Size returns how many bytes c holds.
 func (c *Cache) Size() int { return len(c.data) }
 
-// Peek returns the bytes that c has from addr on, which may be none.
-func (c *Cache) Peek(addr uint64) ([]byte, Place) {
-	run, ok := c.blocks[addr/blockSize]
-	if !ok {
-		return nil, 0
+// Peek returns at least n bytes from addr on if c has them, and else nil.
+func (c *Cache) Peek(addr uint64, n int) ([]byte, Place) {
+	if !c.recent.has(addr, n) {
+		r := c.blocks[addr/blockSize]
+		if !r.has(addr, n) {
+			return nil, 0
+		}
+		c.recent = r
 	}
-	start := run.start + int(addr%blockSize)
-	return c.data[start:run.end], Place(start)
+	start := int(c.recent.start) + int(addr-c.recent.addr)
+	return c.data[start:c.recent.end], Place(start)
 }
 
 // Get returns at least n bytes from addr on.
 func (c *Cache) Get(addr uint64, n int) ([]byte, Place, error) {
-	data, place := c.Peek(addr)
-	if len(data) >= n {
+	data, place := c.Peek(addr, n)
+	if data != nil || n == 0 {
 		return data, place, nil
 	}
 	if len(c.data)+n > maxCached {
@@ -83,7 +100,8 @@ func (c *Cache) Get(addr uint64, n int) ([]byte, Place, error) {
 	if err := c.Fetch(); err != nil {
 		return nil, 0, err
 	}
-	if data, place = c.Peek(addr); len(data) < n {
+	data, place = c.Peek(addr, n)
+	if data == nil {
 		return nil, 0, ErrUnmapped
 	}
 	return data, place, nil
@@ -94,7 +112,7 @@ func (c *Cache) Want(addr uint64, n int) {
 	if addr < blockSize || addr > maxAddress || len(c.data)+len(c.wanted)*blockSize+n > maxCached {
 		return
 	}
-	if data, _ := c.Peek(addr); len(data) >= n {
+	if data, _ := c.Peek(addr, n); data != nil {
 		return
 	}
 	for block := addr / blockSize; block*blockSize < addr+uint64(n); block++ {
@@ -107,21 +125,24 @@ func (c *Cache) Want(addr uint64, n int) {
 func (c *Cache) Fetch() error {
 	first, start := len(c.ranges), len(c.data)
 	end := start + c.plan()
-	c.data = slices.Grow(c.data, end-start)[:end]
+	if end > cap(c.data) {
+		c.data = slices.Grow(c.data, max(end-start, start)) // append would grow by only a quarter
+	}
+	c.data = c.data[:end]
 	holes, err := c.process.readRanges(c.data[start:], c.ranges[first:], c.Raw, nil)
 	if err != nil {
 		return err
 	}
 	offset := 0
-	for _, r := range c.ranges[first:] {
-		run := span{start + offset, start + offset + r.Len}
-		offset += r.Len
-		if len(holes) > 0 && holes[0].end == offset {
-			run.end, holes = start+holes[0].start, holes[1:]
+	for _, remote := range c.ranges[first:] {
+		read := span{offset, offset + remote.Len}
+		offset = read.end
+		if len(holes) > 0 && holes[0].end == read.end {
+			read.end, holes = holes[0].start, holes[1:]
 		}
-		for block := uint64(r.Base) / blockSize; run.start < run.end; block++ {
-			c.blocks[block] = run
-			run.start += blockSize
+		r := run{uint64(remote.Base), int32(start + read.start), int32(start + read.end)}
+		for i := range uint64(read.end-read.start) / blockSize {
+			c.blocks[r.addr/blockSize+i] = r
 		}
 	}
 	return nil

@@ -78,7 +78,7 @@ func (r *Reader) PrefetchChunks(tails []Ref) {
 	for depth := 0; len(tails) > 0 && depth < maxDepth && r.OK(); depth++ {
 		r.Prefetch(tails, usualChunk)
 		for _, ref := range tails {
-			header, _ := r.objects.Peek(uint64(ref))
+			header, _ := r.objects.Peek(uint64(ref), r.chunkClass.Size)
 			chunk := Object{Ref: ref, Class: r.chunkClass, data: header}
 			offset, size := r.liveFrames(chunk)
 			r.objects.Want(uint64(ref)+uint64(offset), size)

@@ -62,7 +62,13 @@ func (r *Reader) className(addr uint64) string {
 }
 
 // classAt returns the class at addr, or nil after a fault.
-func (r *Reader) classAt(addr uint64) *Class { return r.classWithin(addr, maxSuperclasses) }
+func (r *Reader) classAt(addr uint64) *Class {
+	recent := &r.recentClasses[addr/wordSize%recentSize]
+	if *recent == nil || (*recent).addr != addr {
+		*recent = r.classWithin(addr, maxSuperclasses)
+	}
+	return *recent
+}
 
 func (r *Reader) classWithin(addr uint64, depth int) *Class {
 	if c := r.boot.classByAddr[addr]; c != nil {

@@ -98,7 +98,7 @@ func (r *Reader) Prefetch(refs []Ref, size int) {
 		return
 	}
 	for i, ref := range refs {
-		header, _ := r.objects.Peek(uint64(ref))
+		header, _ := r.objects.Peek(uint64(ref), wordSize)
 		if moved := r.movedTo(header); moved != 0 {
 			refs[i] = moved
 			r.objects.Want(uint64(moved), size)
@@ -112,13 +112,13 @@ func (r *Reader) Prefetch(refs []Ref, size int) {
 func (r *Reader) Gather(found, from []Ref, field Field) []Ref {
 	fault := r.fault
 	for _, ref := range from {
-		data, _ := r.objects.Peek(uint64(ref))
+		data, _ := r.objects.Peek(uint64(ref), int(uint64(field)+r.heap.refSize))
 		// Many objects in a row may refer to one, as threads do to the empty name.
 		next := r.refAt(data, uint64(field))
 		if next != 0 && (len(found) == 0 || found[len(found)-1] != next) {
 			found = append(found, next)
 		}
-		r.fault = cmp.Or(r.fatal, fault)
 	}
+	r.fault = cmp.Or(r.fatal, fault)
 	return found
 }

@@ -40,9 +40,14 @@ type learned struct {
 	methodByAddr map[uint64]*method
 	codeByPC     map[uint64]*code
 	traceByKey   map[string]*Trace
+	// recentClasses spares most look-ups in a map, of which each object would take one.
+	recentClasses [recentSize]*Class
 	// hasGrown says that some of it is newer than the last look at the fault.
 	hasGrown bool
 }
+
+// recentSize is a prime, since classes are aligned to a power of two.
+const recentSize = 127
 
 type load struct {
 	place kernel.Place
@@ -62,6 +67,7 @@ func (vm *VM) NewReader(raw bool) *Reader {
 }
 
 func (l *learned) forget() {
+	clear(l.recentClasses[:])
 	clear(l.classByAddr)
 	clear(l.methodByAddr)
 	clear(l.codeByPC)

@@ -73,7 +73,7 @@ func (r *Reader) PrefetchThreads(addrs []ThreadAddr) {
 	}
 	r.check(r.native.Fetch())
 	for _, addr := range addrs {
-		data, _ := r.native.Peek(uint64(addr) + l.osThread)
+		data, _ := r.native.Peek(uint64(addr)+l.osThread, wordSize)
 		r.native.Want(block(data).word(0)+l.tid, 4)
 	}
 	r.check(r.native.Fetch())
