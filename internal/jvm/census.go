@@ -3,6 +3,7 @@
 package jvm
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -274,8 +275,10 @@ func (c *census) takeIn(b *bin) {
 		c.queue = append(c.queue, stretch{set: b.set, from: b.index, to: b.index + 1, length: b.length, tries: b.tries + 1})
 		return
 	}
-	if b.isBroken {
+	if b.isBroken { // and may be a cycle
 		c.unreadableBins++
+		slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.id, b.id) })
+		members = slices.CompactFunc(members, func(a, b member) bool { return a.id == b.id })
 	}
 	for i := range members {
 		c.add(b.set, &members[i])

@@ -2,7 +2,6 @@ package threaddump
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,10 +25,8 @@ type Thread struct {
 
 // All gathers the virtual threads of Thread.dump_to_file.
 type All struct {
-	// IsMounted picks the threads to keep whole. Of the others only groups are
-	// kept, and not even those if MountedOnly is set.
-	IsMounted   func(*Thread) bool
-	MountedOnly bool
+	// IsMounted picks the threads to keep whole. Of the others only groups are kept.
+	IsMounted func(*Thread) bool
 
 	PID     uint64
 	Time    time.Time
@@ -43,7 +40,7 @@ type All struct {
 	traces traces
 	groups []*dump.Group
 	byLook map[look]*dump.Group
-	scopes []container
+	scopes []java.Scope
 	maxID  uint64
 	names  int
 }
@@ -51,13 +48,6 @@ type All struct {
 type look struct {
 	trace *Trace
 	state string
-}
-
-// A container is a StructuredTaskScope.
-type container struct {
-	name, parent string
-	owner        uint64
-	members      []uint64
 }
 
 func (all *All) add(t Thread) {
@@ -70,8 +60,6 @@ func (all *All) add(t Thread) {
 	}
 	if all.IsMounted(&t) {
 		all.Mounted[t.ID] = t
-		return
-	} else if all.MountedOnly {
 		return
 	}
 	key := look{t.Trace, t.State}
@@ -108,50 +96,14 @@ func stateOf(t *Thread) string {
 
 // Complete adds the unmounted tasks to d, and the names and scopes of all.
 func (all *All) Complete(d *dump.Dump) {
-	scopes := all.scopesByThread()
-	identify := func(id uint64, identity *dump.Identity) {
-		if own := scopes[id]; own != nil {
-			own[len(own)-1].Name = cmp.Or(identity.Name, "virtual thread")
-			identity.Scopes = own
-		}
-	}
 	for i := range d.Tasks {
-		task := &d.Tasks[i]
-		task.Name = all.Mounted[task.ID].Name
-		identify(task.ID, &task.Identity)
+		d.Tasks[i].Name = all.Mounted[d.Tasks[i].ID].Name
 	}
 	for _, g := range all.groups {
-		if g.Identities == nil && slices.ContainsFunc(g.IDs, func(id uint64) bool { return scopes[id] != nil }) {
-			g.Identities = make([]dump.Identity, len(g.IDs))
-		}
-		for i := range g.Identities {
-			identify(g.IDs[i], &g.Identities[i])
-		}
 		d.Unmounted = append(d.Unmounted, *g)
 	}
+	java.AddScopes(d, all.scopes, all.maxID+1)
 	d.Summary.Tasks = all.Tasks
-}
-
-// scopesByThread returns the scopes that each thread owns, innermost first, and
-// then the thread itself. A scope gets a number above those of the threads.
-func (all *All) scopesByThread() map[uint64][]dump.Scope {
-	const name = "StructuredTaskScope"
-	scopes, index := map[uint64][]dump.Scope{}, map[string]int{}
-	for i, c := range all.scopes { // a parent comes before its children
-		index[c.name] = i
-		scope := dump.Scope{ID: all.maxID + 1 + uint64(i), Name: name, Parent: c.owner, Group: true}
-		if parent, ok := index[c.parent]; ok && parent != i && all.scopes[parent].owner == c.owner {
-			scope.Parent = all.maxID + 1 + uint64(parent)
-		}
-		if scopes[c.owner] == nil {
-			scopes[c.owner] = []dump.Scope{{ID: c.owner}}
-		}
-		scopes[c.owner] = slices.Insert(scopes[c.owner], 0, scope)
-		for _, id := range c.members {
-			scopes[id] = []dump.Scope{{ID: id, Parent: scope.ID, ParentName: name, Spawned: true}}
-		}
-	}
-	return scopes
 }
 
 // Distinct returns the size of the text of the stacks and names that all holds.

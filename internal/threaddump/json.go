@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/vtdiag/vtdiag/internal/java"
 	"github.com/vtdiag/vtdiag/internal/jsonstream"
 )
 
@@ -49,24 +50,20 @@ type jsonThread struct {
 }
 
 func (all *All) readContainer(dec *jsonstream.Decoder) error {
-	var c container
+	var c java.Scope // if it has an owner
 	var t jsonThread
 	err := dec.Fields(func(name string) error {
 		switch name {
-		case "container":
-			return jsonstream.Decode(dec, &c.name)
-		case "parent":
-			return jsonstream.Decode(dec, &c.parent)
 		case "owner":
-			return jsonstream.Decode(dec, (*number)(&c.owner))
+			return jsonstream.Decode(dec, (*number)(&c.Owner))
 		case "threads":
 			return dec.Items(func() error {
 				t = jsonThread{Stack: t.Stack[:0]}
 				if err := jsonstream.Decode(dec, &t); err != nil {
 					return err
 				}
-				if c.owner != 0 {
-					c.members = append(c.members, uint64(t.TID))
+				if c.Owner != 0 {
+					c.Members = append(c.Members, uint64(t.TID))
 				}
 				all.add(Thread{
 					ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
@@ -81,7 +78,7 @@ func (all *All) readContainer(dec *jsonstream.Decoder) error {
 			return dec.Skip()
 		}
 	})
-	if c.owner != 0 {
+	if c.Owner != 0 {
 		all.scopes = append(all.scopes, c)
 	}
 	return err

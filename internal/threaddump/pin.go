@@ -8,13 +8,10 @@ import (
 	"github.com/vtdiag/vtdiag/internal/java"
 )
 
-// FirstWithoutMonitorPins is the JDK in which synchronized stopped pinning.
-const FirstWithoutMonitorPins = 24
-
 // WaitPin returns the pin of a mounted task that waits within the JVM: for a
 // lock, a monitor, a class or the clock. waits is what the JVM has said of that.
 func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
-	wait := java.Wait{Kind: java.EntersMonitor, MonitorsPin: release < FirstWithoutMonitorPins}
+	wait := java.Wait{Kind: java.EntersMonitor, MonitorsPin: java.MonitorsPin(release)}
 	switch {
 	case strings.Contains(waits, "Class initialization"):
 		wait.Kind = java.AwaitsClass
@@ -37,9 +34,9 @@ func Waits(stack events.Stack) bool { return java.ParksOnCarrier(stack) || java.
 
 // MountedTask returns a task that is running, unless it has a pin.
 func MountedTask(id uint64, stack events.Stack, pin *dump.Pin) dump.Task {
-	task := dump.Task{ID: id, State: "running", Mounted: true, Stack: stack, Pin: pin}
+	task := dump.Task{ID: id, State: java.Running, Mounted: true, Stack: stack, Pin: pin}
 	if pin != nil {
-		task.State = "pinned"
+		task.State = java.Pinned
 	}
 	return task
 }

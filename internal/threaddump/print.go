@@ -6,19 +6,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 )
 
 // A Carrier is a platform thread in Thread.print that carries a virtual thread,
 // or belongs to a ForkJoinPool as the scheduler's do.
 type Carrier struct {
 	Name string
-	ID   uint64
 	// TID is the thread's id in the JVM's own pid namespace.
 	TID int
-	// Address is that of the JVM's struct for the thread.
-	Address uint64
-	CPU     time.Duration
 	// Task is the id of the virtual thread that is mounted, or zero.
 	Task uint64
 	// Trace is that thread's, or nil on JDK 21.
@@ -44,7 +39,7 @@ type Print struct {
 var (
 	versionPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^Full thread dump .*\((\d[^ ,)]*)`) })
 	threadPattern  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^"(.*)" #(\d+) \[(\d+)\] .* cpu=([\d.,]+ms) .* tid=(0x[0-9a-f]+)`)
+		return regexp.MustCompile(`^"(.*)" #\d+ \[(\d+)\] `)
 	})
 )
 
@@ -97,10 +92,7 @@ func (p *Print) Flush() {
 		return
 	} else if match != nil {
 		c.Name = match[1]
-		c.ID, _ = strconv.ParseUint(match[2], 10, 64)
-		c.TID, _ = strconv.Atoi(match[3])
-		c.CPU, _ = time.ParseDuration(strings.Replace(match[4], ",", ".", 1)) // the JVM prints in its locale
-		c.Address, _ = strconv.ParseUint(match[5], 0, 64)
+		c.TID, _ = strconv.Atoi(match[2])
 	}
 	p.Carriers = append(p.Carriers, c)
 }
@@ -109,14 +101,14 @@ func (p *Print) Flush() {
 // ForkJoinPool's but the common one.
 const PoolPrefix = "ForkJoinPool-"
 
-// Pool returns "ForkJoinPool-1" for "ForkJoinPool-1-worker-7", also if that is cut short.
+// Pool returns "ForkJoinPool-1" for "ForkJoinPool-1-worker-7". It is empty for any other
+// thread, such as "ForkJoinPool-1-delayScheduler", which carries nothing.
 func Pool(name string) string {
-	rest, ok := strings.CutPrefix(name, PoolPrefix)
-	if !ok {
+	pool, _, isWorker := strings.Cut(name, "-worker-")
+	if !isWorker || !strings.HasPrefix(pool, PoolPrefix) {
 		return ""
 	}
-	number, _, _ := strings.Cut(rest, "-")
-	return PoolPrefix + number
+	return pool
 }
 
 // Scheduler returns the pool that a virtual thread is mounted in, or "".

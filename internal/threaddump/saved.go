@@ -81,12 +81,12 @@ func (all *All) Dump() *dump.Dump {
 	for _, id := range slices.Sorted(maps.Keys(all.Mounted)) {
 		t := all.Mounted[id]
 		if release == 0 && t.State != "" { // the first lines are missing
-			release = FirstWithoutMonitorPins
+			release = java.FirstWithoutMonitorPins
 		}
 		d.Tasks = append(d.Tasks, savedTask(id, t.Trace, t.Waits, release))
 	}
 	d.Notes = append(d.Notes, "Thread.dump_to_file shows a task that is blocked in a foreign function as running.")
-	if all.Complete(d); cmp.Or(release, FirstWithoutMonitorPins) < FirstWithoutMonitorPins {
+	if all.Complete(d); cmp.Or(release, java.FirstWithoutMonitorPins) < java.FirstWithoutMonitorPins {
 		d.Notes = append(d.Notes, oldNote)
 	}
 	diagnose(d, true, slices.ContainsFunc(d.Unmounted, func(g dump.Group) bool { return g.Task.State == "RUNNABLE" }))
