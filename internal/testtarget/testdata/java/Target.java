@@ -32,7 +32,6 @@ public class Target {
       case "convoy" -> convoy();
       case "contended" -> contended();
       case "monitors" -> monitors();
-      case "periodic" -> step = Target::periodic;
       case "rejected" -> step = Target::rejected;
       case "scopes" -> scopes();
       case "starved" -> starved();
@@ -246,20 +245,6 @@ public class Target {
         for (; ; Thread.sleep(1)) holdMonitor(monitor, 200);
       });
     }
-  }
-
-  static class Slow {
-    static {
-      uncheck(() -> Thread.sleep(1500));
-    }
-  }
-
-  /** Sleeps 20 times for 50 ms in holdMonitor, which pins before JDK 24; then pins for 1.5 s in Slow. */
-  static void periodic() throws InterruptedException {
-    spawn("periodic", () -> {
-      for (int i = 0; i < 20; i++) holdMonitor(new Object(), 50);
-      new Slow();
-    }).join();
   }
 
   /** Fails five submits, and runs three tasks to their end. */
