@@ -231,6 +231,7 @@ func FuzzDump(f *testing.F) {
 	for i := range uint8(200) {
 		f.Add(i, []byte{i / 8, i * 7, i * 13}[:1+i%3], uint64(1)<<(i%64)-uint64(i%2), i%5 == 0)
 	}
+	f.Add(uint8(5), []byte{6}, uint64(1)<<36, false) // on JDK 25, a stack that ends before it starts
 	f.Fuzz(func(t *testing.T, start uint8, steps []byte, value uint64, isPointer bool) {
 		const reach = 40
 		addr := starts[int(start)%len(starts)]

@@ -92,10 +92,10 @@ func (c *Cache) Get(addr uint64, n int) ([]byte, Place, error) {
 	if data != nil || n == 0 {
 		return data, place, nil
 	}
-	if len(c.data)+n > maxCached {
+	c.wanted = c.wanted[:0]
+	if !c.hasRoom(n) {
 		return nil, 0, ErrCacheFull
 	}
-	c.wanted = c.wanted[:0]
 	c.Want(addr, n)
 	if err := c.Fetch(); err != nil {
 		return nil, 0, err
@@ -107,9 +107,14 @@ func (c *Cache) Get(addr uint64, n int) ([]byte, Place, error) {
 	return data, place, nil
 }
 
+// hasRoom takes a negative size for one that is too large, as it comes from a number that was.
+func (c *Cache) hasRoom(n int) bool {
+	return n >= 0 && n <= maxCached-len(c.data)-len(c.wanted)*blockSize
+}
+
 // Want has the next Fetch read n bytes at addr, unless c has them or has no room.
 func (c *Cache) Want(addr uint64, n int) {
-	if addr < blockSize || addr > maxAddress || len(c.data)+len(c.wanted)*blockSize+n > maxCached {
+	if addr < blockSize || addr > maxAddress || !c.hasRoom(n) {
 		return
 	}
 	if data, _ := c.Peek(addr, n); data != nil {

@@ -96,7 +96,10 @@ func (m *memory) get(from *kernel.Cache, addr uint64, n int) (block, kernel.Plac
 // bytes returns n bytes at addr, which are valid until the next attempt.
 func (m *memory) bytes(addr uint64, n int) block {
 	data, _ := m.get(m.native, addr, n)
-	return data[:min(n, len(data))]
+	if data == nil {
+		return nil
+	}
+	return data[:n]
 }
 
 func (m *memory) uint8(addr uint64) uint64  { return uint64(m.bytes(addr, 1).uint8(0)) }
