@@ -35,7 +35,7 @@ type bin struct {
 type member struct {
 	id          uint64
 	name, state string
-	// trace is nil if it has not started, or if note says why.
+	// trace is nil if note says why.
 	trace *hotspot.Trace
 	note  string
 	// It was made from the objects that were read between these marks.
@@ -153,6 +153,7 @@ func (c *census) readMember(task hotspot.Object, from hotspot.Mark) {
 	case gone:
 		return
 	case notStarted:
+		m.note = notStartedNote
 	case inHeap:
 		m.trace = c.UnmountedTrace(c.framesOf(task), state.isEntering)
 		if c.TakeFault() != nil {

@@ -32,7 +32,8 @@ const (
 	// maxTasks is far above what a heap can hold. It stops a census of corrupt memory.
 	maxTasks = 50_000_000
 
-	restlessNote = "no stack: it kept running while it was read"
+	notStartedNote = "no stack: it has not started"
+	restlessNote   = "no stack: it kept running while it was read"
 )
 
 // A route finds an object from a static field or a thread, once in each attempt.
@@ -270,7 +271,7 @@ func (c *census) dropBins(n int) {
 
 func (c *census) takeIn(b *bin) {
 	members := c.batch.members[b.firstMember:b.endMember]
-	isRestless := func(m member) bool { return m.note != "" && !c.mounted[m.id] }
+	isRestless := func(m member) bool { return m.note != "" && m.note != notStartedNote && !c.mounted[m.id] }
 	if (b.isBroken || slices.ContainsFunc(members, isRestless)) && b.tries+1 < maxTries {
 		c.queue = append(c.queue, stretch{set: b.set, from: b.index, to: b.index + 1, length: b.length, tries: b.tries + 1})
 		return

@@ -30,7 +30,9 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 		d.Notes = append(d.Notes, "The count of tasks leaves out those that a StructuredTaskScope has forked; -all has them.")
 	}
 	if errors.Is(err, errPaused) {
-		d, err = &dump.Dump{Time: d.Time, Process: p.info, Summary: p.summary(nil), Pause: p.pause(longPause)}, nil
+		// Which threads carry is unknown, and the pause counts them by their names.
+		summary := dump.Summary{Limit: p.summary(map[events.CarrierState]int{}).Limit}
+		d, err = &dump.Dump{Time: d.Time, Process: p.info, Summary: summary, Pause: p.pause(longPause)}, nil
 	}
 	if err := p.explain(err); err != nil {
 		return nil, err
@@ -42,13 +44,11 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 // summary counts the threads, given the states of those that are carriers.
 func (p *Process) summary(carriers map[events.CarrierState]int) dump.Summary {
 	threads, _ := p.kernel.Threads() // a process that has gone is reported otherwise
-	if carriers != nil {
-		platform := threads
-		for _, n := range carriers {
-			platform -= n
-		}
-		carriers[events.Platform] = max(platform, 0)
+	platform := threads
+	for _, n := range carriers {
+		platform -= n
 	}
+	carriers[events.Platform] = max(platform, 0)
 	return dump.Summary{Threads: threads, Carriers: carriers, Limit: p.kernel.NearestLimit(threads)}
 }
 

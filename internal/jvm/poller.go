@@ -75,6 +75,8 @@ type wait struct {
 	// began and nextCheck are ticks.
 	began, nextCheck int
 	checked          time.Time
+	// sleeps is how often the carrier has gone to sleep, if it waits to enter a monitor.
+	sleeps uint64
 	// pinned is the task, once a [Gauge] has found it to be pinned.
 	pinned *dump.Task
 }
@@ -130,7 +132,7 @@ func (p *poller) pausedFor(now time.Time) time.Duration {
 // stillWaits reports whether a carrier has stayed in its wait.
 func (p *poller) stillWaits(s *slot, now time.Time) bool {
 	w, clock := s.wait, p.kernel.Clock(s.TID)
-	if clock != w.clock && !p.hasOnlyRetried(s, clock.Turns-w.clock.Turns, now.Sub(w.checked)) {
+	if clock != w.clock && !p.hasOnlyRetried(s, now) {
 		return false
 	}
 	w.clock, w.checked, w.nextCheck = clock, now, p.tick+1
@@ -140,12 +142,17 @@ func (p *poller) stillWaits(s *slot, now time.Time) bool {
 	return true
 }
 
-// hasOnlyRetried reports whether a carrier that has woken so often within some time is still
-// in the same wait for a monitor. One of a monitor's waiters has a timeout, and tries it again after
+// hasOnlyRetried reports whether a carrier that has run since the last check is still in
+// the same wait for a monitor. One of a monitor's waiters has a timeout, and tries it again after
 // 1, 8, 64 and 512 ms, and then each second. To enter and come back takes more wake-ups than that.
-func (p *poller) hasOnlyRetried(s *slot, wakeUps int64, within time.Duration) bool {
+func (p *poller) hasOnlyRetried(s *slot, now time.Time) bool {
 	const timeoutArgument = 3
-	if s.entering == 0 || wakeUps < 0 || wakeUps > 1+int64(within/time.Second) {
+	if s.entering == 0 {
+		return false
+	}
+	before := s.wait.sleeps
+	s.wait.sleeps = p.kernel.Sleeps(s.TID)
+	if s.wait.sleeps-before > 1+uint64(now.Sub(s.wait.checked)/time.Second) {
 		return false
 	}
 	thread, err := p.kernel.Thread(s.TID)
@@ -231,6 +238,9 @@ func (p *poller) store(now time.Time, refreshed bool) {
 			p.waits++
 			hold := pin.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
 			s.wait = &wait{hold: hold, clock: p.kernel.Clock(s.TID), began: p.tick, checked: now}
+			if s.entering != 0 {
+				s.wait.sleeps = p.kernel.Sleeps(s.TID)
+			}
 			p.changes.Began = append(p.changes.Began, hold)
 		}
 	}

@@ -89,6 +89,16 @@ func (p *Process) Clock(tid int) Clock {
 	return Clock{Ran: time.Duration(numbers[0]), Waited: time.Duration(numbers[1]), Turns: numbers[2]}
 }
 
+// Sleeps returns how often thread tid has given up its CPU to wait, or zero if it has ended.
+func (p *Process) Sleeps(tid int) uint64 {
+	var buf [4096]byte
+	status, _ := readAt(p.tasks, strconv.Itoa(tid)+"/status", buf[:])
+	_, rest, _ := bytes.Cut(status, []byte("\nvoluntary_ctxt_switches:\t"))
+	number, _, _ := bytes.Cut(rest, []byte("\n"))
+	sleeps, _ := strconv.ParseUint(string(number), 10, 64)
+	return sleeps
+}
+
 // ThreadState returns the kernel's word for what thread tid does, such as "running" or "stopped".
 func (p *Process) ThreadState(tid int) string {
 	stat, _ := p.threadStat(tid) // a thread that has ended has no state
