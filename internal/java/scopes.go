@@ -20,7 +20,7 @@ type Scope struct {
 // AddScopes gives the tasks of d their places in the tree of scopes. A scope must come after
 // the one that forked its owner, and after those that its owner opened before it. Scopes
 // are numbered from firstID, which must be above the id of every thread.
-func AddScopes(d *dump.Dump, scopes []Scope, firstID uint64) {
+func AddScopes(d *dump.Dump, scopes []*Scope, firstID uint64) {
 	if len(scopes) == 0 {
 		return
 	}
@@ -46,7 +46,7 @@ func AddScopes(d *dump.Dump, scopes []Scope, firstID uint64) {
 }
 
 // scopesByThread returns the scopes that each thread owns, innermost first, and then one for the thread itself.
-func scopesByThread(scopes []Scope, firstID uint64) map[uint64][]dump.Scope {
+func scopesByThread(scopes []*Scope, firstID uint64) map[uint64][]dump.Scope {
 	byThread := map[uint64][]dump.Scope{}
 	for i, s := range scopes {
 		enclosing := byThread[s.Owner]

@@ -3,11 +3,19 @@
 package jvm
 
 import (
+	"context"
+
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 )
 
-// A batch is what one attempt of a census has read. Its slices are reused by the next.
+// A batch is some bins of a census, which are read in one attempt. Its slices are reused by the next.
 type batch struct {
+	*reader
+	// stretches are what it was given to read. It reads only the first size bins of those.
+	stretches []stretch
+	size      int
+	binsRead  int
+
 	bins    []bin
 	members []member
 	// name is the last one that was read. Most tasks share the empty one.
@@ -42,39 +50,71 @@ type member struct {
 	from, to hotspot.Mark
 }
 
-// readBins reads the first bins of the queue into the batch.
-func (c *census) readBins() {
-	b := &c.batch
-	b.bins, b.members, b.name, b.nameRef = b.bins[:0], b.members[:0], "", 0
-	left := c.batchBins
-	for i := 0; i < len(c.queue) && left > 0; i++ {
-		s := c.queue[i]
-		s.to = min(s.to, s.from+left)
-		left -= s.to - s.from
-		c.readHeads(s)
+// read reads as many of its bins as it can between two collections, and adapts its size.
+func (b *batch) read(ctx context.Context) error {
+	attempts := 0
+	err := b.steadily(ctx, func() {
+		if attempts > 0 {
+			b.size = max(b.size/2, 1)
+		}
+		attempts++
+		b.readBins()
+	})
+	if b.Size() > maxBatchBytes {
+		b.size = max(b.size/2, 1)
+	} else {
+		b.size = min(b.size+b.size/4+1, maxBatchBins)
 	}
-	c.prefetch()
-	if !c.OK() {
+	return err
+}
+
+// unread returns what is left of its stretches. Some may be empty.
+func (b *batch) unread() []stretch {
+	for i := range b.stretches {
+		s := &b.stretches[i]
+		n := min(b.binsRead, s.to-s.from)
+		s.from, b.binsRead = s.from+n, b.binsRead-n
+	}
+	return b.stretches
+}
+
+func (b *batch) membersIn(bin *bin) []member { return b.members[bin.firstMember:bin.endMember] }
+
+func (b *batch) readBins() {
+	b.bins, b.members, b.name, b.nameRef, b.binsRead = b.bins[:0], b.members[:0], "", 0, 0
+	if !b.hasVirtualThreads() {
+		b.Failf("the scheduler of virtual threads is gone")
+		return
+	}
+	for _, s := range b.stretches {
+		s.to = min(s.to, s.from+b.size-b.binsRead)
+		if s.from == s.to {
+			break
+		}
+		b.binsRead += s.to - s.from
+		b.readHeads(s)
+	}
+	b.prefetch()
+	if !b.OK() {
 		return
 	}
 	for i := range b.bins {
-		c.readBin(&b.bins[i])
+		b.readBin(&b.bins[i])
 	}
 	// A task that wakes changes its frames before it changes its state, so only a second read can tell.
-	c.Reread()
+	b.Reread()
 	for i := range b.members {
-		if m := &b.members[i]; c.Changed(m.from, m.to) {
+		if m := &b.members[i]; b.Changed(m.from, m.to) {
 			m.state, m.trace, m.note = runnable, nil, restlessNote
 		}
 	}
 }
 
 // readHeads adds the bins of a stretch that are not empty.
-func (c *census) readHeads(s stretch) {
-	b := &c.batch
-	table := tableOf(c.follow(&s.set.route))
+func (b *batch) readHeads(s stretch) {
+	table := tableOf(b.follow(&s.set.route))
 	length := table.Len()
-	for base := 0; base+s.length <= length && c.OK(); base += s.length {
+	for base := 0; base+s.length <= length && b.OK(); base += s.length {
 		b.nodes = table.Elements(b.nodes[:0], base+s.from, base+s.to)
 		for i, head := range b.nodes {
 			if head != 0 {
@@ -86,9 +126,9 @@ func (c *census) readHeads(s stretch) {
 
 // prefetch copies what readBin will read, a level at a time: the nodes, the
 // threads, their names and continuations, and the chunks of their frames.
-func (c *census) prefetch() {
+func (b *batch) prefetch() {
 	const usualBinLength, usualString, usualText = 8, 32, 64
-	b, jdk := &c.batch, c.jdk
+	jdk := b.jdk
 	b.nodes, b.threads = b.nodes[:0], b.threads[:0]
 	for i := range b.bins {
 		if !b.bins[i].set.isRegistry {
@@ -96,72 +136,70 @@ func (c *census) prefetch() {
 		}
 	}
 	for depth := 0; len(b.nodes) > 0 && depth < usualBinLength; depth++ {
-		c.Prefetch(b.nodes, jdk.node.Size)
-		b.threads = c.Gather(b.threads, b.nodes, jdk.key)
-		b.nodes = c.Gather(b.nodes[:0], b.nodes, jdk.next)
+		b.Prefetch(b.nodes, jdk.node.Size)
+		b.threads = b.Gather(b.threads, b.nodes, jdk.key)
+		b.nodes = b.Gather(b.nodes[:0], b.nodes, jdk.next)
 	}
-	c.Prefetch(b.threads, jdk.virtualThread.Size)
+	b.Prefetch(b.threads, jdk.virtualThread.Size)
 
-	b.next = c.Gather(b.next[:0], b.threads, jdk.name)
-	c.Prefetch(b.next, usualString)
-	b.further = c.Gather(b.further[:0], b.next, jdk.text)
-	c.Prefetch(b.further, usualText)
+	b.next = b.Gather(b.next[:0], b.threads, jdk.name)
+	b.Prefetch(b.next, usualString)
+	b.further = b.Gather(b.further[:0], b.next, jdk.text)
+	b.Prefetch(b.further, usualText)
 
-	b.next = c.Gather(b.next[:0], b.threads, jdk.ownContinuation)
-	c.Prefetch(b.next, jdk.continuation.Size)
-	b.further = c.Gather(b.further[:0], b.next, jdk.tail)
-	c.PrefetchChunks(b.further)
+	b.next = b.Gather(b.next[:0], b.threads, jdk.ownContinuation)
+	b.Prefetch(b.next, jdk.continuation.Size)
+	b.further = b.Gather(b.further[:0], b.next, jdk.tail)
+	b.PrefetchChunks(b.further)
 }
 
-func (c *census) readBin(bin *bin) {
-	b := &c.batch
+func (b *batch) readBin(bin *bin) {
 	bin.firstMember = len(b.members)
-	from := c.Mark()
-	c.eachMember(bin.head, bin.index, func(o hotspot.Object, hash int) {
+	from := b.Mark()
+	b.eachMember(bin.head, bin.index, func(o hotspot.Object, hash int) {
 		switch {
 		case bin.set.isRegistry:
-			bin.discoveries = append(bin.discoveries, c.discoverRegistered(bin.set, o, hash))
-		case o.Class == c.jdk.virtualThread:
-			c.readMember(o, from)
-			if o.RefAt(c.jdk.scopes) != 0 {
-				bin.discoveries = append(bin.discoveries, c.discoverScopesOfMember(bin.set, c.idOf(o), hash))
+			bin.discoveries = append(bin.discoveries, b.discoverRegistered(bin.set, o, hash))
+		case o.Class == b.jdk.virtualThread:
+			b.readMember(o, from)
+			if o.RefAt(b.jdk.scopes) != 0 {
+				bin.discoveries = append(bin.discoveries, b.discoverScopesOfMember(bin.set, b.idOf(o), hash))
 			}
-		case !o.Is(c.jdk.thread):
-			c.Failf("a set of threads has a member that is none")
+		case !o.Is(b.jdk.thread):
+			b.Failf("a set of threads has a member that is none")
 		}
-		from = c.Mark()
+		from = b.Mark()
 	})
 	bin.endMember = len(b.members)
-	if c.TakeFault() != nil {
+	if b.TakeFault() != nil {
 		bin.isBroken, bin.discoveries = true, nil
 	}
 }
 
 // readMember adds a virtual thread to the batch, unless it has ended.
-func (c *census) readMember(task hotspot.Object, from hotspot.Mark) {
-	b := &c.batch
-	state := c.jdk.stateOf(task)
-	if ref := task.RefAt(c.jdk.name); ref != b.nameRef {
-		b.name, b.nameRef = c.Object(ref).Text(), ref
+func (b *batch) readMember(task hotspot.Object, from hotspot.Mark) {
+	state := b.jdk.stateOf(task)
+	if ref := task.RefAt(b.jdk.name); ref != b.nameRef {
+		b.name, b.nameRef = b.Object(ref).Text(), ref
 	}
-	if !c.OK() {
+	if !b.OK() {
 		b.name, b.nameRef = "", 0
 		return
 	}
-	m := member{id: c.idOf(task), name: b.name, state: state.word, from: from}
+	m := member{id: b.idOf(task), name: b.name, state: state.word, from: from}
 	switch state.place {
 	case gone:
 		return
 	case notStarted:
 		m.note = notStartedNote
 	case inHeap:
-		m.trace = c.UnmountedTrace(c.framesOf(task), state.isEntering)
-		if c.TakeFault() != nil {
+		m.trace = b.UnmountedTrace(b.framesOf(task), state.isEntering)
+		if b.TakeFault() != nil {
 			m.note = unreadableNote
 		}
 	default:
 		m.state, m.note = runnable, restlessNote
 	}
-	m.to = c.Mark()
+	m.to = b.Mark()
 	b.members = append(b.members, m)
 }

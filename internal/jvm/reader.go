@@ -28,6 +28,9 @@ type reader struct {
 	jdk *library
 	// hasScopes says that it has used structured concurrency.
 	hasScopes bool
+	// followed has where routes have led in the attempt followedIn.
+	followed   map[*route]hotspot.Object
+	followedIn int
 }
 
 // newReader returns a reader. raw is as in [kernel.Batch].

@@ -79,7 +79,7 @@ func (c Clock) Busy() time.Duration { return c.Ran + c.Waited }
 // Clock returns the clock of thread tid, which is zero if the thread has ended.
 func (p *Process) Clock(tid int) Clock {
 	var buf [64]byte
-	line, _ := readAt(p.tasks, strconv.Itoa(tid)+"/schedstat", buf[:])
+	line := readCounters(p.tasks, strconv.Itoa(tid)+"/schedstat", buf[:])
 	var numbers [3]int64
 	for i := range numbers {
 		var field []byte

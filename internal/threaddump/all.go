@@ -40,7 +40,7 @@ type All struct {
 	traces traces
 	groups []*dump.Group
 	byLook map[look]*dump.Group
-	scopes []java.Scope
+	scopes []*java.Scope
 	maxID  uint64
 	names  int
 }

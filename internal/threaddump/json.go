@@ -79,7 +79,7 @@ func (all *All) readContainer(dec *jsonstream.Decoder) error {
 		}
 	})
 	if c.Owner != 0 {
-		all.scopes = append(all.scopes, c)
+		all.scopes = append(all.scopes, &c)
 	}
 	return err
 }

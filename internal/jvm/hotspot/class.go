@@ -42,7 +42,8 @@ type declaredField struct {
 // bootClasses are those of the boot loader, which has the JDK's core.
 type bootClasses struct {
 	// newest is the head of the loader's list, as of the last look.
-	newest      uint64
+	newest uint64
+	// addrByName has the names as the JVM writes them, with slashes.
 	addrByName  map[string]uint64
 	classByAddr map[uint64]*Class
 }
@@ -105,6 +106,7 @@ func (r *Reader) classWithin(addr uint64, depth int) *Class {
 
 // BootClass returns a class of the boot loader, or nil if that has not loaded it.
 func (r *Reader) BootClass(name string) *Class {
+	name = strings.ReplaceAll(name, ".", "/")
 	if r.boot.addrByName[name] == 0 {
 		r.listBootClasses()
 	}
@@ -116,33 +118,57 @@ func (r *Reader) BootClass(name string) *Class {
 
 // listBootClasses learns the names of the classes that are new. The loader adds them to the head of its list.
 func (r *Reader) listBootClasses() {
-	const usualSymbol = 96
 	l := &r.classes
 	newest := r.word(r.bootLoader + l.firstOfLoader)
-	var added []uint64
-	for addr := newest; addr != r.boot.newest && addr != 0; addr = r.word(addr + l.next) {
-		if len(added) == maxBootClasses {
-			r.Failf("the boot loader's list of classes has no end")
+	// The classes lie far apart and are read once, so the cache would only take up memory.
+	var added, names []uint64
+	for addr := newest; addr != r.boot.newest && addr != 0 && r.OK(); {
+		class := r.readOnce(addr, int(max(l.name, l.next))+wordSize)
+		if class == nil || len(added) == maxBootClasses {
+			r.Failf("the boot loader's list of classes is broken")
 		}
-		added = append(added, addr)
+		added, names = append(added, addr), append(names, class.word(l.name))
+		addr = class.word(l.next)
 	}
-	symbols := make([]uint64, len(added))
-	for i, addr := range added {
-		symbols[i] = r.word(addr + l.name)
-	}
-	for _, symbol := range symbols {
-		r.native.Want(symbol, usualSymbol)
-	}
-	r.check(r.native.Fetch())
-	for _, addr := range slices.Backward(added) {
-		// A redefinition lists a second class of the same name, so the oldest counts.
-		if name := r.className(addr); r.OK() && r.boot.addrByName[name] == 0 {
-			r.boot.addrByName[name] = addr
+	// A redefinition lists a second class of the same name, so the oldest counts.
+	for i, name := range slices.Backward(r.symbols(names)) {
+		if r.OK() && r.boot.addrByName[name] == 0 {
+			r.boot.addrByName[name] = added[i]
 		}
 	}
 	if r.OK() {
 		r.boot.newest = newest
 	}
+}
+
+// readOnce reads n bytes without the cache. They are valid until its next call, and nil if they are not mapped.
+func (r *Reader) readOnce(addr uint64, n int) block {
+	r.batch.Reset()
+	r.batch.Add(addr, min(n, maxCString))
+	r.check(r.process.Read(&r.batch))
+	return r.batch.Piece(0)
+}
+
+// symbols returns the texts of many symbols, in few system calls.
+func (r *Reader) symbols(addrs []uint64) []string {
+	const usualSize, perRead = 96, 64
+	l, texts := &r.classes, make([]string, 0, len(addrs))
+	for some := range slices.Chunk(addrs, perRead) {
+		r.batch.Reset()
+		for _, addr := range some {
+			r.batch.Add(addr, usualSize)
+		}
+		r.check(r.process.Read(&r.batch))
+		for i, addr := range some {
+			symbol := block(r.batch.Piece(i))
+			if size := uint64(symbol.uint16(l.symbolLength)); symbol.has(l.symbolBody, size) {
+				texts = append(texts, string(symbol[l.symbolBody:][:size]))
+			} else {
+				texts = append(texts, r.symbol(addr))
+			}
+		}
+	}
+	return texts
 }
 
 // Field looks up a field that class declares or inherits. It is zero for a nil class.

@@ -33,6 +33,7 @@ const (
 
 // A code is what the JVM knows of one address in the code that it has generated.
 type code struct {
+	pc   uint64
 	role codeRole
 	name string
 	blob uint64
@@ -55,7 +56,11 @@ type code struct {
 
 // codeAt describes pc, which is not in the interpreter. It returns nil after a fault.
 func (r *Reader) codeAt(pc uint64) *code {
-	c := r.codeByPC[pc]
+	recent := &r.recentCode[pc%recentSize]
+	c := *recent
+	if c == nil || c.pc != pc {
+		c = r.codeByPC[pc]
+	}
 	if c != nil && c.method != nil && c.checked != r.attempts {
 		c.checked = r.attempts
 		if r.uint32(c.blob+r.blobs.compileID) != c.compileID {
@@ -67,6 +72,7 @@ func (r *Reader) codeAt(pc uint64) *code {
 		c = r.readCode(pc)
 		r.codeByPC[pc], r.hasGrown = c, true
 	}
+	*recent = c
 	return c
 }
 
@@ -76,7 +82,7 @@ func (r *Reader) readCode(pc uint64) *code {
 		r.Failf("%#x is not in generated code", pc)
 	}
 	c := &code{
-		blob: blob, name: r.cString(r.word(blob + r.blobs.name)), checked: r.attempts,
+		pc: pc, blob: blob, name: r.cString(r.word(blob + r.blobs.name)), checked: r.attempts,
 		frameSize: uint64(max(r.int32(blob+r.blobs.frameSize), 0)) * wordSize,
 	}
 	switch {

@@ -25,7 +25,6 @@ type Reader struct {
 
 	boot bootClasses
 	learned
-	traces traceSet
 	// chunkClass is nil until chunks has been read.
 	chunkClass *Class
 	chunks     chunkLayout
@@ -40,14 +39,15 @@ type learned struct {
 	methodByAddr map[uint64]*method
 	codeByPC     map[uint64]*code
 	traceByKey   map[string]*Trace
-	// recentClasses spares most look-ups in a map, of which each object would take one.
+	// These two spare most look-ups in a map, of which each object and frame would take one.
 	recentClasses [recentSize]*Class
+	recentCode    [recentSize]*code
 	// hasGrown says that some of it is newer than the last look at the fault.
 	hasGrown bool
 }
 
 // recentSize is a prime, since classes are aligned to a power of two.
-const recentSize = 127
+const recentSize = 251
 
 type load struct {
 	place kernel.Place
@@ -68,6 +68,7 @@ func (vm *VM) NewReader(raw bool) *Reader {
 
 func (l *learned) forget() {
 	clear(l.recentClasses[:])
+	clear(l.recentCode[:])
 	clear(l.classByAddr)
 	clear(l.methodByAddr)
 	clear(l.codeByPC)

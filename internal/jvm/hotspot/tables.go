@@ -30,7 +30,9 @@ type tableReader struct {
 
 func readTables(m *memory, exports *kernel.Exports) *tables {
 	r := tableReader{m, exports}
-	t := &tables{fields: map[string]uint64{}, sizes: map[string]uint64{}, constants: map[string]uint64{}}
+	const usualEntries = 800
+	table := func() map[string]uint64 { return make(map[string]uint64, usualEntries) }
+	t := &tables{fields: table(), sizes: table(), constants: table()}
 
 	structName, fieldName := r.variable("StructEntryTypeNameOffset"), r.variable("StructEntryFieldNameOffset")
 	isStatic := r.variable("StructEntryIsStaticOffset")
@@ -70,8 +72,10 @@ func (r tableReader) variable(name string) uint64 {
 
 // entries returns the entries of an array that ends with one that has no name. texts are
 // the offsets of the pointers to strings in an entry, the name first; those are fetched too.
+// The entries are valid until the next call.
 func (m *memory) entries(array, stride uint64, texts ...uint64) (entries []block) {
 	const maxStride, usualText, entriesAhead = 256, 64, 256
+	m.native.Reset()
 	for m.OK() {
 		if len(entries) == maxEntries || stride > maxStride {
 			m.Failf("the table at %#x has no end", array)

@@ -54,10 +54,7 @@ func (r *Reader) Threads(addrs []ThreadAddr) []ThreadAddr {
 		addrs = append(addrs, ThreadAddr(array.word(i*wordSize)))
 	}
 	// The JVM replaces the list when a thread starts or ends, and frees the old one.
-	r.batch.Reset()
-	r.batch.Add(l.list, wordSize)
-	r.check(r.process.Read(&r.batch))
-	if block(r.batch.Piece(0)).word(0) != list {
+	if r.readOnce(l.list, wordSize).word(0) != list {
 		r.Failf("the list of threads was replaced")
 	}
 	return addrs

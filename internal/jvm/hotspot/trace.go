@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"slices"
+	"sync"
 
 	"github.com/vtdiag/vtdiag/events"
 )
@@ -13,13 +14,13 @@ import (
 const (
 	// maxStackCopy is far above the 1 MB that a thread's stack has by default.
 	maxStackCopy = 32 << 20
-	// maxKeptFrames and maxKeptKeys bound the stacks that a reader remembers.
+	// maxKeptFrames and maxKeptKeys bound the stacks that are remembered.
 	maxKeptFrames = 1 << 20
 	maxKeptKeys   = 1 << 15
 )
 
-// A Trace is a stack, with the frames that Java's own stack traces show. A reader returns
-// the same Trace for equal stacks, unless it has seen very many.
+// A Trace is a stack, with the frames that Java's own stack traces show. Equal stacks
+// of one VM are the same Trace, unless there have been very many.
 type Trace struct {
 	Stack events.Stack
 	traceFacts
@@ -173,6 +174,7 @@ func (r *Reader) compiledCalls(c *code, f physicalFrame) []call {
 
 // A traceSet keeps one of each stack. Code that is compiled anew, or differently, gives equal ones.
 type traceSet struct {
+	mu     sync.Mutex
 	byHash map[uint64]*Trace
 	frames int
 }
@@ -186,12 +188,14 @@ func (s *traceSet) intern(trace *Trace) *Trace {
 	for _, f := range trace.Stack {
 		maphash.WriteComparable(&hash, f)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	known := s.byHash[hash.Sum64()]
 	if known != nil && known.traceFacts == trace.traceFacts && slices.Equal(known.Stack, trace.Stack) {
 		return known
 	}
 	if s.byHash == nil || s.frames > maxKeptFrames {
-		*s = traceSet{byHash: map[uint64]*Trace{}}
+		s.byHash, s.frames = map[uint64]*Trace{}, 0
 	}
 	trace.Stack = slices.Clone(trace.Stack) // without spare capacity
 	s.byHash[hash.Sum64()] = trace

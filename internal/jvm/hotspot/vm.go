@@ -51,6 +51,8 @@ type VM struct {
 	interpreter    addressRange
 	callStubReturn uint64
 	bootLoader     uint64
+
+	traces traceSet
 }
 
 type addressRange struct{ start, end uint64 }
