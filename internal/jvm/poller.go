@@ -27,6 +27,8 @@ import (
 // A wait is a [pin.Hold]. Whether it is a pin takes its stack, which the tracker asks for if it lasts.
 type poller struct {
 	*reader
+	clocks *kernel.Clocks
+
 	addrs  []hotspot.ThreadAddr
 	slots  []*slot // in the order of addrs
 	byAddr map[hotspot.ThreadAddr]*slot
@@ -66,6 +68,9 @@ type slot struct {
 	// entering is the monitor that it waits to enter, and sp the frame that does.
 	entering, sp uint64
 	wait         *wait // nil if it has none
+	// clock is the kernel's, as of the poll clockTick.
+	clock     kernel.Clock
+	clockTick int
 }
 
 // A wait is a time in which a carrier with a task has not run.
@@ -80,6 +85,9 @@ type wait struct {
 	// pinned is the task, once a [Gauge] has found it to be pinned.
 	pinned *dump.Task
 }
+
+// newPoller returns a poller, whose clocks must be closed.
+func (r *reader) newPoller() poller { return poller{reader: r, clocks: r.kernel.NewClocks()} }
 
 func (p *poller) poll() (pin.Changes, error) {
 	now := time.Now()
@@ -131,7 +139,8 @@ func (p *poller) pausedFor(now time.Time) time.Duration {
 
 // stillWaits reports whether a carrier has stayed in its wait.
 func (p *poller) stillWaits(s *slot, now time.Time) bool {
-	w, clock := s.wait, p.kernel.Clock(s.TID)
+	w, clock := s.wait, p.clocks.Read(s.TID)
+	s.clock, s.clockTick = clock, p.tick
 	if clock != w.clock && !p.hasOnlyRetried(s, now) {
 		return false
 	}
@@ -233,17 +242,25 @@ func (p *poller) store(now time.Time, refreshed bool) {
 	for _, seen := range p.seen {
 		s := p.byAddr[seen.addr]
 		seen.isCarrier = seen.isCarrier || (s.isCarrier && s.TID == seen.TID)
+		seen.clock, seen.clockTick = s.clock, s.clockTick
 		*s = seen
 		if s.hasTask && s.mayWait {
-			p.waits++
-			hold := pin.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
-			s.wait = &wait{hold: hold, clock: p.kernel.Clock(s.TID), began: p.tick, checked: now}
-			if s.entering != 0 {
-				s.wait.sleeps = p.kernel.Sleeps(s.TID)
-			}
-			p.changes.Began = append(p.changes.Began, hold)
+			p.beginWait(s, now)
 		}
 	}
+}
+
+func (p *poller) beginWait(s *slot, now time.Time) {
+	if s.clockTick != p.tick { // else it has just ended the wait before
+		s.clock = p.clocks.Read(s.TID)
+	}
+	p.waits++
+	hold := pin.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
+	s.wait = &wait{hold: hold, clock: s.clock, began: p.tick, checked: now}
+	if s.entering != 0 {
+		s.wait.sleeps = p.kernel.Sleeps(s.TID)
+	}
+	p.changes.Began = append(p.changes.Began, hold)
 }
 
 // relist brings the slots in line with the JVM's list of threads.
@@ -258,5 +275,8 @@ func (p *poller) relist() {
 	}
 	for _, ended := range before {
 		p.endWait(ended)
+		if ended.isCarrier {
+			p.clocks.Close() // to make room for the clocks of those that live
+		}
 	}
 }

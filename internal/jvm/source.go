@@ -29,20 +29,21 @@ type source struct {
 
 // Source returns a source of the JVM's pins, which lasts until ctx is done. If opts asks for
 // a flight recording, the source keeps one going. Outside a pool, where it can hold up no
-// other, it takes the cheapest way to sleep and to read.
+// other, it takes the cheapest way to read.
 func (p *Process) Source(ctx context.Context, opts pin.Options) pin.Source {
 	s := &source{stopRecording: p.startRecording(ctx, opts)}
-	if opts.Pool == nil {
-		if timer, err := kernel.NewTimer(); err == nil {
-			s.timer = timer
-			context.AfterFunc(ctx, timer.Close)
-		}
+	s.poller = p.newReader(opts.Pool == nil).newPoller()
+	if timer, err := kernel.NewTimer(); err == nil {
+		s.timer = timer
+		context.AfterFunc(ctx, timer.Close)
 	}
-	s.reader = p.newReader(s.timer != nil)
 	return s
 }
 
-func (s *source) Close() { s.stopRecording() }
+func (s *source) Close() {
+	s.clocks.Close()
+	s.stopRecording()
+}
 
 func (s *source) Sleep(ctx context.Context, d time.Duration) {
 	if s.timer == nil {

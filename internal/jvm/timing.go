@@ -24,7 +24,8 @@ const (
 // tell a standstill from many brief pins. It gives an age to the pins of d that last. If
 // some do not, it measures how much of the carriers' time pins take.
 func (r *reader) timePins(ctx context.Context, d *dump.Dump) error {
-	gauge := &Gauge{poller: poller{reader: r}}
+	gauge := &Gauge{poller: r.newPoller()}
+	defer gauge.Close()
 	pressure := new(dump.Pressure)
 	// lasting has, by their tasks' ids, the pins that have been there at each look.
 	var lasting map[uint64]*dump.Task

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -221,22 +220,6 @@ func readAt(dir *os.File, name string, buf []byte) ([]byte, error) {
 	defer unix.Close(fd)
 	n, err := unix.Read(fd, buf)
 	return buf[:max(n, 0)], err
-}
-
-// readCounters is like [readAt] for a file that the kernel makes without taking a lock, so
-// that it cannot hang. It does not tell Go's scheduler, which is cheaper (see [Timer]).
-func readCounters(dir *os.File, name string, buf []byte) []byte {
-	path := append([]byte(name), 0)
-	fd, _, errno := unix.RawSyscall(unix.SYS_OPENAT, dir.Fd(), uintptr(unsafe.Pointer(&path[0])), unix.O_RDONLY|unix.O_CLOEXEC)
-	if errno != 0 {
-		return nil
-	}
-	n, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
-	_, _, _ = unix.RawSyscall(unix.SYS_CLOSE, fd, 0, 0)
-	if errno != 0 {
-		return nil
-	}
-	return buf[:n]
 }
 
 func readlinkAt(dir *os.File, name string) (string, error) {

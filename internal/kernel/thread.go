@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"strconv"
-	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -62,31 +61,6 @@ func (p *Process) Thread(tid int) (Thread, error) {
 		t.Blocked, t.Syscall, t.Args = true, int(words[0]), [6]uint64(words[1:7])
 	}
 	return t, nil
-}
-
-// A Clock is the scheduler's account of a thread. It changes whenever the thread gets a CPU.
-type Clock struct {
-	// Ran is the time on a CPU, and Waited the time spent waiting for one.
-	Ran, Waited time.Duration
-	// Turns counts how often the thread was given a CPU.
-	Turns int64
-}
-
-// Busy returns how long the thread has run or waited for a CPU. Without the wait,
-// a thread would look blocked on a loaded machine.
-func (c Clock) Busy() time.Duration { return c.Ran + c.Waited }
-
-// Clock returns the clock of thread tid, which is zero if the thread has ended.
-func (p *Process) Clock(tid int) Clock {
-	var buf [64]byte
-	line := readCounters(p.tasks, strconv.Itoa(tid)+"/schedstat", buf[:])
-	var numbers [3]int64
-	for i := range numbers {
-		var field []byte
-		field, line, _ = bytes.Cut(bytes.TrimSpace(line), []byte(" "))
-		numbers[i], _ = strconv.ParseInt(string(field), 10, 64)
-	}
-	return Clock{Ran: time.Duration(numbers[0]), Waited: time.Duration(numbers[1]), Turns: numbers[2]}
 }
 
 // Sleeps returns how often thread tid has given up its CPU to wait, or zero if it has ended.

@@ -69,6 +69,7 @@ func (g *gauged) look(elapsed time.Duration) error {
 }
 
 func (g *gauged) finish() {
+	g.gauge.Close()
 	p := g.profile
 	p.At(RunningJava, &dump.Task{}, "").Time += g.ran
 	p.At(WaitingForCPU, &dump.Task{}, "").Time += g.waiting

@@ -27,7 +27,10 @@ type Gauge struct {
 }
 
 // NewGauge returns a gauge of the JVM's carriers.
-func (p *Process) NewGauge() *Gauge { return &Gauge{poller: poller{reader: p.newReader(false)}} }
+func (p *Process) NewGauge() *Gauge { return &Gauge{poller: p.newReader(false).newPoller()} }
+
+// Close releases the gauge.
+func (g *Gauge) Close() { g.clocks.Close() }
 
 // Read returns what the carriers do now. The slice is valid until the next call.
 func (g *Gauge) Read() ([]Use, error) {
@@ -40,7 +43,7 @@ func (g *Gauge) Read() ([]Use, error) {
 		if !s.isCarrier {
 			continue
 		}
-		use := Use{Carrier: s.Carrier, State: events.Idle, Clock: g.kernel.Clock(s.TID)}
+		use := Use{Carrier: s.Carrier, State: events.Idle, Clock: g.clocks.Read(s.TID)}
 		if s.wait != nil && s.wait.pinned == nil {
 			seen, err := g.observe(s.carrier, blockers)
 			if err != nil {
