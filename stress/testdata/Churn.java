@@ -204,12 +204,14 @@ public class Churn {
   }
 
   static void callC() throws Throwable {
-    int unused = (int) usleep.invokeExact(300);
+    int unused = (int) usleep.invokeExact(Thread.currentThread().threadId() % 4 == 0 ? 3000 : 300);
   }
 
   static void compute() {
     long x = 1;
-    for (int i = 0; i < 50_000; i++) x = (x ^ x >>> 29) * 6364136223846793005L + 1;
+    // Some compute for long enough to be sampled.
+    int rounds = Thread.currentThread().threadId() % 8 == 0 ? 3_000_000 : 50_000;
+    for (int i = 0; i < rounds; i++) x = (x ^ x >>> 29) * 6364136223846793005L + 1;
     if (x == 0) garbage = null;
   }
 

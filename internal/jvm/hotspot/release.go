@@ -49,11 +49,14 @@ type frameSlots struct {
 	senderSP, method, locals, bytecode int
 	// monitors holds where the frame's monitors end. They lie below it, two words each.
 	monitors int
+	// callWrapper is not in such a frame, but in that of a call from the JVM into Java. It
+	// points to a JavaCallWrapper, which has the thread's anchor from before the call.
+	callWrapper int
 }
 
 var interpreterSlots = map[string]frameSlots{
-	"amd64": {senderSP: -1, method: -3, locals: -7, bytecode: -8, monitors: -9},
-	"arm64": {senderSP: -1, method: -3, locals: -8, bytecode: -9, monitors: -10},
+	"amd64": {senderSP: -1, method: -3, locals: -7, bytecode: -8, monitors: -9, callWrapper: -6},
+	"arm64": {senderSP: -1, method: -3, locals: -8, bytecode: -9, monitors: -10, callWrapper: -8},
 }[runtime.GOARCH]
 
 // readRelease returns the JDK's release, or zero while the JVM starts.
@@ -84,11 +87,8 @@ type threadLayout struct {
 	stackBase, stackSize           uint64
 	pendingMonitor, waitingMonitor uint64
 	monitorObject                  uint64
-	// callWrapperSlot, in words from the frame pointer of a call from the JVM into Java,
-	// points to a struct that has the anchor before that call at callWrapperAnchor.
-	callWrapperSlot   int
-	callWrapperAnchor uint64
-	inNative, blocked uint64 // values of state
+	callWrapperAnchor              uint64
+	inNative, blocked              uint64 // values of state
 }
 
 type classLayout struct {
@@ -155,7 +155,6 @@ func readThreadLayout(t *tables) threadLayout {
 		pendingMonitor:    t.field("JavaThread::_current_pending_monitor"),
 		waitingMonitor:    t.field("JavaThread::_current_waiting_monitor"),
 		monitorObject:     t.field("ObjectMonitor::_object"),
-		callWrapperSlot:   int(t.constant("frame::entry_frame_call_wrapper_offset")),
 		callWrapperAnchor: t.field("JavaCallWrapper::_anchor"),
 		inNative:          t.constant("_thread_in_native"),
 		blocked:           t.constant("_thread_blocked"),

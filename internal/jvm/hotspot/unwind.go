@@ -124,7 +124,7 @@ func (w *walker) step(marks frameMarks) walkEnd {
 		return w.stepInterpreted(marks)
 	}
 	if w.PC == w.callStubReturn {
-		wrapper := w.slot(w.threads.callWrapperSlot)
+		wrapper := w.slot(interpreterSlots.callWrapper)
 		return w.skipNative(wrapper + w.threads.callWrapperAnchor)
 	}
 	c := w.codeAt(w.PC)
