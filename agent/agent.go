@@ -25,12 +25,13 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/agent/task"
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/evidence"
-	"github.com/vtdiag/vtdiag/internal/pin"
-	"github.com/vtdiag/vtdiag/internal/recording"
+	"github.com/vtdiag/vtdiag/internal/render/tracer"
+	"github.com/vtdiag/vtdiag/internal/store/evidence"
+	"github.com/vtdiag/vtdiag/internal/store/recording"
 	"github.com/vtdiag/vtdiag/internal/target"
-	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 // An Agent watches one process for pins. The zero value watches the calling
@@ -57,14 +58,17 @@ type Agent struct {
 	// Logger, if set, receives the trace in place of Output.
 	Logger *slog.Logger
 
+	// OnFinding, if set, is called with each finding when it appears, whatever TracePinned
+	// is. The calls come one at a time, and a slow one does not hold up the watch.
+	OnFinding func(dump.Finding)
+
 	// Recording keeps all four events in a file, if it names one.
 	Recording Recording
 	// Evidence, if set, is a folder in which to save a dump and the recent events
 	// when a finding first appears: at most once a minute, and 256 MB in all.
 	Evidence string
 
-	stream  events.Stream
-	board   pin.Board
+	watch   watch.Watch
 	running atomic.Bool
 }
 
@@ -82,6 +86,7 @@ type Recording struct {
 
 // Run watches until ctx is done or the process exits, and then returns nil. If
 // tracing is on it ends with a table of sites, so let it return before main does.
+// An error is also written to Output or Logger.
 //
 // Where a process cannot read its own memory, as on macOS and Windows, Run says
 // so once and polls [runtime.Stack] for at most 1% of the time.
@@ -92,52 +97,69 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer a.running.Store(false)
 
 	output := tracer.Options{Output: cmp.Or[io.Writer](a.Output, os.Stderr), Logger: a.Logger}
-	mode, err := a.mode()
-	if err == nil && a.Threshold != 0 {
-		err = pin.CheckThreshold(a.Threshold)
-	}
-	if err != nil {
+	err := a.trace(ctx, output)
+	if err != nil && !errors.Is(err, tracer.ErrBlocked) {
 		// Run is mostly started by a go statement, which would lose the error.
-		output.Tell(fmt.Sprint("not started: ", err))
-		return err
+		output.Tell(fmt.Sprint("not watching: ", err))
 	}
-	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
-	opts := pin.Options{
-		Threshold: a.Threshold,
-		Ignore:    a.Ignore,
-		JFR:       a.JFR || a.Lifecycle,
-		Lifecycle: a.Lifecycle,
-		Stream:    &a.stream,
-		Board:     &a.board,
-	}
-	_, err = tracer.Trace(ctx, output, opts, a.watch)
 	return err
 }
 
-func (a *Agent) watch(ctx context.Context, opts pin.Options) error {
+func (a *Agent) trace(ctx context.Context, output tracer.Options) error {
+	mode, err := a.mode()
+	if err == nil && a.Threshold != 0 {
+		err = watch.CheckThreshold(a.Threshold)
+	}
+	if err != nil {
+		return err
+	}
+	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
+	_, err = tracer.Trace(ctx, output, &a.watch, a.run)
+	return err
+}
+
+func (a *Agent) run(ctx context.Context) error {
 	// What cannot be saved is no reason not to watch.
 	folder, err := evidence.Open(a.Evidence)
 	if err != nil {
-		opts.Tell(fmt.Sprint("no evidence is saved: ", err))
+		a.watch.Tell(fmt.Sprint("no evidence is saved: ", err))
 	}
-	defer folder.Keep(ctx, &opts, a.streams()...)()
-	defer a.record(opts)()
+	defer folder.Keep(ctx, &a.watch, a.taskStreams()...)()
+	defer a.record()()
+	defer a.passOnFindings()()
 
+	subject := target.Process(a.PID)
 	if a.isSelf() {
-		return target.WatchSelf(ctx, opts)
+		subject = target.Self()
 	}
-	return target.Watch(ctx, a.PID, opts)
+	return a.watch.Run(ctx, subject, watch.Options{
+		Threshold: a.Threshold, Ignore: a.Ignore, JFR: a.JFR, Lifecycle: a.Lifecycle,
+	})
+}
+
+// passOnFindings calls OnFinding, if that is set.
+func (a *Agent) passOnFindings() (stop func()) {
+	if a.OnFinding == nil {
+		return func() {}
+	}
+	stopListening := a.watch.Listen(watch.Listener{Finding: func(_ dump.Process, f dump.Finding) { a.OnFinding(f) }})
+	return func() {
+		if lost := stopListening(); lost > 0 {
+			a.watch.Tell(fmt.Sprintf("OnFinding was too slow, and lost %d findings", lost))
+		}
+	}
 }
 
 // record starts the recording, if there is to be one.
-func (a *Agent) record(opts pin.Options) (stop func()) {
+func (a *Agent) record() (stop func()) {
 	if a.Recording.File == "" {
 		return func() {}
 	}
-	complain := func(err error) { opts.Tell(fmt.Sprint("recording: ", err)) }
+	complain := func(err error) { a.watch.Tell(fmt.Sprint("recording: ", err)) }
 	r, err := recording.Start(recording.Options{
-		File: recording.FreeName(a.Recording.File), MaxSize: a.Recording.MaxSize, MaxAge: a.Recording.MaxAge, Failed: complain,
-	}, a.streams()...)
+		File:    recording.FreeName(a.Recording.File),
+		MaxSize: a.Recording.MaxSize, MaxAge: a.Recording.MaxAge, Failed: complain,
+	}, append(a.taskStreams(), a.watch.Stream())...)
 	if err != nil {
 		complain(err)
 		return func() {}
@@ -145,31 +167,34 @@ func (a *Agent) record(opts pin.Options) (stop func()) {
 	return func() { r.Stop() }
 }
 
+// Findings returns what was wrong with the process at the last look, which is
+// at most a second old while Run is running. It may be called from any goroutine.
+func (a *Agent) Findings() []dump.Finding { return a.watch.Findings() }
+
 // Subscribe returns a subscription to the process's events. Pins arrive only
 // while Run is running. Close the subscription when done with it.
 func (a *Agent) Subscribe(filter events.Filter) *events.Subscription {
-	return events.Subscribe(filter, a.streams()...)
+	return events.Subscribe(filter, append(a.taskStreams(), a.watch.Stream())...)
 }
 
 // Stats returns the process's counters, at a cost that does not depend on its
 // size. It may be called at any time, from any goroutine.
 func (a *Agent) Stats() events.Stats {
-	stats := a.board.Stats()
+	stats := a.watch.Stats()
 	if a.isSelf() {
 		own := task.Stats()
-		stats.Tasks, stats.Limiters, stats.Dropped = own.Tasks, own.Limiters, own.Dropped
+		stats.Tasks, stats.Limiters = own.Tasks, own.Limiters
+		stats.Dropped += own.Dropped
 	}
-	stats.Dropped += a.stream.Dropped()
 	return stats
 }
 
-// streams returns the streams of the watched process. Those of package task are
-// to be had only from inside.
-func (a *Agent) streams() []*events.Stream {
+// taskStreams returns the stream of package task, which is to be had only from inside.
+func (a *Agent) taskStreams() []*events.Stream {
 	if a.isSelf() {
-		return []*events.Stream{&a.stream, task.Stream()}
+		return []*events.Stream{task.Stream()}
 	}
-	return []*events.Stream{&a.stream}
+	return nil
 }
 
 func (a *Agent) isSelf() bool { return a.PID == 0 || a.PID == os.Getpid() }

@@ -7,7 +7,7 @@ import (
 	"os"
 	"regexp"
 
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 // A TraceMode says how much to print about each site of a pin.
@@ -50,7 +50,7 @@ func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
 			return a.TracePinned.check()
 		})
 	flags.Func("pin-threshold", "report a pin once it is this `old` (default 20ms)", func(text string) (err error) {
-		a.Threshold, err = pin.ParseThreshold(text)
+		a.Threshold, err = watch.ParseThreshold(text)
 		return err
 	})
 	flags.StringVar(&a.Recording.File, "pin-recording", a.Recording.File, "record pins and the other events of tasks in this JFR `file`")

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/printable"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
 // A Finding is something wrong with a process. A healthy one has none.

@@ -7,7 +7,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // An Identity is what a program has said about one task. It is zero for a plain goroutine.

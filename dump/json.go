@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // WriteJSON writes d as one JSON object with a line for each listed task. It

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // pauseThreads bounds the kinds of thread that the finding lists.

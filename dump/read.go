@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/jsonstream"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
+	"github.com/vtdiag/vtdiag/internal/store/jsonstream"
 )
 
 const maxReadSize = 1 << 30

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/printable"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
 const (

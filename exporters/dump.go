@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/vtdiag/vtdiag/internal/httpdump"
+	"github.com/vtdiag/vtdiag/internal/server/httpdump"
 )
 
 // DumpHandler returns a handler that serves the dump of this process. It takes

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/vtdiag/vtdiag/internal/taskmark"
+	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 )
 
 // A goroutine cannot learn which task it is, so a limiter cannot be sure that

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/vtdiag/vtdiag/internal/taskmark"
+	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 )
 
 // A Group is the tasks of one call of [Run]. Its methods may be called from any

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/taskmark"
+	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 )
 
 var lastLimiter atomic.Uint32

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/taskmark"
+	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 )
 
 // A callers holds the return addresses of a stack, and then zeros.

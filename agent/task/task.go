@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/taskmark"
+	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 )
 
 const labelKey = "task"

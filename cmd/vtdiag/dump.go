@@ -12,9 +12,9 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/dumpfile"
-	"github.com/vtdiag/vtdiag/internal/input"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/target/dumpfile"
+	"github.com/vtdiag/vtdiag/internal/target/input"
 )
 
 func dumpCommand() *cli.Command {

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/vtdiag/vtdiag/internal/atomicfile"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
 )
 
 // writeOutput calls write with the file called name, or with stdout if name is

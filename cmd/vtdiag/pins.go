@@ -9,10 +9,9 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/vtdiag/vtdiag/agent"
-	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/render/tracer"
 	"github.com/vtdiag/vtdiag/internal/target"
-	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 func pinsCommand() *cli.Command {
@@ -34,23 +33,26 @@ func runPins(ctx context.Context, cmd *cli.Command) error {
 }
 
 func tracePID(ctx context.Context, cmd *cli.Command, pid int) error {
-	_, err := trace(ctx, cmd, stdout{}, hasColor(os.Stdout), func(ctx context.Context, opts pin.Options) error {
-		ctx, cancel := withDuration(ctx, cmd)
-		defer cancel()
-		return target.Watch(ctx, pid, opts)
-	})
+	_, err := trace(ctx, cmd, stdout{}, hasColor(os.Stdout), target.Process(pid))
 	return err
 }
 
-// trace shows on w the pins that watch finds, as the flags of [traceFlags] ask.
-func trace(ctx context.Context, cmd *cli.Command, w io.Writer, color bool, watch func(context.Context, pin.Options) error) (pins int, err error) {
-	full := agent.TraceMode(cmd.String("trace-pinned")) == agent.TraceFull
-	output := tracer.Options{Output: w, Aside: os.Stderr, Full: full, JSON: wantsJSON(cmd), Color: color && !wantsJSON(cmd)}
-	return tracer.Trace(ctx, output, trackingOptions(cmd), watch)
+// trace watches a subject and shows its pins on out, as the flags of [traceFlags] ask.
+func trace(ctx context.Context, cmd *cli.Command, out io.Writer, color bool, subject target.Subject) (pins int, err error) {
+	opts := tracer.Options{
+		Output: out, Aside: os.Stderr, JSON: wantsJSON(cmd), Color: color && !wantsJSON(cmd),
+		Full: agent.TraceMode(cmd.String("trace-pinned")) == agent.TraceFull,
+	}
+	var w watch.Watch
+	return tracer.Trace(ctx, opts, &w, func(ctx context.Context) error {
+		ctx, cancel := withDuration(ctx, cmd)
+		defer cancel()
+		return w.Run(ctx, subject, watchOptions(cmd))
+	})
 }
 
 func traceFlags() []cli.Flag {
-	return append(trackingFlags(),
+	return append(watchFlags(),
 		&cli.StringFlag{
 			Name: "trace-pinned", Value: string(agent.TraceShort), Usage: "`MODE` short prints a line for each site, full adds the stack",
 			Validator: func(mode string) error {
@@ -65,12 +67,12 @@ func traceFlags() []cli.Flag {
 	)
 }
 
-func trackingFlags() []cli.Flag {
+func watchFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{
-			Name: "threshold", Value: pin.DefaultThreshold.String(), Usage: "report a pin at this `AGE`",
+			Name: "threshold", Value: watch.DefaultThreshold.String(), Usage: "report a pin at this `AGE`",
 			Validator: func(text string) error {
-				_, err := pin.ParseThreshold(text)
+				_, err := watch.ParseThreshold(text)
 				return err
 			},
 		},
@@ -80,15 +82,14 @@ func trackingFlags() []cli.Flag {
 	}
 }
 
-// trackingOptions reads the flags of [trackingFlags], which have been validated.
+// watchOptions reads the flags of [watchFlags], which have been validated.
 // A command without them gets the defaults.
-func trackingOptions(cmd *cli.Command) pin.Options {
-	threshold, _ := pin.ParseThreshold(cmd.String("threshold"))
-	return pin.Options{
+func watchOptions(cmd *cli.Command) watch.Options {
+	threshold, _ := watch.ParseThreshold(cmd.String("threshold"))
+	return watch.Options{
 		Threshold: threshold,
 		Ignore:    regexpValue(cmd, "ignore"),
 		JFR:       cmd.Bool("jfr") || cmd.Bool("lifecycle"),
 		Lifecycle: cmd.Bool("lifecycle"),
-		Stream:    new(events.Stream),
 	}
 }

@@ -15,10 +15,11 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
-	"github.com/vtdiag/vtdiag/internal/input"
-	"github.com/vtdiag/vtdiag/internal/printable"
-	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tracer"
+	"github.com/vtdiag/vtdiag/internal/target/input"
 	"github.com/vtdiag/vtdiag/internal/wall"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
 func printCommand() *cli.Command {
@@ -86,18 +87,18 @@ func eachEvent(ctx context.Context, name string, use func(*events.Event) bool) e
 
 // summarize sums up the pins, also those that came before a fault in the file.
 func summarize(ctx context.Context, cmd *cli.Command) error {
-	var sites tracer.Sites
+	var pins sites.Tally
 	var errRead error
 	// read fails only if it has found nothing to show.
 	read := func(also func(*events.Event)) error {
 		errRead = eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool {
 			if e.Kind == events.Pinned {
-				sites.AddWhole(e)
+				pins.AddWhole(e)
 				also(e)
 			}
 			return true
 		})
-		if sites.Pins() > 0 {
+		if pins.Pins() > 0 {
 			return nil
 		}
 		return errRead
@@ -115,6 +116,6 @@ func summarize(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.WriteString(stdout{}, sites.Ranked(time.Now()).Text())
+	_, err = io.WriteString(stdout{}, tracer.SitesText(pins.Ranked(time.Now())))
 	return cmp.Or(errRead, err)
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 // showProgress keeps a line up to date on f, if that is a terminal. stop erases it.
@@ -20,7 +20,7 @@ func showProgress(f *os.File, line func(elapsed time.Duration) string) (stop fun
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for start := time.Now(); pin.Sleep(ctx, every); {
+		for start := time.Now(); pace.Sleep(ctx, every); {
 			fmt.Fprint(f, erase, line(time.Since(start)))
 		}
 		fmt.Fprint(f, erase)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 	"github.com/vtdiag/vtdiag/internal/target"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 func psCommand() *cli.Command {

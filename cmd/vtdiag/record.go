@@ -9,9 +9,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
-	"github.com/vtdiag/vtdiag/internal/recording"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/store/recording"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 const megabyte = 1e6
@@ -21,7 +22,7 @@ func recordCommand() *cli.Command {
 		Name:      "record",
 		Usage:     "keep a process's events in a flight recording",
 		ArgsUsage: "PID",
-		Flags: append(trackingFlags(),
+		Flags: append(watchFlags(),
 			durationFlag(0, "stop after this long"),
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`.jfr"},
 			&cli.BoolFlag{Name: "overwrite", Usage: "replace the file if it exists"},
@@ -49,8 +50,8 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 
 	ctx, cancel := withDuration(ctx, cmd)
 	defer cancel()
-	opts := trackingOptions(cmd)
-	opts.Note = tell
+	var w watch.Watch
+	defer w.Listen(watch.Listener{Note: tell})()
 	var errWrite error
 	r, err := recording.Start(recording.Options{
 		File: cmd.String("o"), Overwrite: cmd.Bool("overwrite"), MaxSize: int64(cmd.Uint32("max-size")) * megabyte, MaxAge: cmd.Duration("max-age"),
@@ -58,13 +59,13 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 			errWrite = cmp.Or(errWrite, err)
 			cancel()
 		},
-	}, opts.Stream)
+	}, w.Stream())
 	if errors.Is(err, fs.ErrExist) && !cmd.Bool("overwrite") {
 		return fmt.Errorf("%s exists; choose another name, or give -overwrite", cmd.String("o"))
 	} else if err != nil {
 		return err
 	}
-	errWatch := target.Watch(ctx, pid, opts)
+	errWatch := w.Run(ctx, target.Process(pid), watchOptions(cmd))
 	events := r.Stop()
 	if err := cmp.Or(errWatch, errWrite); err != nil {
 		return err

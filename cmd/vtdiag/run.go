@@ -8,8 +8,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/vtdiag/vtdiag/internal/pin"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/target"
 )
 
@@ -45,14 +44,10 @@ func runRun(ctx context.Context, cmd *cli.Command) error {
 
 	// Signals are for the command, and the trace ends when that does.
 	status := 0
-	pins, err := trace(context.WithoutCancel(ctx), cmd, out, hasColor(out), func(ctx context.Context, opts pin.Options) (err error) {
-		ctx, cancel := withDuration(ctx, cmd)
-		defer cancel()
-		if status, err = target.Run(ctx, child, opts); err != nil && child.Process == nil {
-			err = fmt.Errorf("%w; check the command", err)
-		}
-		return err
-	})
+	pins, err := trace(context.WithoutCancel(ctx), cmd, out, hasColor(out), target.Command(child, &status))
+	if err != nil && child.Process == nil {
+		err = fmt.Errorf("%w; check the command", err)
+	}
 	switch {
 	case status != 0:
 		return exitError{status, err}

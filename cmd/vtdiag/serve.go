@@ -13,7 +13,7 @@ func serveCommand() *cli.Command {
 		Name:      "serve",
 		Usage:     "serve Prometheus metrics, dumps and profiles of processes over HTTP",
 		ArgsUsage: "PID... | -all",
-		Flags: append(trackingFlags(),
+		Flags: append(watchFlags(),
 			&cli.BoolFlag{Name: "all", Usage: "watch every process that can be read, also new ones"},
 			&cli.StringFlag{Name: "match", Usage: "with -all, only those whose command line matches `REGEXP`", Validator: checkRegexp},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:9464", Usage: "listen on `ADDRESS`"},
@@ -26,7 +26,7 @@ func serveCommand() *cli.Command {
 
 func runServe(ctx context.Context, cmd *cli.Command) error {
 	opts := server.Options{
-		Match: regexpValue(cmd, "match"), Tracking: trackingOptions(cmd),
+		Match: regexpValue(cmd, "match"), Watching: watchOptions(cmd),
 		Listen: cmd.String("listen"), WebConfig: cmd.String("web-config"), Evidence: cmd.String("evidence"),
 	}
 	switch {
@@ -42,6 +42,6 @@ func runServe(ctx context.Context, cmd *cli.Command) error {
 		}
 		opts.PIDs = append(opts.PIDs, pid)
 	}
-	opts.Tracking.Note = tell
+	opts.Note = tell
 	return server.Run(ctx, opts)
 }

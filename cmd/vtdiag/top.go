@@ -19,7 +19,7 @@ func topCommand() *cli.Command {
 		Name:      "top",
 		Usage:     "show a process's findings, carriers and pins live, on a terminal",
 		ArgsUsage: "[PID]",
-		Flags:     slices.DeleteFunc(trackingFlags(), startsFlightRecording),
+		Flags:     slices.DeleteFunc(watchFlags(), startsFlightRecording),
 		Action:    runTop,
 	}
 }
@@ -30,7 +30,7 @@ func startsFlightRecording(f cli.Flag) bool {
 }
 
 func runTop(ctx context.Context, cmd *cli.Command) (err error) {
-	opts := top.Options{Tracking: trackingOptions(cmd), Color: hasColor(os.Stdout)}
+	opts := top.Options{Watching: watchOptions(cmd), Color: hasColor(os.Stdout)}
 	if cmd.Args().Present() {
 		if opts.PID, err = pidArgument(cmd); err != nil {
 			return err

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/java"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // maxResolved bounds the bytes of the offsets, names and frames that one chunk expands to.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/java"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // event decodes an event into e.

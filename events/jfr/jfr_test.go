@@ -15,7 +15,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
-	"github.com/vtdiag/vtdiag/internal/testevents"
+	"github.com/vtdiag/vtdiag/internal/testtarget/testevents"
 )
 
 func readAll(data []byte) (all []events.Event, err error) {

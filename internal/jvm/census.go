@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/java"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // A census lists every virtual thread. That takes longer than the time between two
@@ -30,7 +30,7 @@ import (
 const (
 	// A batch has up to maxBatchBins, which keeps its memory within the processor's cache.
 	firstBatchBins, maxBatchBins = 256, 2048
-	maxBatchBytes                = 8 << 20
+	maxBatchBytes                = 4 << 20
 	// A queue of longQueue bins is worth a second goroutine.
 	longQueue = 32 * maxBatchBins
 	maxTries  = 4

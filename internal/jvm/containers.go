@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vtdiag/vtdiag/internal/java"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // Each virtual thread is a member of one container. The root's members are in a static

@@ -18,7 +18,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -49,7 +49,7 @@ func startVictim(t testing.TB) victim {
 	mem, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", target.PID), os.O_RDWR, 0)
 	check(t, err)
 	t.Cleanup(func() { mem.Close() })
-	k, err := kernel.Open(target.PID)
+	k, err := proc.Open(target.PID)
 	check(t, err)
 	t.Cleanup(k.Close)
 	p, err := Open(k)

@@ -5,8 +5,8 @@ package jvm
 import (
 	"slices"
 
-	"github.com/vtdiag/vtdiag/internal/java"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // A route finds an object from a static field or a thread. Unlike an address, it outlasts a collection.

@@ -12,6 +12,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 // samplingTime bounds the time that one dump spends on the stacks of running tasks.
@@ -109,20 +110,20 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 	listed := map[uint64]bool{}
 	blockers, deadline := r.kernel.Blockers(), time.Now().Add(samplingTime)
 	for _, c := range o.carriers {
-		s, err := r.settle(ctx, c, blockers, deadline)
+		found, err := r.settle(ctx, c, blockers, deadline)
 		switch {
 		case err != nil:
 			return err
-		case s.verdict == idle, listed[s.task.ID]: // a task can change carriers between their reads
+		case found.Verdict == poll.Idle, listed[found.Task.ID]: // a task can change carriers between their reads
 			states[events.Idle]++
 			continue
-		case s.task.Pin != nil:
-			states[events.CarrierState(s.task.Pin.Reason)]++
+		case found.Verdict == poll.Pinned:
+			states[events.CarrierState(found.Task.Pin.Reason)]++
 		default:
 			states[events.Running]++
 		}
-		listed[s.task.ID] = true
-		d.Tasks = append(d.Tasks, s.task)
+		listed[found.Task.ID] = true
+		d.Tasks = append(d.Tasks, found.Task)
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Summary = r.summary(states)

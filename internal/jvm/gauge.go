@@ -3,64 +3,38 @@
 package jvm
 
 import (
-	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
-// A Use is what one carrier does at one moment.
-type Use struct {
-	events.Carrier
-	// State is [events.Idle], [events.Running] or a pin's reason.
-	State events.CarrierState
-	// Task is set if it is pinned. The same pin gives the same pointer.
-	Task *dump.Task
-	// Clock is the kernel's account of the carrier.
-	Clock kernel.Clock
-}
-
-// A Gauge tells again and again what each carrier does, on one goroutine. Unlike a
-// dump it does not stop for the stacks of running tasks.
-type Gauge struct {
-	poller
-	uses []Use
-}
-
-// NewGauge returns a gauge of the JVM's carriers.
-func (p *Process) NewGauge() *Gauge { return &Gauge{poller: p.newReader(false).newPoller()} }
-
-// Close releases the gauge.
-func (g *Gauge) Close() { g.clocks.Close() }
-
-// Read returns what the carriers do now. The slice is valid until the next call.
-func (g *Gauge) Read() ([]Use, error) {
-	if _, err := g.poll(); err != nil {
-		return nil, err
-	}
-	g.uses = g.uses[:0]
-	blockers := g.kernel.Blockers()
-	for _, s := range g.slots {
+// Uses implements [poll.Gauge]. Unlike a dump it does not stop for the stacks of running tasks.
+func (p *poller) Uses() ([]poll.Use, error) {
+	p.uses = p.uses[:0]
+	blockers := p.kernel.Blockers()
+	for _, s := range p.slots {
 		if !s.isCarrier {
 			continue
 		}
-		use := Use{Carrier: s.Carrier, State: events.Idle, Clock: g.clocks.Read(s.TID)}
+		hasTask := s.hasTask
 		if s.wait != nil && s.wait.pinned == nil {
-			seen, err := g.observe(s.carrier, blockers)
+			seen, err := p.observe(s.carrier, blockers)
 			if err != nil {
-				return nil, g.explain(err)
+				return nil, p.explain(err)
 			}
-			if seen.task.Pin != nil {
-				s.wait.pinned = &seen.task
+			if seen.Verdict == poll.Pinned {
+				s.wait.pinned = &seen.Task
 			}
-			s.hasTask = seen.verdict != idle
+			hasTask = seen.Verdict != poll.Idle
 		}
+		clock := p.clocks.Read(s.TID)
+		use := poll.Use{Carrier: s.Carrier, State: events.Idle, Ran: clock.Ran, Waited: clock.Waited}
 		switch {
 		case s.wait != nil && s.wait.pinned != nil:
 			use.State, use.Task = events.CarrierState(s.wait.pinned.Pin.Reason), s.wait.pinned
-		case s.hasTask:
+		case hasTask:
 			use.State = events.Running
 		}
-		g.uses = append(g.uses, use)
+		p.uses = append(p.uses, use)
 	}
-	return g.uses, nil
+	return p.uses, nil
 }

@@ -7,9 +7,10 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/java"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 const (
@@ -45,10 +46,10 @@ func (r *reader) taskOn(t hotspot.Thread) hotspot.Object {
 	}
 	// Before JDK 24 a task poses as its carrier while it sets a timer or wakes
 	// another. What the continuation runs still refers to the task.
-	target := continuation.Follow("target")
-	if !target.IsNull() {
-		if field, ok := r.FieldOfType(target.Class, "Ljava/lang/VirtualThread;"); ok {
-			return r.Instance(target.RefAt(field), r.jdk.virtualThread)
+	body := continuation.Follow("target")
+	if !body.IsNull() {
+		if field, ok := r.FieldOfType(body.Class, "Ljava/lang/VirtualThread;"); ok {
+			return r.Instance(body.RefAt(field), r.jdk.virtualThread)
 		}
 	}
 	return r.Object(0)
@@ -62,52 +63,44 @@ func (r *reader) describe(task hotspot.Object, c carrier) dump.Task {
 	return described
 }
 
-// A verdict says what became of a look at a carrier.
-type verdict int
-
-const (
-	// restless means that the carrier ran, or the collector did, so that nothing was learned.
-	restless verdict = iota
-	// idle means that it has no task.
-	idle
-	// carrying means that its task has been read.
-	carrying
-)
-
-// A sighting is one look at a carrier.
+// A sighting is one look at a carrier. It is unsettled if the carrier ran meanwhile, or the collector did.
 type sighting struct {
-	verdict verdict
-	task    dump.Task
+	poll.Inspection
 	// clock is the carrier's, if that stood still.
-	clock kernel.Clock
+	clock proc.Clock
 }
+
+var (
+	unsettled = poll.Inspection{Verdict: poll.Unsettled}
+	idle      = poll.Inspection{Verdict: poll.Idle}
+)
 
 // observe reads a carrier that is off the CPU. Nothing in the JVM says whether a thread
 // has moved on while its stack was read, but the kernel's clock for it does.
-func (r *reader) observe(c carrier, blockers *kernel.Blockers) (sighting, error) {
-	s := sighting{verdict: idle, clock: r.kernel.Clock(c.TID)}
+func (r *reader) observe(c carrier, blockers *proc.Blockers) (sighting, error) {
+	s := sighting{Inspection: idle, clock: r.kernel.Clock(c.TID)}
 	thread, err := r.kernel.Thread(c.TID)
-	if kernel.IsGone(err) {
+	if proc.IsGone(err) {
 		return s, nil
 	}
 	if err != nil || !thread.OffCPU {
-		return sighting{verdict: restless}, err
+		return sighting{Inspection: unsettled}, err
 	}
 	err = r.Attempt(func() {
 		t := r.Thread(c.addr)
 		if task := r.taskOn(t); !task.IsNull() && r.kernel.Translate(t.TID) == c.TID {
-			s.verdict, s.task = carrying, r.readStill(c, t, task, thread, blockers)
+			s.Inspection = poll.Mounted(r.readStill(c, t, task, thread, blockers))
 		}
 	})
 	if isPassing(err) || r.kernel.Clock(c.TID) != s.clock {
-		return sighting{verdict: restless}, nil
+		return sighting{Inspection: unsettled}, nil
 	}
 	return s, err
 }
 
 // readStill reads the task of a carrier that does not run.
 func (r *reader) readStill(
-	c carrier, t hotspot.Thread, task hotspot.Object, thread kernel.Thread, blockers *kernel.Blockers,
+	c carrier, t hotspot.Thread, task hotspot.Object, thread proc.Thread, blockers *proc.Blockers,
 ) dump.Task {
 	described, frames := r.describe(task, c), r.framesOf(task)
 	if !r.OK() {
@@ -143,7 +136,7 @@ func (r *reader) requireUnchanged() {
 
 // findPin returns the pin of a task whose carrier is off the CPU, or nil.
 func (r *reader) findPin(
-	t hotspot.Thread, task hotspot.Object, trace *hotspot.Trace, thread kernel.Thread, blockers *kernel.Blockers,
+	t hotspot.Thread, task hotspot.Object, trace *hotspot.Trace, thread proc.Thread, blockers *proc.Blockers,
 ) *dump.Pin {
 	if t.State == hotspot.InNative && thread.Blocked {
 		pin := java.NativePin(trace.Stack, trace.InDowncall)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // pause describes a JVM that has been collecting garbage for some time, by what the kernel shows.
@@ -21,7 +21,7 @@ func (p *Process) pause(age time.Duration) *dump.Pause {
 		// The threads of a pool differ in a number at the end.
 		k := kind{strings.TrimRight(p.kernel.ThreadName(tid), "0123456789#- "), p.kernel.ThreadState(tid)}
 		counts[k]++
-		pause.Stopped = pause.Stopped || k.state == kernel.Stopped
+		pause.Stopped = pause.Stopped || k.state == proc.Stopped
 	}
 	for k, count := range counts {
 		pause.Threads = append(pause.Threads, dump.ThreadCount{Name: k.name, State: k.state, Count: count})

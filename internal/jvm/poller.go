@@ -4,6 +4,7 @@ package jvm
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -12,8 +13,8 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 // A poller follows which threads carry a task that may be blocked. A poll has three steps:
@@ -24,10 +25,10 @@ import (
 //     the current one. They differ while it carries a task, whatever pool it is in.
 //  3. Only if they differ is the thread itself read. If it is outside Java code, a wait begins.
 //
-// A wait is a [pin.Hold]. Whether it is a pin takes its stack, which the tracker asks for if it lasts.
+// A wait is a [poll.Hold]. Whether it is a pin takes its stack, which the tracker asks for if it lasts.
 type poller struct {
 	*reader
-	clocks *kernel.Clocks
+	clocks *proc.Clocks
 
 	addrs  []hotspot.ThreadAddr
 	slots  []*slot // in the order of addrs
@@ -40,13 +41,14 @@ type poller struct {
 	failingSince time.Time
 	failure      error
 	waits        uint64 // ever begun
-	changes      pin.Changes
+	changes      poll.Changes
 
 	// These are reused by each poll.
 	listed, due []hotspot.ThreadAddr
 	scanned     []*slot
 	handles     []hotspot.Handle
 	seen        []slot
+	uses        []poll.Use
 }
 
 const (
@@ -69,27 +71,27 @@ type slot struct {
 	entering, sp uint64
 	wait         *wait // nil if it has none
 	// clock is the kernel's, as of the poll clockTick.
-	clock     kernel.Clock
+	clock     proc.Clock
 	clockTick int
 }
 
 // A wait is a time in which a carrier with a task has not run.
 type wait struct {
-	hold  pin.Hold
-	clock kernel.Clock
+	hold  poll.Hold
+	clock proc.Clock
 	// began and nextCheck are ticks.
 	began, nextCheck int
 	checked          time.Time
 	// sleeps is how often the carrier has gone to sleep, if it waits to enter a monitor.
 	sleeps uint64
-	// pinned is the task, once a [Gauge] has found it to be pinned.
+	// pinned is the task, once [poller.Uses] has found it to be pinned.
 	pinned *dump.Task
 }
 
 // newPoller returns a poller, whose clocks must be closed.
 func (r *reader) newPoller() poller { return poller{reader: r, clocks: r.kernel.NewClocks()} }
 
-func (p *poller) poll() (pin.Changes, error) {
+func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	now := time.Now()
 	p.tick++
 	p.changes.Began, p.changes.Ended = p.changes.Began[:0], p.changes.Ended[:0]
@@ -106,13 +108,13 @@ func (p *poller) poll() (pin.Changes, error) {
 		p.failingSince = time.Time{}
 		p.store(now, refresh)
 	case !isPassing(p.failure), isFault(p.failure) && p.failingFor(now) > longPause:
-		return pin.Changes{}, p.explain(p.failure)
+		return poll.Changes{}, p.explain(p.failure)
 	default: // in a pause no wait can begin, so little is lost
 		p.failingSince = cmp.Or(p.failingSince, now)
 	}
 	// The pid may have come to mean another program, or another process.
 	if (refresh || p.failure != nil) && !p.kernel.Alive() {
-		return pin.Changes{}, p.kernel.Check()
+		return poll.Changes{}, p.kernel.Check()
 	}
 
 	p.changes.Carriers, p.changes.Running = 0, 0
@@ -255,7 +257,7 @@ func (p *poller) beginWait(s *slot, now time.Time) {
 		s.clock = p.clocks.Read(s.TID)
 	}
 	p.waits++
-	hold := pin.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
+	hold := poll.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
 	s.wait = &wait{hold: hold, clock: s.clock, began: p.tick, checked: now}
 	if s.entering != 0 {
 		s.wait.sleeps = p.kernel.Sleeps(s.TID)

@@ -27,7 +27,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 var (
@@ -41,13 +41,13 @@ var (
 
 // A Process is a JVM that is open for reading. It is safe for concurrent use.
 type Process struct {
-	kernel *kernel.Process
+	kernel *proc.Process
 	vm     *hotspot.VM
 	info   dump.Process
 }
 
 // Open recognises a JVM, which can be read until k is closed.
-func Open(k *kernel.Process) (*Process, error) {
+func Open(k *proc.Process) (*Process, error) {
 	const name = "libjvm.so"
 	libraries, err := k.Libraries(name)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -54,7 +54,7 @@ func (r *reader) steadily(ctx context.Context, read func()) error {
 		default:
 			return err
 		}
-		if !pin.Sleep(ctx, retryAfter) {
+		if !pace.Sleep(ctx, retryAfter) {
 			return context.Cause(ctx)
 		}
 	}

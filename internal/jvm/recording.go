@@ -11,19 +11,19 @@ import (
 
 	"github.com/vtdiag/vtdiag/internal/jvm/flight"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 // startRecording starts a flight recording if opts asks for one. stop waits for its last events.
-func (p *Process) startRecording(ctx context.Context, opts pin.Options) (stop func()) {
-	if !opts.JFR && !opts.Lifecycle {
+func (p *Process) startRecording(ctx context.Context, opts poll.Options) (stop func()) {
+	if !opts.Submits {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		if err := flight.Record(ctx, p.kernel, recorded{p}, opts); err != nil {
-			opts.Tell(fmt.Sprintf("process %d has no flight recording: %v", p.kernel.PID, err))
+			opts.Sink.Tell(fmt.Sprintf("process %d has no flight recording: %v", p.kernel.PID, err))
 		}
 	})
 	return func() {

@@ -4,6 +4,7 @@ package jvm
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
@@ -13,7 +14,7 @@ import (
 // come would take twice the memory, so it lists them first, and makes the groups at the end.
 type roster struct {
 	size  int
-	pages [][]listedTask
+	pages []*page
 	looks []look
 	// byTrace has the indexes of the looks with each stack.
 	byTrace map[*hotspot.Trace][]int32
@@ -21,10 +22,16 @@ type roster struct {
 
 const pageLength = 4096
 
+// A page lists some tasks. Their names are joined, to spare a million small strings.
+type page struct {
+	tasks []listedTask
+	names strings.Builder
+}
+
 type listedTask struct {
-	id   uint64
-	name string
-	look int32
+	id uint64
+	// nameEnd is where its name ends in the page's names.
+	nameEnd, look int32
 }
 
 // A look is what the tasks of a group have in common.
@@ -38,11 +45,12 @@ type look struct {
 
 func (r *roster) add(m *member, container string) {
 	if r.size%pageLength == 0 {
-		r.pages = append(r.pages, make([]listedTask, 0, pageLength))
+		r.pages = append(r.pages, &page{tasks: make([]listedTask, 0, pageLength)})
 	}
 	r.size++
-	i, page := r.lookOf(m, container), &r.pages[len(r.pages)-1]
-	*page = append(*page, listedTask{m.id, m.name, i})
+	i, page := r.lookOf(m, container), r.pages[len(r.pages)-1]
+	page.names.WriteString(m.name)
+	page.tasks = append(page.tasks, listedTask{m.id, int32(page.names.Len()), i})
 	r.looks[i].tasks++
 	r.looks[i].hasNames = r.looks[i].hasNames || m.name != ""
 }
@@ -78,12 +86,13 @@ func (r *roster) groups() []dump.Group {
 		}
 	}
 	for i, page := range r.pages {
-		for _, task := range page {
+		names, nameStart := page.names.String(), int32(0)
+		for _, task := range page.tasks {
 			g := &groups[task.look]
-			if task.name != "" {
-				g.Identities[len(g.IDs)].Name = task.name
+			if task.nameEnd > nameStart {
+				g.Identities[len(g.IDs)].Name = names[nameStart:task.nameEnd]
 			}
-			g.IDs = append(g.IDs, task.id)
+			g.IDs, nameStart = append(g.IDs, task.id), task.nameEnd
 		}
 		r.pages[i] = nil
 	}

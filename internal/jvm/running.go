@@ -8,8 +8,9 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 const (
@@ -20,51 +21,54 @@ const (
 )
 
 // settle reads a carrier's task, whether it runs or not. It samples one that runs only until deadline.
-func (r *reader) settle(ctx context.Context, c carrier, blockers *kernel.Blockers, deadline time.Time) (sighting, error) {
+func (r *reader) settle(
+	ctx context.Context, c carrier, blockers *proc.Blockers, deadline time.Time,
+) (poll.Inspection, error) {
 	sampler := &lazySampler{tid: c.TID, deadline: deadline}
 	defer sampler.close()
 	// glimpsed is a task that was on the carrier, but whose stack could not be had.
-	var glimpsed dump.Task
+	var glimpsed *dump.Task
 	for range maxLooks {
-		s, err := r.observe(c, blockers)
-		if err == nil && s.verdict == restless {
+		seen, err := r.observe(c, blockers)
+		found := seen.Inspection
+		if err == nil && found.Verdict == poll.Unsettled {
 			// This also waits for the end of a pause, which may be what spoilt the look.
-			err = r.steadily(ctx, func() { s = r.sample(ctx, c, sampler) })
+			err = r.steadily(ctx, func() { found = r.sample(ctx, c, sampler) })
 		}
-		if err != nil || s.verdict == carrying {
-			return s, err
+		if err != nil || found.Verdict == poll.Running || found.Verdict == poll.Pinned {
+			return found, err
 		}
-		if s.verdict == idle {
+		if found.Verdict == poll.Idle {
 			break
 		}
-		glimpsed = s.task
+		glimpsed = &found.Task
 	}
-	if glimpsed.ID == 0 {
-		return sighting{verdict: idle}, nil
+	if glimpsed == nil {
+		return idle, nil
 	}
 	// To call it idle because its task has left by now would hide all work that comes in short turns.
 	glimpsed.StackNote = restlessNote
 	if sampler.err != nil {
 		glimpsed.StackNote = "no stack: it is running, and " + sampler.err.Error()
 	}
-	return sighting{verdict: carrying, task: glimpsed}, nil
+	return poll.Mounted(*glimpsed), nil
 }
 
 // A lazySampler samples a carrier from when it is first found to run.
 type lazySampler struct {
 	tid      int
 	deadline time.Time
-	sampler  *kernel.Sampler
+	sampler  *proc.Sampler
 	err      error
 }
 
 // open returns the sampler, or nil if there is none or no time for one.
-func (l *lazySampler) open() *kernel.Sampler {
+func (l *lazySampler) open() *proc.Sampler {
 	if time.Now().After(l.deadline) {
 		return nil
 	}
 	if l.sampler == nil && l.err == nil {
-		l.sampler, l.err = kernel.NewSampler(l.tid)
+		l.sampler, l.err = proc.NewSampler(l.tid)
 	}
 	return l.sampler
 }
@@ -77,17 +81,17 @@ func (l *lazySampler) close() {
 
 // sample reads the task of a carrier that runs, from a sample by the kernel. The task and its frozen
 // frames are read before the sample is taken, and must be the same after it. If that fails, the
-// sighting is restless but names the task.
-func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) sighting {
+// verdict is unsettled, but the result names the task.
+func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) poll.Inspection {
 	t := r.Thread(c.addr)
 	task := r.taskOn(t)
 	if task.IsNull() || r.kernel.Translate(t.TID) != c.TID {
-		return sighting{verdict: idle}
+		return idle
 	}
 	described, frames := r.describe(task, c), r.framesOf(task)
 	sampler := lazy.open()
 	if sampler == nil || !r.OK() {
-		return sighting{verdict: restless, task: described}
+		return poll.Inspection{Verdict: poll.Unsettled, Task: described}
 	}
 	r.PrefetchChunks([]hotspot.Ref{frames.Tail})
 	sampler.Discard()
@@ -95,7 +99,7 @@ func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) sight
 	var trace *hotspot.Trace
 	for sampled, start := false, time.Now(); !sampled && time.Since(start) < sampleWait; {
 		thread, _ := r.kernel.Thread(c.TID)
-		if thread.OffCPU || !pin.Sleep(ctx, kernel.SamplePeriod) {
+		if thread.OffCPU || !pace.Sleep(ctx, proc.SamplePeriod) {
 			break
 		}
 		for s := range sampler.Samples() {
@@ -108,8 +112,8 @@ func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) sight
 	}
 	r.requireUnchanged()
 	if r.TakeFault() != nil || trace == nil {
-		return sighting{verdict: restless, task: described}
+		return poll.Inspection{Verdict: poll.Unsettled, Task: described}
 	}
 	described.Stack, described.StackNote = trace.Stack, runningNote
-	return sighting{verdict: carrying, task: described}
+	return poll.Mounted(described)
 }

@@ -9,35 +9,33 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
-// A source is the [pin.Source] of a JVM.
+// A source is the [poll.Source] of a JVM.
 type source struct {
 	poller
-	timer *kernel.Timer // or nil
+	timer *proc.Timer
 	// stopRecording ends the flight recording, if there is one, and waits for its last events.
 	stopRecording func()
 
 	// These last from one Review to the next, for those that meet a pause.
 	pool  poolState
 	tasks int
-	// nextCount is when the tasks may be counted again.
-	nextCount time.Time
+	// counts is the budget for counting the tasks, which asks each executor.
+	counts pace.Budget
 }
 
 // Source returns a source of the JVM's pins, which lasts until ctx is done. If opts asks for
-// a flight recording, the source keeps one going. Outside a pool, where it can hold up no
-// other, it takes the cheapest way to read.
-func (p *Process) Source(ctx context.Context, opts pin.Options) pin.Source {
-	s := &source{stopRecording: p.startRecording(ctx, opts)}
-	s.poller = p.newReader(opts.Pool == nil).newPoller()
-	if timer, err := kernel.NewTimer(); err == nil {
-		s.timer = timer
-		context.AfterFunc(ctx, timer.Close)
+// events that polling cannot see, the source keeps a flight recording going.
+func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
+	return &source{
+		poller: p.newReader(!opts.Shared).newPoller(), timer: proc.NewTimer(ctx),
+		counts:        pace.Budget{Share: 0.001, MaxPeriod: 30 * time.Second},
+		stopRecording: p.startRecording(ctx, opts),
 	}
-	return s
 }
 
 func (s *source) Close() {
@@ -45,36 +43,25 @@ func (s *source) Close() {
 	s.stopRecording()
 }
 
-func (s *source) Sleep(ctx context.Context, d time.Duration) {
-	if s.timer == nil {
-		pin.Sleep(ctx, d)
-	} else {
-		s.timer.Sleep(d)
-	}
-}
-
-func (s *source) Poll(context.Context) (pin.Changes, error) { return s.poll() }
+func (s *source) Sleep(_ context.Context, d time.Duration) { s.timer.Sleep(d) }
 
 // Busy is zero, since a wait ends when its carrier runs.
-func (*source) Busy(pin.Hold) time.Duration { return 0 }
+func (*source) Busy(poll.Hold) time.Duration { return 0 }
 
-func (s *source) Inspect(ctx context.Context, holds []pin.Hold) ([]dump.Task, error) {
-	tasks := make([]dump.Task, len(holds))
+func (s *source) Inspect(ctx context.Context, holds []poll.Hold) ([]poll.Inspection, error) {
+	inspections := make([]poll.Inspection, len(holds))
 	blockers := s.kernel.Blockers()
 	for i := 0; i < len(holds) && ctx.Err() == nil; i++ {
 		slot := s.byAddr[hotspot.ThreadAddr(holds[i].Carrier)]
 		seen, err := s.observe(slot.carrier, blockers)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, s.explain(err)
-		case seen.verdict == restless, seen.clock != slot.wait.clock:
-		case seen.verdict == idle:
-			tasks[i].State = string(events.Idle)
-		default:
-			tasks[i] = seen.task
+		}
+		if seen.clock == slot.wait.clock {
+			inspections[i] = seen.Inspection
 		}
 	}
-	return tasks, nil
+	return inspections, nil
 }
 
 func (s *source) Review(context.Context) *dump.Dump {
@@ -100,9 +87,9 @@ func (s *source) Review(context.Context) *dump.Dump {
 	return d
 }
 
-// readCounts reads the scheduler, and counts the tasks as often as a tenth of a percent of the time allows.
+// readCounts reads the scheduler, and counts the tasks as often as the budget allows. What
+// fails keeps its last value, and the next poll reports a failure that lasts.
 func (s *source) readCounts() {
-	const restFactor = 1000
 	if s.jdk == nil {
 		return
 	}
@@ -110,17 +97,14 @@ func (s *source) readCounts() {
 	if s.Attempt(func() { pool = s.readPool() }) == nil {
 		s.pool = pool
 	}
-	start := time.Now()
-	if start.Before(s.nextCount) {
-		return
-	}
-	var tasks int
-	err := s.Attempt(func() {
-		_, platform := s.readThreads(s.Threads(nil))
-		tasks = s.countTasks(platform)
+	s.counts.Run(func() {
+		var tasks int
+		err := s.Attempt(func() {
+			_, platform := s.readThreads(s.Threads(nil))
+			tasks = s.countTasks(platform)
+		})
+		if err == nil {
+			s.tasks = tasks
+		}
 	})
-	if err == nil { // the next poll reports a failure that lasts
-		const longestRest = 30 * time.Second // in case vtdiag only had to wait for a CPU
-		s.tasks, s.nextCount = tasks, start.Add(min(restFactor*time.Since(start), longestRest))
-	}
 }

@@ -21,8 +21,8 @@ func (s *server) index(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
 	fmt.Fprint(w, indexHead)
 	for _, t := range s.all() {
-		process, threads, findings := t.board.Process(), "unreadable", []string(nil)
-		if watch := t.board.Stats().Watch; watch != nil {
+		process, threads, findings := t.Process(), "unreadable", []string(nil)
+		if watch := t.Stats().Watch; watch != nil {
 			threads = fmt.Sprint(watch.Threads)
 			for _, f := range watch.Findings {
 				findings = append(findings, strings.TrimSpace(f.Kind+" "+f.Site))

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/wall"
 )
 

@@ -21,10 +21,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/exporter-toolkit/web"
 
-	"github.com/vtdiag/vtdiag/internal/evidence"
-	"github.com/vtdiag/vtdiag/internal/httpdump"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/server/httpdump"
+	"github.com/vtdiag/vtdiag/internal/store/evidence"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -44,10 +45,11 @@ type Options struct {
 	// Match, which may be nil.
 	PIDs  []int
 	Match *regexp.Regexp
-	// Tracking is copied for each process. Its Note, which must be set, is also
-	// told where the server listens, and what goes wrong.
-	Tracking pin.Options
-	Listen   string
+	// Watching says how to watch each process.
+	Watching watch.Options
+	// Note is told where the server listens, and what goes wrong.
+	Note   func(string)
+	Listen string
 	// Evidence, if set, is a folder in which to save a dump and the recent events of each new finding.
 	Evidence string
 	// WebConfig is the path of an exporter-toolkit configuration, or empty.
@@ -60,7 +62,7 @@ type server struct {
 	dumps    httpdump.Queue
 	denied   atomic.Int64 // processes that -all may not look at
 	profiles atomic.Int64 // being taken
-	pool     pin.Pool
+	pool     watch.Pool
 	mu       sync.Mutex
 	watched  map[int]*watched
 }
@@ -80,7 +82,7 @@ func Run(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
-	s := &server{Options: opts, dumps: httpdump.NewQueue(), pool: pin.Pool{Turn: pollTurn}, watched: map[int]*watched{}}
+	s := &server{Options: opts, dumps: httpdump.NewQueue(), pool: watch.Pool{Turn: pollTurn}, watched: map[int]*watched{}}
 	if s.evidence, err = evidence.Open(opts.Evidence); err != nil {
 		return err
 	}
@@ -92,14 +94,14 @@ func Run(ctx context.Context, opts Options) error {
 	if config.TLSConfig.IsEnabled() {
 		scheme = "https"
 	}
-	opts.Tracking.Tell(fmt.Sprintf("listening on %s://%s", scheme, listener.Addr()))
+	opts.Note(fmt.Sprintf("listening on %s://%s", scheme, listener.Addr()))
 	return s.serve(ctx, listener)
 }
 
 func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	logger := slog.New(slog.NewTextHandler(noteWriter(s.Tracking.Note), &slog.HandlerOptions{Level: slog.LevelError}))
+	logger := slog.New(slog.NewTextHandler(noteWriter(s.Note), &slog.HandlerOptions{Level: slog.LevelError}))
 	front := &http.Server{
 		Handler:     s.routes(slog.NewLogLogger(logger.Handler(), slog.LevelError)),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
@@ -107,13 +109,13 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	}
 	failed := make(chan error, 2)
 	go func() { failed <- web.Serve(listener, front, &web.FlagConfig{WebConfigFile: &s.WebConfig}, logger) }()
+	var watches sync.WaitGroup
+	start := func(pid int) { watches.Go(func() { s.watch(ctx, pid) }) }
 	if len(s.PIDs) == 0 {
-		go func() {
-			failed <- target.Discover(ctx, s.Match, func(pid int) { s.watch(ctx, pid) }, s.setDenied, s.Tracking.Note)
-		}()
+		watches.Go(func() { failed <- target.Discover(ctx, s.Match, start, s.setDenied, s.Note) })
 	}
 	for _, pid := range s.PIDs {
-		go s.watch(ctx, pid)
+		start(pid)
 	}
 
 	var err error
@@ -127,7 +129,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	if errors.Is(front.Shutdown(grace), context.DeadlineExceeded) {
 		err = cmp.Or(err, front.Close())
 	}
-	pin.Await(grace, func() bool { return len(s.all()) == 0 })
+	pace.Join(grace, &watches) // one whose process hangs on a file system is left behind
 	return err
 }
 

@@ -16,9 +16,9 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/exporters"
-	"github.com/vtdiag/vtdiag/internal/pin"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 // startupTime is how long a new watch may take before its process counts as down.
@@ -29,9 +29,8 @@ type watched struct {
 	pid            int
 	container, pod string
 	since          time.Time
-	board          pin.Board
-	stream         events.Stream
-	dumps          http.Handler
+	watch.Watch
+	dumps http.Handler
 }
 
 // watch serves process pid until it ends or ctx is done.
@@ -54,13 +53,14 @@ func (s *server) watch(ctx context.Context, pid int) {
 		delete(s.watched, pid)
 	}()
 
-	opts := s.Tracking
-	opts.Board, opts.Stream, opts.Pool = &t.board, &t.stream, &s.pool
-	defer s.evidence.Keep(ctx, &opts, &t.stream)()
-	if err := target.Monitor(ctx, pid, opts); err != nil {
-		opts.Tell(fmt.Sprint("no longer watching ", err))
+	defer t.Listen(watch.Listener{Note: s.Note})()
+	defer s.evidence.Keep(ctx, &t.Watch)()
+	opts := s.Watching
+	opts.Pool = &s.pool
+	if err := t.Run(ctx, target.Retried(pid), opts); err != nil {
+		t.Tell(fmt.Sprint("no longer watching ", err))
 	} else if ctx.Err() == nil && len(s.PIDs) > 0 {
-		opts.Tell(fmt.Sprintf("process %d has ended", pid))
+		t.Tell(fmt.Sprintf("process %d has ended", pid))
 	}
 }
 
@@ -95,11 +95,10 @@ func (s *server) Collect(ch chan<- prometheus.Metric) {
 		ch <- prometheus.MustNewConstMetric(deniedDesc, prometheus.GaugeValue, float64(s.denied.Load()))
 	}
 	for _, t := range s.all() {
-		stats, process := t.board.Stats(), t.board.Process()
+		stats, process := t.Stats(), t.Process()
 		if stats.Watch == nil && time.Since(t.since) < startupTime {
 			continue
 		}
-		stats.Dropped = t.stream.Dropped()
 		labels := prometheus.Labels{"pid": strconv.Itoa(t.pid), "process": nameOf(process)}
 		for name, value := range map[string]string{"container_id": t.container, "pod_uid": t.pod} {
 			if value != "" {

@@ -3,7 +3,6 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"debug/buildinfo"
 	"errors"
@@ -14,57 +13,52 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
 	discoverEvery = 10 * time.Millisecond
-	// fullRate is how many programs are polled as often as one would be. More take turns.
-	fullRate = 100
 	// dormantPerLook is how many processes of no interest add discoverEvery to the
 	// time between two looks at each.
 	dormantPerLook = 25
 )
 
-// descendants watches all descendants of this process.
+// descendants shows all descendants of this process to a visitor.
 type descendants struct {
-	family *kernel.Family
-	opts   pin.Options
-	// tracked counts the programs whose pins are tracked, and dormant the processes
+	family  *proc.Family
+	visitor Visitor
+	// inUse counts the programs that the visitor has, and dormant the processes
 	// that are looked at only in case they call exec.
-	tracked, dormant atomic.Int64
-	crowded          sync.Once
+	inUse, dormant atomic.Int64
 }
 
 // newDescendants must be called before there are any.
-func newDescendants(opts pin.Options) *descendants {
-	opts.Threshold = cmp.Or(opts.Threshold, pin.DefaultThreshold)
-	opts.Pool = &pin.Pool{Turn: opts.Threshold / 2 / fullRate}
-	return &descendants{family: kernel.NewFamily(os.Getpid()), opts: opts}
+func newDescendants(v Visitor) *descendants {
+	return &descendants{family: proc.NewFamily(os.Getpid()), visitor: v}
 }
 
-// watch tracks their pins until ctx is done.
-func (d *descendants) watch(ctx context.Context) {
+// visit returns once ctx is done.
+func (d *descendants) visit(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for pin.Sleep(ctx, pin.UntilTick(time.Now(), discoverEvery)) {
+	for pace.Sleep(ctx, pace.UntilTick(time.Now(), discoverEvery)) {
 		for _, pid := range d.family.Newcomers() {
 			wg.Go(func() {
-				k, err := kernel.Open(pid)
+				k, err := proc.Open(pid)
 				if err == nil {
-					err = follow(ctx, k, func(k *kernel.Process) error { return d.watchProgram(ctx, k) })
+					err = follow(ctx, k, func(k *proc.Process) error { return d.visitProgram(ctx, k) })
 				}
-				if err != nil && !errors.Is(err, kernel.ErrExited) {
-					d.opts.Tell(fmt.Sprintf("not watching process %d: %v", pid, err))
+				if err != nil && !errors.Is(err, proc.ErrExited) {
+					d.visitor.Tell(fmt.Sprintf("not watching process %d: %v", pid, err))
 				}
 			})
 		}
 	}
 }
 
-// watchProgram tracks k's program if it is of interest, and else waits for the next.
-func (d *descendants) watchProgram(ctx context.Context, k *kernel.Process) error {
+// visitProgram shows k's program to the visitor if it is of interest, and else waits for the next.
+func (d *descendants) visitProgram(ctx context.Context, k *proc.Process) error {
 	if k.Forked {
 		// After vfork it shares its parent's memory, so its exec cannot be seen there.
 		return d.waitWhile(ctx, k.StillForked)
@@ -72,22 +66,15 @@ func (d *descendants) watchProgram(ctx context.Context, k *kernel.Process) error
 	if !isBuildTool(k) {
 		p, err := await(ctx, k, true)
 		if err == nil {
-			return d.track(ctx, p)
-		} else if !errors.Is(err, errUnknown) {
+			d.inUse.Add(1)
+			defer d.inUse.Add(-1)
+			return d.visitor.Use(ctx, p)
+		}
+		if !errors.Is(err, ErrUnknownRuntime) {
 			return err
 		}
 	}
 	return d.waitWhile(ctx, k.Alive)
-}
-
-func (d *descendants) track(ctx context.Context, p Program) error {
-	defer d.tracked.Add(-1)
-	if d.tracked.Add(1) > fullRate {
-		d.crowded.Do(func() {
-			d.opts.Tell(fmt.Sprintf("more than %d programs run at once, so they take turns to be polled; short pins can be missed", fullRate))
-		})
-	}
-	return Track(ctx, p, d.opts)
 }
 
 // waitWhile reports the end of a program once it is no longer the same, or nil if ctx is done first.
@@ -96,25 +83,24 @@ func (d *descendants) waitWhile(ctx context.Context, isSame func() bool) error {
 	defer d.dormant.Add(-1)
 	for isSame() {
 		period := discoverEvery * time.Duration(1+d.dormant.Load()/dormantPerLook)
-		if !pin.Sleep(ctx, pin.UntilTick(time.Now(), period)) {
+		if !pace.Sleep(ctx, pace.UntilTick(time.Now(), period)) {
 			return nil
 		}
 	}
-	return kernel.ErrReplaced // or it has exited, which the search for its successor shows
+	return proc.ErrReplaced // or it has exited, which the search for its successor shows
 }
 
-// linger gives the trackers the time of a poll to see their programs exit, and end their pins.
+// linger gives the visitor the time to see its programs exit. Orphans may go on.
 func (d *descendants) linger() {
-	const wait, longest = 20 * time.Millisecond, time.Second
-	round := d.opts.Pool.Turn * time.Duration(max(d.tracked.Load(), 2*fullRate))
-	ctx, cancel := context.WithTimeout(context.Background(), min(round+wait, longest))
+	const margin, longest = 20 * time.Millisecond, time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), min(margin+d.visitor.Lag(), longest))
 	defer cancel()
-	pin.Await(ctx, func() bool { return d.tracked.Load() == 0 })
+	pace.Await(ctx, func() bool { return d.inUse.Load() == 0 })
 }
 
 // isBuildTool reports whether k runs the go command or one of its tools, which
 // wait for children all the time.
-func isBuildTool(k *kernel.Process) bool {
+func isBuildTool(k *proc.Process) bool {
 	file, err := k.OpenExecutable()
 	if err != nil {
 		return false

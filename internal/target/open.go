@@ -6,15 +6,15 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/vtdiag/vtdiag/internal/gobinary"
-	"github.com/vtdiag/vtdiag/internal/goproc"
+	"github.com/vtdiag/vtdiag/internal/golang"
+	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/jvm"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // With calls use with the program of process pid. An error names the process.
 func With(pid int, use func(Program) error) error {
-	k, err := kernel.Open(pid)
+	k, err := proc.Open(pid)
 	if err != nil {
 		return processError(pid, err)
 	}
@@ -27,8 +27,8 @@ func With(pid int, use func(Program) error) error {
 }
 
 // open recognises the program of k. It can be used until k is closed.
-func open(k *kernel.Process) (Program, error) {
-	p, err := goproc.Open(k)
+func open(k *proc.Process) (Program, error) {
+	p, err := golang.Open(k)
 	if err == nil {
 		return p, nil
 	} else if !errors.Is(err, gobinary.ErrNotGo) {
@@ -36,11 +36,9 @@ func open(k *kernel.Process) (Program, error) {
 	}
 	java, err := jvm.Open(k)
 	if errors.Is(err, jvm.ErrNotJVM) {
-		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read", k.Executable(), errUnknown)
+		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read", k.Executable(), ErrUnknownRuntime)
 	} else if err != nil {
 		return nil, err
 	}
 	return java, nil
 }
-
-var errUnknown = errors.New("not a Go program or a JVM")

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/jvm"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // A process on a dead file system can hang its reader, which is then left behind.
@@ -25,9 +25,9 @@ const (
 	hungLook = 2 * time.Second
 )
 
-// patience is how many surveys pass before a program that could not be read gets
+// retryAfter is how many surveys pass before a program that could not be read gets
 // another look, since it may load a JVM at any time.
-const patience = 15
+const retryAfter = 15
 
 // A Survey lists the other processes as often as it is asked to, and looks closely
 // only at programs that are new. The zero value is ready for one goroutine to use.
@@ -64,14 +64,14 @@ func (c *candidate) isDue() bool {
 	if c.isBusy() {
 		return false
 	}
-	return c.age == 0 || (c.err != nil && (c.age == 1 || c.age%patience == 0 || c.isStarting()))
+	return c.age == 0 || (c.err != nil && (c.age == 1 || c.age%retryAfter == 0 || c.isStarting()))
 }
 
 func (c *candidate) isStarting() bool { return errors.Is(c.err, jvm.ErrStarting) }
 
 // Take returns the processes as they are now.
 func (s *Survey) Take() (Census, error) {
-	pids, err := kernel.List()
+	pids, err := proc.List()
 	return censusOf(s.update(pids)), err
 }
 
@@ -81,7 +81,7 @@ func censusOf(candidates []*candidate) (census Census) {
 		case c.isBusy():
 			census.Hung = append(census.Hung, c.pid)
 		case c.err == nil:
-			c.listing.Threads = kernel.Threads(c.pid)
+			c.listing.Threads = proc.Threads(c.pid)
 			census.Readable = append(census.Readable, c.listing)
 		case errors.Is(c.err, fs.ErrPermission):
 			census.Denied++
@@ -99,7 +99,7 @@ func (s *Survey) update(pids []int) (all []*candidate) {
 		if pid == os.Getpid() {
 			continue
 		}
-		fingerprint, c := kernel.Fingerprint(pid), before[pid]
+		fingerprint, c := proc.Fingerprint(pid), before[pid]
 		if c != nil && c.fingerprint == fingerprint {
 			c.age++
 		} else {
@@ -143,14 +143,14 @@ func (s *Survey) lookAtEach(candidates []*candidate) {
 // lookAt describes process pid. One whose command line lacks a match, which may be
 // nil, counts as unknown, and its memory is not read.
 func lookAt(pid int, match *regexp.Regexp) (Listing, error) {
-	k, err := kernel.Open(pid)
+	k, err := proc.Open(pid)
 	if err != nil {
 		return Listing{}, err
 	}
 	defer k.Close()
 	command := k.Command()
 	if k.Forked || (match != nil && !match.MatchString(strings.Join(command, " "))) {
-		return Listing{}, errUnknown
+		return Listing{}, ErrUnknownRuntime
 	}
 	p, err := open(k)
 	if err != nil {

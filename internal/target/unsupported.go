@@ -9,8 +9,6 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
-
-	"github.com/vtdiag/vtdiag/internal/pin"
 )
 
 var errPlatform = fmt.Errorf("%w: reading a process needs Linux on amd64 or arm64, and this is %s/%s",
@@ -25,14 +23,18 @@ type Survey struct{}
 // Take fails on this platform.
 func (*Survey) Take() (Census, error) { return Census{}, errPlatform }
 
-// Watch fails on this platform.
-func Watch(_ context.Context, pid int, _ pin.Options) error { return processError(pid, errPlatform) }
+// Process fails on this platform.
+func Process(pid int) Subject { return failing(processError(pid, errPlatform)) }
 
-// Run fails on this platform.
-func Run(context.Context, *exec.Cmd, pin.Options) (int, error) { return 0, errPlatform }
+// Retried fails on this platform.
+func Retried(pid int) Subject { return Process(pid) }
 
-// Monitor fails on this platform.
-func Monitor(_ context.Context, pid int, _ pin.Options) error { return processError(pid, errPlatform) }
+// Command fails on this platform.
+func Command(*exec.Cmd, *int) Subject { return failing(errPlatform) }
+
+func failing(err error) Subject {
+	return Subject{Visit: func(context.Context, Visitor) error { return err }}
+}
 
 // Discover fails on this platform.
 func Discover(context.Context, *regexp.Regexp, func(int), func(int), func(string)) error {

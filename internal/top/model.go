@@ -9,9 +9,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/pin"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const listEvery = 2 * time.Second
@@ -43,9 +43,9 @@ type model struct {
 
 // live is the state of the view of one process.
 type live struct {
-	watch *watch
-	ctx   context.Context
-	stop  func()
+	monitor *monitor
+	ctx     context.Context
+	stop    func()
 
 	// shown falls behind latest while the view is paused.
 	latest, shown moment
@@ -98,7 +98,7 @@ func (m *model) list() tea.Msg {
 }
 
 func (m *model) listLater() tea.Msg {
-	pin.Sleep(m.ctx, listEvery)
+	pace.Sleep(m.ctx, listEvery)
 	return listDueMsg{}
 }
 
@@ -144,10 +144,10 @@ func (m *model) fail(err error) { m.status = m.style.Alarm(printable.String(err.
 
 func (m *model) attach(pid int) tea.Cmd {
 	empty := moment{snapshot: new(snapshot)}
-	l := &live{watch: newWatch(pid, m.opts.Tracking), latest: empty, shown: empty, tasks: newTaskTable(), sites: newSiteTable()}
+	l := &live{monitor: newMonitor(pid, m.opts.Watching), latest: empty, shown: empty, tasks: newTaskTable(), sites: newSiteTable()}
 	l.ctx, l.stop = context.WithCancel(m.ctx)
 	m.live = l
-	return tea.Batch(m.jobs.add(func() tea.Msg { return endedMsg{l, l.watch.run(l.ctx)} }), l.await())
+	return tea.Batch(m.jobs.add(func() tea.Msg { return endedMsg{l, l.monitor.run(l.ctx)} }), l.await())
 }
 
 func (m *model) detach() {
@@ -160,7 +160,7 @@ func (m *model) end(err error) tea.Cmd {
 	switch l := m.live; {
 	case m.ctx.Err() != nil:
 	case err == nil:
-		m.ending = &Ending{l.watch.pid, l.latest.findings}
+		m.ending = &Ending{l.monitor.pid, l.latest.findings}
 	case m.opts.PID == 0:
 		m.detach()
 		m.fail(err)
@@ -176,7 +176,7 @@ func (m *model) save() tea.Cmd {
 		return nil
 	}
 	m.saving = true
-	pid := m.live.watch.pid
+	pid := m.live.monitor.pid
 	return m.jobs.add(func() tea.Msg {
 		name, err := saveDump(m.ctx, pid)
 		return savedMsg{name, err}
@@ -185,7 +185,7 @@ func (m *model) save() tea.Cmd {
 
 func (l *live) await() tea.Cmd {
 	last := l.latest.gauges
-	return func() tea.Msg { return snapshotMsg{l, l.watch.next(l.ctx, last)} }
+	return func() tea.Msg { return snapshotMsg{l, l.monitor.next(l.ctx, last)} }
 }
 
 func (l *live) take(s *snapshot) {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/printable"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
-	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
 // A page lays out a text for a width.
@@ -107,10 +107,10 @@ func withoutPadding(text string) string {
 	return regexp.MustCompile(`(\S) {3,}`).ReplaceAllString(text, "$1"+gap)
 }
 
-func sitePage(s *tracer.Site, now time.Time) page {
+func sitePage(s *sites.Site, now time.Time) page {
 	return func(width int, style printable.Style) []string {
 		lines := wrap(fmt.Sprintf("%s in %s, %s ongoing; %s in all, the longest %s.\n\n",
-			style.Strong(printable.Count(s.Pins, "pin")), printable.String(s.Place()),
+			style.Strong(printable.Count(s.Pins, "pin")), printable.String(tasktext.Place(s.Frame, s.Holder)),
 			printable.Number(s.Ongoing), printable.Duration(s.Total), printable.Duration(s.Longest)), width)
 		task := taskOf(s.Latest, now)
 		return slices.Concat(lines, []string{"The last one reported:"}, taskPage(&task)(width, style))

@@ -7,9 +7,9 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 	"github.com/vtdiag/vtdiag/internal/target"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
 )
 
 func textCell(text string) cell { return cell{text: printable.String(text)} }
@@ -102,7 +102,7 @@ func siteRows(s *snapshot) []row {
 			key: fmt.Sprint(site.Reason, site.Frame, site.Frame.Function, site.Holder, site.Holder.Function), hidden: site.Frame.Function,
 			cells: []cell{
 				durationCell(site.Total), countCell(site.Pins), countCell(site.Ongoing), durationCell(site.Longest),
-				textCell(string(site.Reason)), textCell(site.Place()),
+				textCell(string(site.Reason)), textCell(tasktext.Place(site.Frame, site.Holder)),
 			},
 			open: func() page { return sitePage(site, s.time) },
 		}

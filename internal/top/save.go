@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/atomicfile"
+	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
 	"github.com/vtdiag/vtdiag/internal/target"
 )
 

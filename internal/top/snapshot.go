@@ -8,8 +8,8 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/pin"
-	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
 // A snapshot is a process at one moment.
@@ -24,27 +24,27 @@ type snapshot struct {
 	// others are the remaining mounted tasks, as of dumped. That is zero without a dump.
 	others []dump.Task
 	dumped time.Time
-	sites  tracer.Ranking
+	sites  []sites.Site
 }
 
 // next returns a snapshot just after the tracker has replaced the last gauges,
 // so that those agree with the pins, or else when that is overdue.
-func (w *watch) next(ctx context.Context, last *events.WatchStats) *snapshot {
+func (w *monitor) next(ctx context.Context, last *events.WatchStats) *snapshot {
 	const lookEvery, overdue = 50 * time.Millisecond, 1500 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, overdue)
 	defer cancel()
 	gauges := last
-	for gauges == last && pin.Sleep(ctx, lookEvery) {
-		gauges = w.opts.Board.Stats().Watch
+	for gauges == last && pace.Sleep(ctx, lookEvery) {
+		gauges = w.Stats().Watch
 	}
 	return w.snapshot(time.Now(), gauges)
 }
 
-func (w *watch) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
+func (w *monitor) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := &snapshot{
-		time: now, process: w.opts.Board.Process(), gauges: gauges, notes: slices.Clone(w.notes),
+		time: now, process: w.Process(), gauges: gauges, notes: slices.Clone(w.notes),
 		sites: w.sites.Ranked(now),
 	}
 	for e := range w.sites.Ongoing() {
@@ -59,7 +59,7 @@ func (w *watch) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 		})
 	}
 	if gauges != nil {
-		s.findings = w.opts.Board.Findings()
+		s.findings = w.Findings()
 	}
 	return s
 }

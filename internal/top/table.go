@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 type column struct {

@@ -11,7 +11,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 type Options struct {
 	// PID is the process to watch. Zero lets the user choose from a list.
 	PID int
-	// Tracking gives the threshold, and the pins to ignore.
-	Tracking pin.Options
+	// Watching gives the threshold, and the pins to ignore.
+	Watching watch.Options
 	Color    bool
 }
 
@@ -63,10 +64,7 @@ func (j *jobs) add(cmd tea.Cmd) tea.Cmd {
 }
 
 func (j *jobs) wait() {
-	ctx, done := context.WithCancel(context.Background())
-	go func() {
-		defer done()
-		j.running.Wait()
-	}()
-	pin.Sleep(ctx, grace)
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	pace.Join(ctx, &j.running)
 }

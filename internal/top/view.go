@@ -11,7 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // View fills the screen exactly: a heading, the body, and a line of keys.
@@ -46,7 +46,7 @@ func (m *model) heading() string {
 		return spread(title+"Processes: "+m.processes.count()+m.filterText(), m.unseenText(), m.width)
 	}
 	s := m.live.shown
-	facts := []string{fmt.Sprint(m.live.watch.pid)}
+	facts := []string{fmt.Sprint(m.live.monitor.pid)}
 	if p := s.process; p.PID != 0 {
 		facts = []string{facts[0] + " " + cmp.Or(p.Main, path.Base(p.Executable)), p.RuntimeVersion}
 	}

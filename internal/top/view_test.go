@@ -79,7 +79,7 @@ func TestScreenAlwaysFitsTheTerminal(t *testing.T) {
 				}}})
 				return
 			}
-			w := m.live.watch
+			w := m.live.monitor
 			for _, e := range rapid.SliceOfN(anyPin, 0, 12).Draw(t, "pins") {
 				w.add(e)
 			}

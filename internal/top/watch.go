@@ -8,58 +8,57 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/target"
-	"github.com/vtdiag/vtdiag/internal/tracer"
+	"github.com/vtdiag/vtdiag/internal/watch"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
 const (
 	dumpEvery = time.Second
-	// dumpRest keeps the dumps within one part in so many of the time.
-	dumpRest = 100
-	// longestRest is for a dump that something else held up.
-	longestRest = time.Minute
-
-	maxNotes = 16
+	maxNotes  = 16
 )
 
-// A watch gathers what there is to show of one process. Only run waits for the process.
-type watch struct {
+var dumpBudget = pace.Budget{Share: 0.01, MaxPeriod: time.Minute}
+
+// A monitor gathers what there is to show of one process. Only run waits for the process.
+type monitor struct {
+	watch.Watch
 	pid  int
-	opts pin.Options
+	opts watch.Options
 
 	mu      sync.Mutex
-	sites   tracer.Sites
+	sites   sites.Tally
 	mounted *dump.Dump // the latest, or nil
 	notes   []string
 }
 
-func newWatch(pid int, opts pin.Options) *watch {
-	w := &watch{pid: pid}
-	opts.Stream, opts.Board, opts.Note = new(events.Stream), new(pin.Board), w.note
-	w.opts = opts
-	return w
+func newMonitor(pid int, opts watch.Options) *monitor {
+	return &monitor{pid: pid, opts: opts}
 }
 
 // run returns when the process ends or ctx is done.
-func (w *watch) run(ctx context.Context) error {
+func (w *monitor) run(ctx context.Context) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	sub := events.Subscribe(events.Filter{Kinds: []events.Kind{events.Pinned}}, w.opts.Stream)
+	defer w.Listen(watch.Listener{Note: w.note})()
+	sub := events.Subscribe(events.Filter{Kinds: []events.Kind{events.Pinned}}, w.Stream())
 	defer sub.Close()
-	go func() {
+	wg.Go(func() {
 		for e := range sub.Events() {
 			w.add(e)
 		}
-	}()
-	go w.keepDumping(ctx)
-	return target.Watch(ctx, w.pid, w.opts)
+	})
+	wg.Go(func() { w.keepDumping(ctx) })
+	return w.Run(ctx, target.Process(w.pid), w.opts)
 }
 
 // keepDumping learns of the tasks that are mounted but not pinned, which the
 // tracker does not describe. It leaves failures to the tracker to report.
-func (w *watch) keepDumping(ctx context.Context) {
-	for ok := true; ok; ok = pin.Sleep(ctx, dumpEvery) {
+func (w *monitor) keepDumping(ctx context.Context) {
+	for ok := true; ok; ok = pace.Sleep(ctx, dumpEvery) {
 		_ = target.With(w.pid, func(p target.Program) error {
 			for {
 				start := time.Now()
@@ -68,8 +67,8 @@ func (w *watch) keepDumping(ctx context.Context) {
 					d = nil // it has no tasks, which is not to say that none is mounted
 				}
 				w.setMounted(d)
-				rest := min(max(dumpRest*time.Since(start), dumpEvery), longestRest)
-				if !pin.Sleep(ctx, rest) || err != nil {
+				rest := max(dumpBudget.Period(time.Since(start)), dumpEvery)
+				if !pace.Sleep(ctx, rest) || err != nil {
 					return nil
 				}
 			}
@@ -77,19 +76,19 @@ func (w *watch) keepDumping(ctx context.Context) {
 	}
 }
 
-func (w *watch) setMounted(d *dump.Dump) {
+func (w *monitor) setMounted(d *dump.Dump) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.mounted = d
 }
 
-func (w *watch) add(e events.Event) {
+func (w *monitor) add(e events.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sites.Add(&e)
 }
 
-func (w *watch) note(text string) {
+func (w *monitor) note(text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !slices.Contains(w.notes, text) {

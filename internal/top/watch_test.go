@@ -10,7 +10,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 var epoch = time.Unix(1_700_000_000, 0)
@@ -24,7 +24,7 @@ func pinOf(task uint64, age time.Duration, ongoing bool) events.Event {
 }
 
 func TestSitesCountPinsThatGoOn(t *testing.T) {
-	w := newWatch(1, pin.Options{})
+	w := newMonitor(1, watch.Options{})
 	w.add(pinOf(1, time.Millisecond, true))
 	w.add(pinOf(2, time.Millisecond, true))
 	w.add(pinOf(1, time.Second, false))

@@ -4,10 +4,10 @@ package wall
 
 import (
 	"context"
+	"errors"
 
 	"github.com/vtdiag/vtdiag/internal/target"
 )
 
-func choose(ctx context.Context, program target.Program, p *Profile, _ Options) (method, rate) {
-	return &snapshots{ctx: ctx, program: program, profile: p}, snapshotRate
-}
+// take is never called, since no program can be opened on this platform.
+func (*Profile) take(context.Context, target.Program, Options) error { return errors.ErrUnsupported }

@@ -1,5 +1,3 @@
-//go:build linux && (amd64 || arm64)
-
 package wall
 
 import (
@@ -8,55 +6,70 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/jvm"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
-
-var gaugedRate = rate{period: time.Second / 49, budget: 0.01}
 
 const gaugedNote = "Made from the kernel's clocks and looks at the JVM's memory. Running time has no stack."
 
-// gauged is the method for a JVM. The clocks give the carriers' exact time on a CPU and waiting
-// for one. The rest is blocked time, and the looks decide how that divides among pins and idleness.
+// gauged is the method for a program whose watch can tell what every carrier does. The clocks give
+// the carriers' exact time on a CPU and waiting for one. The rest is blocked time, and the looks
+// decide how that divides among pins and idleness.
 type gauged struct {
-	ctx     context.Context
 	profile *Profile
-	gauge   *jvm.Gauge
+	budget  pace.Budget
+	last    time.Time
+	looks   int
 
-	// before and now have the clock of each carrier, by its tid.
-	before, now            map[int]kernel.Clock
+	// before and now have each carrier's use, by its tid.
+	before, now            map[int]poll.Use
 	lifetime, ran, waiting time.Duration
 	// blocked has the time for which the looks have found carriers blocked, in each place.
 	blocked map[*Sample]time.Duration
 }
 
-func newGauged(ctx context.Context, program *jvm.Process, p *Profile) *gauged {
-	p.Notes = append(p.Notes, gaugedNote)
-	return &gauged{
-		ctx: ctx, profile: p, gauge: program.NewGauge(),
-		before: map[int]kernel.Clock{}, now: map[int]kernel.Clock{}, blocked: map[*Sample]time.Duration{},
+// takeGauged profiles a program through a watch of it.
+func (p *Profile) takeGauged(ctx context.Context, program poll.Program, duration time.Duration) error {
+	p.Notes, p.Start = append(p.Notes, gaugedNote), time.Now()
+	g := &gauged{
+		profile: p, last: p.Start, budget: pace.Budget{Share: 0.01, MaxPeriod: time.Second},
+		before: map[int]poll.Use{}, now: map[int]poll.Use{}, blocked: map[*Sample]time.Duration{},
 	}
+	ctx, cancel := context.WithTimeout(ctx, duration)
+	defer cancel()
+	err := new(watch.Watch).Run(ctx, target.Opened(program), watch.Options{Gauge: func(gauge poll.Gauge) (err error) {
+		g.budget.Run(func() { err = g.look(gauge) })
+		return err
+	}})
+	if g.looks == 0 {
+		return err
+	}
+	p.Duration = g.last.Sub(p.Start)
+	g.finish()
+	p.conclude(g.looks, err)
+	return nil
 }
 
-func (g *gauged) sleep(d time.Duration) { pin.Sleep(g.ctx, d) }
-
-func (g *gauged) look(elapsed time.Duration) error {
-	uses, err := g.gauge.Read()
+func (g *gauged) look(gauge poll.Gauge) error {
+	uses, err := gauge.Uses()
 	if err != nil {
 		return err
 	}
-	g.before, g.now = g.now, g.before
+	elapsed := time.Since(g.last)
+	g.last, g.before, g.now = g.last.Add(elapsed), g.now, g.before
+	g.looks++
 	clear(g.now)
 	for _, use := range uses {
 		old, known := g.before[use.TID]
-		g.now[use.TID] = use.Clock
-		if !known || use.Clock.Ran < old.Ran { // it has just started, or just ended
+		g.now[use.TID] = use
+		if !known || use.Ran < old.Ran { // it has just started, or just ended
 			continue
 		}
 		g.lifetime += elapsed
-		g.ran += use.Clock.Ran - old.Ran
-		g.waiting += use.Clock.Waited - old.Waited
+		g.ran += use.Ran - old.Ran
+		g.waiting += use.Waited - old.Waited
 		switch use.State {
 		case events.Running:
 		case events.Idle:
@@ -69,7 +82,6 @@ func (g *gauged) look(elapsed time.Duration) error {
 }
 
 func (g *gauged) finish() {
-	g.gauge.Close()
 	p := g.profile
 	p.At(RunningJava, &dump.Task{}, "").Time += g.ran
 	p.At(WaitingForCPU, &dump.Task{}, "").Time += g.waiting

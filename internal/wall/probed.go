@@ -10,9 +10,9 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/goproc"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/golang"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/wall/probe"
 )
 
@@ -22,8 +22,8 @@ import (
 type probed struct {
 	profile *Profile
 	probe   *probe.Probe
-	decoder *goproc.Decoder
-	timer   *kernel.Timer
+	decoder *golang.Decoder
+	timer   *proc.Timer
 
 	threads     map[int]*thread
 	looks       int
@@ -45,17 +45,12 @@ type thread struct {
 	moment uint64
 }
 
-func startProbe(ctx context.Context, process *goproc.Process, p *Profile) (*probed, error) {
+func startProbe(ctx context.Context, process *golang.Process, p *Profile) (*probed, error) {
 	loaded, err := probe.Load(p.Process.PID, process.Layout(), probeRate.period)
 	if err != nil {
 		return nil, err
 	}
-	timer, err := kernel.NewTimer()
-	if err != nil {
-		loaded.Close()
-		return nil, err
-	}
-	context.AfterFunc(ctx, timer.Close)
+	timer := proc.NewTimer(ctx)
 	p.Notes = append(p.Notes, "Made with the eBPF probe.")
 	return &probed{profile: p, probe: loaded, decoder: process.NewDecoder(), timer: timer, threads: map[int]*thread{}}, nil
 }

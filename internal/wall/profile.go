@@ -9,7 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/tasktext"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
 // A State is what a carrier spends time on: one of these, or a pin's reason.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/pin"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 var snapshotRate = rate{period: time.Second / 49, budget: 0.05}
@@ -22,7 +22,7 @@ type snapshots struct {
 	last    []*Sample // one for each carrier
 }
 
-func (s *snapshots) sleep(d time.Duration) { pin.Sleep(s.ctx, d) }
+func (s *snapshots) sleep(d time.Duration) { pace.Sleep(s.ctx, d) }
 
 // look gives the time to what the last dump showed. A dump of a running task can
 // be slow, and the next would otherwise get that task's time.

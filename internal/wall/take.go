@@ -6,8 +6,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/vtdiag/vtdiag/internal/printable"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 // A method is one way to look at carriers.
@@ -42,8 +43,7 @@ func Take(ctx context.Context, pid int, opts Options) (*Profile, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p.Process = program.Info()
-		m, r := choose(ctx, program, p, opts)
-		return p.run(ctx, m, r, opts.Duration)
+		return p.take(ctx, program, opts)
 	})
 }
 
@@ -56,14 +56,15 @@ func (p *Profile) run(ctx context.Context, m method, r rate, duration time.Durat
 	// cost follows a low quantile of the looks' times. A mean would count the
 	// time that the profiler waits for a CPU, and slow it when the target is busy.
 	cost, looks := time.Duration(float64(r.period)*r.budget), 0
+	var errLook error
 	for last := p.Start; p.Duration < duration && ctx.Err() == nil; looks++ {
 		// The jitter keeps the looks from falling in step with the program.
-		interval := max(r.period, time.Duration(float64(cost)/r.budget))
+		interval := max(r.period, pace.Budget{Share: r.budget}.Period(cost))
 		m.sleep(min(interval/2+rand.N(interval)-time.Since(last), duration-time.Since(p.Start)))
 		now := time.Now()
 		if err := m.look(now.Sub(last)); err != nil {
 			if ctx.Err() == nil {
-				p.Notes = append(p.Notes, fmt.Sprintf("It ends early: %v.", err))
+				errLook = err
 			}
 			break
 		}
@@ -74,6 +75,14 @@ func (p *Profile) run(ctx context.Context, m method, r rate, duration time.Durat
 		}
 		last, p.Duration = now, now.Sub(p.Start)
 	}
-	p.Notes = append(p.Notes, "Each carrier was looked at "+printable.Count(looks, "time")+".")
+	p.conclude(looks, errLook)
 	return nil
+}
+
+// conclude notes how many looks there were, and the error that ended them early, if any.
+func (p *Profile) conclude(looks int, err error) {
+	if err != nil {
+		p.Notes = append(p.Notes, fmt.Sprintf("It ends early: %v.", err))
+	}
+	p.Notes = append(p.Notes, "Each carrier was looked at "+printable.Count(looks, "time")+".")
 }

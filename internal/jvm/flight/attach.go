@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -162,7 +162,7 @@ func (r *recorder) startListener(ctx context.Context, tmp folder) (net.Conn, err
 	// A watch that ends just now should still remove the file.
 	earliestEnd := time.Now().Add(graceTime)
 	for delay := time.Millisecond; ctx.Err() == nil || time.Now().Before(earliestEnd); {
-		pin.Sleep(context.WithoutCancel(ctx), delay)
+		pace.Sleep(context.WithoutCancel(ctx), delay)
 		conn, err := r.dial(tmp)
 		if !errors.Is(err, errNoListener) || !r.process.Alive() {
 			tmp.remove(name)

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -80,7 +80,7 @@ func (r *recorder) awaitFit(ctx context.Context) error {
 
 // pause waits before another try. It fails if ctx is done or the JVM has ended.
 func (r *recorder) pause(ctx context.Context) error {
-	if !pin.Sleep(ctx, retryInterval) {
+	if !pace.Sleep(ctx, retryInterval) {
 		return context.Cause(ctx)
 	}
 	return r.process.Check()

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 // A recording begins only with twice its footprint free, and is stopped when less than
@@ -115,11 +115,11 @@ func (d *disk) close() {
 }
 
 // guard returns when the recording has to stop: the disk is running short, the JVM has ended, or ctx is done.
-func (d *disk) guard(ctx context.Context, process *kernel.Process) error {
+func (d *disk) guard(ctx context.Context, process *proc.Process) error {
 	var lastSecond []int64 // the free bytes at each look
-	for pin.Sleep(ctx, guardInterval) {
+	for pace.Sleep(ctx, guardInterval) {
 		if !process.Alive() {
-			return kernel.ErrExited
+			return proc.ErrExited
 		}
 		free, err := freeRoom(d.folder)
 		if err != nil {

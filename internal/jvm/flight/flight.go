@@ -27,8 +27,9 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events/jfr"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 // JVM is what has been read from the JVM's memory.
@@ -48,9 +49,9 @@ type JVM interface {
 
 // A recorder is one call of [Record].
 type recorder struct {
-	process *kernel.Process
+	process *proc.Process
 	jvm     JVM
-	opts    pin.Options
+	opts    poll.Options
 	user    user
 
 	// lease is the recording that runs now, or is zero.
@@ -63,8 +64,8 @@ type recorder struct {
 // starts and ends. It returns nil once ctx is done or the JVM has ended, and the last
 // events have been published. An error says why it refused the JVM, or had to stop.
 // It waits for a JVM that is starting, stopped or busy.
-func Record(ctx context.Context, k *kernel.Process, jvm JVM, opts pin.Options) error {
-	r := &recorder{process: k, jvm: jvm, opts: opts.WithDefaults()}
+func Record(ctx context.Context, k *proc.Process, jvm JVM, opts poll.Options) error {
+	r := &recorder{process: k, jvm: jvm, opts: opts}
 	err := r.run(ctx)
 	if ctx.Err() != nil || k.Check() != nil {
 		return nil
@@ -106,7 +107,7 @@ func (r *recorder) run(ctx context.Context) (err error) {
 	helpers.Go(func() { cancel(disk.guard(ctx, r.process)) })
 	helpers.Go(func() {
 		read()
-		for pin.Sleep(ctx, readInterval) {
+		for pace.Sleep(ctx, readInterval) {
 			read()
 		}
 	})
@@ -143,7 +144,7 @@ func (r *recorder) begin(ctx context.Context) (folder, error) {
 // tellOnce gives a note, unless one on the same topic has been given.
 func (r *recorder) tellOnce(topic, note string) {
 	if _, told := r.told.LoadOrStore(topic, true); !told {
-		r.opts.Tell(note)
+		r.opts.Sink.Tell(note)
 	}
 }
 

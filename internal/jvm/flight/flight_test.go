@@ -225,7 +225,7 @@ func TestANewInMemoryRecordingStopsTheLease(t *testing.T) {
 	j.Step(t)
 	j.memoryRecording.Store(true)
 	w.wantError(t, "in-memory recording")
-	wantFailedSubmits(t, w.board.Stats().Tasks[0], 5)
+	wantFailedSubmits(t, w.counts(), 5)
 	if left := j.jcmd(t, "JFR.check"); strings.Contains(left, namePrefix) {
 		t.Error(left)
 	}

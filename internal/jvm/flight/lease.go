@@ -13,7 +13,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -40,7 +40,7 @@ type lease struct {
 
 // keepRenewing returns when ctx is done, or the JVM must not record any longer.
 func (r *recorder) keepRenewing(ctx context.Context, repository folder, follower *jfr.Follower) error {
-	for pin.Sleep(ctx, checkInterval) {
+	for pace.Sleep(ctx, checkInterval) {
 		if err := r.awaitFit(ctx); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // A memoryController names the files of one version of cgroups.
@@ -34,7 +34,7 @@ var (
 )
 
 // freeMemory returns how many more bytes the machine, and those of its cgroups that vtdiag sees, allow a process.
-func freeMemory(process *kernel.Process) int64 {
+func freeMemory(process *proc.Process) int64 {
 	free := int64(math.MaxInt64)
 	available := strings.TrimSuffix(valueAfter(readText("/proc/meminfo"), "MemAvailable:"), " kB")
 	if kilobytes, err := strconv.ParseInt(available, 10, 64); err == nil {

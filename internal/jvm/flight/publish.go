@@ -7,8 +7,8 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 
 // A publisher passes the recorder's events on to a watch, and gives each end its task's duration.
 type publisher struct {
-	process *kernel.Process
-	opts    pin.Options
+	process *proc.Process
+	opts    poll.Options
 	since   time.Time
 
 	// starts has the time at which each live task started, in nanoseconds.
@@ -30,8 +30,8 @@ type publisher struct {
 	earlyEnds []events.Event
 }
 
-func newPublisher(process *kernel.Process, opts pin.Options, since time.Time) *publisher {
-	opts.Board.CountTasks("virtual-thread", opts.Lifecycle)
+func newPublisher(process *proc.Process, opts poll.Options, since time.Time) *publisher {
+	opts.Sink.CountTasks("virtual-thread", opts.Lifecycle)
 	return &publisher{process: process, opts: opts, since: since, starts: map[uint64]int64{}}
 }
 
@@ -54,13 +54,13 @@ func (p *publisher) add(e *events.Event) {
 	_, started := p.starts[e.Task.ID]
 	switch {
 	case e.Kind == events.SubmitFailed:
-		p.opts.Publish(*e)
+		p.opts.Sink.Publish(*e)
 	case e.Kind == events.Start:
 		if len(p.starts) == maxStarts {
 			clear(p.starts)
 		}
 		p.starts[e.Task.ID] = e.Time.UnixNano()
-		p.opts.Publish(*e)
+		p.opts.Sink.Publish(*e)
 	case started || len(p.earlyEnds) == maxEarlyEnds:
 		p.publishEnd(*e)
 	default:
@@ -74,7 +74,7 @@ func (p *publisher) publishEnd(e events.Event) {
 		e.Duration = max(time.Duration(e.Time.UnixNano()-start), 1)
 		delete(p.starts, e.Task.ID)
 	}
-	p.opts.Publish(e)
+	p.opts.Sink.Publish(e)
 }
 
 func (p *publisher) publishEarlyEnds() {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -17,16 +18,16 @@ import (
 	"testing"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/kernel"
-	"github.com/vtdiag/vtdiag/internal/pin"
+	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 // A target is a real JVM that runs testdata/Recorded.java. The test says what its memory would show.
 type target struct {
 	*testtarget.Process
 	jdk     testtarget.JDK
-	process *kernel.Process
+	process *proc.Process
 	// tmpdir is its java.io.tmpdir.
 	tmpdir string
 	// hasEnded says that the test has ended it on purpose.
@@ -85,7 +86,7 @@ func startTarget(t *testing.T, jdk testtarget.JDK, scenario string, options ...s
 		"-Djava.io.tmpdir=" + j.tmpdir,
 	}, options, []string{"testdata/Recorded.java", scenario})...)
 	var err error
-	j.process, err = kernel.Open(j.PID)
+	j.process, err = proc.Open(j.PID)
 	check(t, err)
 	t.Cleanup(func() {
 		defer j.process.Close()
@@ -122,9 +123,8 @@ func (j *target) wantUntouched(t *testing.T) {
 	}
 }
 
-// A watch is a call of Record that runs in the background.
-type watch struct {
-	board  pin.Board
+// A background is a call of Record that runs in the background.
+type background struct {
 	stream events.Stream
 	cancel func()
 	done   chan struct{}
@@ -132,16 +132,14 @@ type watch struct {
 
 	mu    sync.Mutex
 	notes []string
+	// tasks is nil until the recording has begun.
+	tasks *events.TaskStats
 }
 
-func (j *target) watch(t *testing.T, lifecycle bool) *watch {
+func (j *target) watch(t *testing.T, lifecycle bool) *background {
 	ctx, cancel := context.WithCancel(t.Context())
-	w := &watch{cancel: cancel, done: make(chan struct{})}
-	opts := pin.Options{JFR: true, Lifecycle: lifecycle, Board: &w.board, Stream: &w.stream, Note: func(note string) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.notes = append(w.notes, note)
-	}}
+	w := &background{cancel: cancel, done: make(chan struct{})}
+	opts := poll.Options{Submits: true, Lifecycle: lifecycle, Sink: w}
 	go func() {
 		defer close(w.done)
 		w.err = Record(ctx, j.process, j, opts)
@@ -150,7 +148,7 @@ func (j *target) watch(t *testing.T, lifecycle bool) *watch {
 	return w
 }
 
-func (w *watch) hasReturned() bool {
+func (w *background) hasReturned() bool {
 	select {
 	case <-w.done:
 		return true
@@ -159,30 +157,74 @@ func (w *watch) hasReturned() bool {
 	}
 }
 
-func (w *watch) told() string {
+func (w *background) CountTasks(name string, _ bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tasks = &events.TaskStats{Name: name, SubmitFailed: map[events.Reason]uint64{}, Ended: map[events.Outcome]uint64{}}
+}
+
+func (w *background) Publish(e events.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch e.Kind {
+	case events.SubmitFailed:
+		w.tasks.SubmitFailed[e.Reason]++
+	case events.Start:
+		w.tasks.Started++
+	case events.End:
+		w.tasks.Ended[e.Outcome]++
+		if e.Duration > 0 {
+			w.tasks.Duration.Add(e.Duration)
+		}
+	}
+	w.stream.Publish(e)
+}
+
+func (w *background) isRecording() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tasks != nil
+}
+
+// counts returns a copy of the counters.
+func (w *background) counts() events.TaskStats {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	counts := *w.tasks
+	counts.SubmitFailed, counts.Ended = maps.Clone(counts.SubmitFailed), maps.Clone(counts.Ended)
+	return counts
+}
+
+func (w *background) Tell(note string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notes = append(w.notes, note)
+}
+
+func (w *background) told() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return strings.Join(w.notes, "\n")
 }
 
-func (w *watch) awaitRecording(t *testing.T) {
+func (w *background) awaitRecording(t *testing.T) {
 	t.Helper()
-	testtarget.Await(t, "the recording", func() bool { return w.board.Stats().Tasks != nil || w.hasReturned() })
+	testtarget.Await(t, "the recording", func() bool { return w.isRecording() || w.hasReturned() })
 	if w.hasReturned() {
 		t.Fatalf("Record returned %v", w.err)
 	}
 }
 
 // end ends the watch, and returns its counts.
-func (w *watch) end(t *testing.T) events.TaskStats {
+func (w *background) end(t *testing.T) events.TaskStats {
 	t.Helper()
 	w.cancel()
 	<-w.done
 	check(t, w.err)
-	return w.board.Stats().Tasks[0]
+	return w.counts()
 }
 
-func (w *watch) wantError(t *testing.T, phrase string) {
+func (w *background) wantError(t *testing.T, phrase string) {
 	t.Helper()
 	testtarget.Await(t, "Record to return", w.hasReturned)
 	if w.err == nil || !strings.Contains(w.err.Error(), phrase) {

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // A user is who a JVM runs as.
@@ -26,12 +26,12 @@ type user struct {
 	pid int
 }
 
-func userOf(k *kernel.Process) (user, error) {
-	proc, err := procfs.NewProc(k.PID)
+func userOf(k *proc.Process) (user, error) {
+	process, err := procfs.NewProc(k.PID)
 	if err != nil {
-		return user{}, kernel.ErrExited
+		return user{}, proc.ErrExited
 	}
-	status, err := proc.NewStatus()
+	status, err := process.NewStatus()
 	u := user{uid: int(status.UIDs[1]), gid: int(status.GIDs[1]), realUID: int(status.UIDs[0]), pid: k.PID}
 	if n := len(status.NSpids); n > 0 {
 		u.pid = int(status.NSpids[n-1])
@@ -51,9 +51,9 @@ func (u user) countThreads() (threads int) {
 		return 0
 	}
 	procs, _ := procfs.AllProcs()
-	for _, proc := range procs {
-		if status, err := proc.NewStatus(); err == nil && int(status.UIDs[0]) == u.realUID {
-			threads += kernel.Threads(proc.PID)
+	for _, process := range procs {
+		if status, err := process.NewStatus(); err == nil && int(status.UIDs[0]) == u.realUID {
+			threads += proc.Threads(process.PID)
 		}
 	}
 	return threads
@@ -103,7 +103,7 @@ func (u user) become() error {
 }
 
 // readProcFile returns a file of /proc/PID, or "" if it cannot be read.
-func readProcFile(k *kernel.Process, name string) string {
+func readProcFile(k *proc.Process, name string) string {
 	file, err := k.OpenFile(name)
 	if err != nil {
 		return ""

@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 const (
@@ -54,7 +54,7 @@ func (b block) word(offset uint64) uint64 {
 
 // A memory reads the JVM's own structs, which lie outside its heap, and keeps the first fault.
 type memory struct {
-	native *kernel.Cache
+	native *proc.Cache
 	fault  error
 	// fatal is set once the process itself cannot be read. Unlike a fault, it stays.
 	fatal error
@@ -78,14 +78,14 @@ func (m *memory) check(err error) {
 }
 
 // get returns at least n bytes at addr, or none after a fault.
-func (m *memory) get(from *kernel.Cache, addr uint64, n int) (block, kernel.Place) {
+func (m *memory) get(from *proc.Cache, addr uint64, n int) (block, proc.Place) {
 	if m.fault != nil {
 		return nil, 0
 	}
 	data, place, err := from.Get(addr, n)
 	switch {
 	case err == nil:
-	case errors.Is(err, kernel.ErrUnmapped), errors.Is(err, kernel.ErrCacheFull):
+	case errors.Is(err, proc.ErrUnmapped), errors.Is(err, proc.ErrCacheFull):
 		m.Failf("%d bytes at %#x: %w", n, addr, err)
 	default:
 		m.check(err)

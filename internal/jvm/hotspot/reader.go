@@ -5,7 +5,7 @@ package hotspot
 import (
 	"errors"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // A Reader reads one JVM, on one goroutine. It remembers classes, code and stacks, so
@@ -13,7 +13,7 @@ import (
 type Reader struct {
 	*VM
 	memory
-	objects *kernel.Cache
+	objects *proc.Cache
 	// loads has the parts of the heap that this attempt has relied on.
 	loads []load
 	// unforwarded has the slots in ZGC's tables that were empty, and must stay so.
@@ -21,7 +21,7 @@ type Reader struct {
 
 	epoch    epoch
 	attempts int
-	batch    kernel.Batch
+	batch    proc.Batch
 
 	boot bootClasses
 	learned
@@ -50,11 +50,11 @@ type learned struct {
 const recentSize = 251
 
 type load struct {
-	place kernel.Place
+	place proc.Place
 	size  int
 }
 
-// NewReader returns a reader of the JVM. raw is as in [kernel.Batch].
+// NewReader returns a reader of the JVM. raw is as in [proc.Batch].
 func (vm *VM) NewReader(raw bool) *Reader {
 	r := &Reader{VM: vm, memory: memory{native: vm.process.NewCache()}, objects: vm.process.NewCache()}
 	r.native.Raw, r.objects.Raw, r.batch.Raw = raw, raw, raw

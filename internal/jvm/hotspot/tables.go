@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // maxEntries bounds each of the tables, which have about a thousand.
@@ -25,10 +25,10 @@ type tables struct {
 // A tableReader reads the tables. Exported variables give the layout of their entries.
 type tableReader struct {
 	*memory
-	exports *kernel.Exports
+	exports *proc.Exports
 }
 
-func readTables(m *memory, exports *kernel.Exports) *tables {
+func readTables(m *memory, exports *proc.Exports) *tables {
 	r := tableReader{m, exports}
 	const usualEntries = 800
 	table := func() map[string]uint64 { return make(map[string]uint64, usualEntries) }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 var (
@@ -40,7 +40,7 @@ type VM struct {
 	// Command is the main class or jar, and the program's arguments.
 	Command string
 
-	process *kernel.Process
+	process *proc.Process
 	layout
 	heap heapLayout
 	// flags has the address of each -XX option's value.
@@ -60,7 +60,7 @@ type addressRange struct{ start, end uint64 }
 func (r addressRange) contains(addr uint64) bool { return r.start <= addr && addr < r.end }
 
 // Open reads the tables of the JVM in library.
-func Open(p *kernel.Process, library kernel.Library) (*VM, error) {
+func Open(p *proc.Process, library proc.Library) (*VM, error) {
 	exports, err := library.Exports()
 	if err != nil {
 		return nil, ErrStarting // the loader has not mapped all of it
@@ -97,7 +97,7 @@ func Open(p *kernel.Process, library kernel.Library) (*VM, error) {
 	return vm, nil
 }
 
-func (vm *VM) read(m *memory, t *tables, library kernel.Library) {
+func (vm *VM) read(m *memory, t *tables, library proc.Library) {
 	vm.layout, vm.flags = readLayout(t), readFlags(m, t)
 	vm.heap = readHeapLayout(m, t, vm.flags)
 	vm.Command = m.cString(m.word(t.field("Arguments::_java_command")))

@@ -15,7 +15,7 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // attachIterator attaches an iterator over the threads of one process, which
@@ -53,7 +53,7 @@ func attachTimers(program *ebpf.Program, period time.Duration) (timers []io.Clos
 		return nil, err
 	}
 	for cpu := range cpus {
-		fd, err := kernel.OpenPerfClock(unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_CPU_CLOCK, Bits: unix.PerfBitExcludeIdle}, period, -1, cpu)
+		fd, err := proc.OpenPerfClock(unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_CPU_CLOCK, Bits: unix.PerfBitExcludeIdle}, period, -1, cpu)
 		if errors.Is(err, unix.ENODEV) {
 			continue // it is offline
 		} else if err != nil {

@@ -20,8 +20,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
-	"github.com/vtdiag/vtdiag/internal/gobinary"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 //go:generate bpf2go -target amd64,arm64 -tags linux -type clock -type capture bpf probe.bpf.c -- -Wall -Werror
@@ -46,7 +46,7 @@ func Load(pid int, layout *gobinary.Layout, period time.Duration) (*Probe, error
 		return p, nil
 	}
 	p.Close()
-	if errors.Is(err, kernel.ErrPerfDenied) {
+	if errors.Is(err, proc.ErrPerfDenied) {
 		return nil, err
 	}
 	if _, rejected := errors.AsType[*ebpf.VerifierError](err); !rejected && errors.Is(err, fs.ErrPermission) {

@@ -5,8 +5,8 @@ package probe
 import (
 	"unsafe"
 
-	"github.com/vtdiag/vtdiag/internal/goproc"
-	"github.com/vtdiag/vtdiag/internal/kernel"
+	"github.com/vtdiag/vtdiag/internal/golang"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // An Activity is what the kernel's scheduler does with a thread.
@@ -26,7 +26,7 @@ type Clock = bpfClock
 
 // A Capture is a thread at one moment.
 type Capture struct {
-	goproc.Capture
+	golang.Capture
 	Activity Activity
 	Moment   uint64
 }
@@ -34,8 +34,8 @@ type Capture struct {
 func newCapture(record []byte) *Capture {
 	c := (*bpfCapture)(unsafe.Pointer(unsafe.SliceData(record)))
 	activity := Activity(c.Activity)
-	out := &Capture{Activity: activity, Moment: c.Moment, Capture: goproc.Capture{
-		Thread: kernel.Thread{
+	out := &Capture{Activity: activity, Moment: c.Moment, Capture: golang.Capture{
+		Thread: proc.Thread{
 			TID: int(c.Tid), OffCPU: activity == Blocked, Blocked: activity == Blocked && c.Syscall >= 0,
 			Syscall: int(c.Syscall), PC: c.Pc, SP: c.Sp,
 		},

@@ -1,0 +1,110 @@
+//go:build linux
+
+package golang
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+// Dump returns the mounted tasks, and the others too if all is set. A dump of
+// the own process leaves out the calling task.
+func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
+	caller := 0
+	if p.self {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		caller = unix.Gettid()
+	}
+	defer p.traces.hold()()
+	r := p.newReader()
+	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
+	err := r.dumpMounted(ctx, d, caller)
+	deadlock := r.suspectsDeadlock()
+	if err == nil && (all || deadlock) {
+		err = r.dumpUnmounted(ctx, d)
+	}
+	deadlock = deadlock && r.suspectsDeadlock() // else the marks are of different moments
+	if err := cmp.Or(p.kernel.Check(), err, r.err); err != nil {
+		return nil, err
+	}
+	if d.Diagnose(); deadlock {
+		d.FindDeadlocks()
+	}
+	if !all {
+		d.Unmounted = nil
+	}
+	return d, nil
+}
+
+func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) error {
+	threadsBefore, errBefore := r.kernel.Threads()
+	ms, whole := r.listThreads(nil)
+	threadsAfter, errAfter := r.kernel.Threads()
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return err
+	}
+	census := r.takeCensus()
+
+	counts := map[events.CarrierState]int{}
+	var carriers []*carrier
+	started := 0 // by Go, which is what its limit counts
+	for _, m := range ms {
+		if !m.extra {
+			started++
+		}
+		if r.self && m.tid == caller {
+			counts[events.Runtime]++
+		} else {
+			carriers = append(carriers, &carrier{m: m})
+		}
+	}
+	if err := r.settle(ctx, carriers); err != nil {
+		return err
+	}
+
+	listed := map[uint64]bool{}
+	for _, c := range carriers {
+		state, mounted := r.classify(c)
+		switch {
+		case mounted && listed[c.g.id]:
+			state = events.Idle // the task changed carriers between their reads
+		case mounted:
+			listed[c.g.id] = true
+			d.Tasks = append(d.Tasks, r.task(c))
+		}
+		counts[state]++
+	}
+	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
+
+	// An extra m may be spare, and a thread of C's may have none, so only the
+	// kernel can count those. Its lower count keeps out threads that came or went.
+	known := len(ms) - counts[events.Foreign]
+	threads := max(min(threadsBefore, threadsAfter), known)
+	delete(counts, events.Foreign)
+	if !whole {
+		d.Notes = append(d.Notes, "The runtime's list of threads is corrupt, so tasks and threads may be missing.")
+	} else if threads > known {
+		counts[events.Foreign] = threads - known
+	}
+	d.Summary = dump.Summary{
+		Threads: threads, Carriers: counts, Limit: r.nearestLimit(started, threads),
+		Tasks: census.tasks, Parallelism: census.processors,
+	}
+	return nil
+}
+
+// nearestLimit returns the limit that leaves the least room, given how many
+// threads Go has started and how many there are.
+func (r *reader) nearestLimit(started, threads int) events.Limit {
+	own := events.Limit{Max: r.int32(r.binary.Globals.MaxThreads), Used: started, Source: events.GoLimit}
+	return r.kernel.NearestLimit(threads, own)
+}

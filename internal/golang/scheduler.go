@@ -1,0 +1,102 @@
+//go:build linux
+
+package golang
+
+import (
+	"slices"
+
+	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+)
+
+// maxThreads is the kernel's PID_MAX_LIMIT.
+const maxThreads = 1 << 22
+
+// listThreads walks allm. It reports false, with the threads up to the break,
+// if the list does not end in the first thread on any of a few tries: a thread
+// that exits can take the walk along with it. On the first try it does not read
+// the threads that known, which may be nil, can supply.
+func (r *reader) listThreads(known func(addr uint64) (m, bool)) (ms []m, whole bool) {
+	const attempts = 5
+	var buf []m
+	read := func(addr uint64) m {
+		if known != nil {
+			if m, ok := known(addr); ok {
+				return m
+			}
+		}
+		buf = r.readMs([]uint64{addr}, buf)
+		return buf[0]
+	}
+	for range attempts {
+		ms = ms[:0]
+		seen := map[uint64]bool{0: true}
+		for addr := r.word(r.binary.Globals.AllM); !seen[addr] && len(ms) < maxThreads; {
+			m := read(addr)
+			if m.addr == 0 {
+				break
+			}
+			ms, seen[addr], addr = append(ms, m), true, m.next
+		}
+		if n := len(ms); n > 0 && ms[n-1].id == 0 && ms[n-1].next == 0 && ms[n-1].g0 != 0 {
+			return ms, true
+		}
+		known = nil
+	}
+	return ms, false
+}
+
+// A schedule holds the few words that show whether the set of threads has changed.
+type schedule struct {
+	head         uint64 // of allm
+	exited, idle int
+}
+
+func (r *reader) readSchedule() schedule {
+	globals := &r.binary.Globals
+	r.batch.Reset()
+	for _, addr := range []uint64{globals.AllM, globals.ExitedThreads, globals.IdleThreads} {
+		r.batch.Add(addr, wordSize)
+	}
+	if !r.read() || r.batch.Piece(0) == nil || r.batch.Piece(1) == nil || r.batch.Piece(2) == nil {
+		return schedule{}
+	}
+	return schedule{order.Uint64(r.batch.Piece(0)), int(order.Uint32(r.batch.Piece(1))), int(order.Uint32(r.batch.Piece(2)))}
+}
+
+// A census is what the processors say about goroutines at one moment.
+type census struct {
+	processors int
+	// tasks is what runtime.NumGoroutine would return, or zero if unknown.
+	tasks int
+	// unissued holds the ranges of ids that processors have taken but not used.
+	unissued [][2]uint64
+}
+
+// takeCensus reads the processors, at a cost that does not depend on the number of goroutines.
+func (r *reader) takeCensus() census {
+	globals, l := &r.binary.Globals, &r.binary.Layout.P
+	ps, ok := r.pointers(globals.AllP, gobinary.MaxProcessors)
+	c := census{processors: len(ps)}
+	tasks := int(r.word(globals.AllG+wordSize)) - r.int32(globals.SystemGs)
+	for _, addr := range globals.FreeGs {
+		tasks -= r.int32(addr)
+	}
+	r.each(ps, l.Extent, func(_ int, data []byte) {
+		if len(data) == 0 {
+			ok = false
+			return
+		}
+		tasks -= int(int32(order.Uint32(data[l.FreeGs-l.Start:])))
+		c.unissued = append(c.unissued, [2]uint64{order.Uint64(data[l.NextGoID-l.Start:]), order.Uint64(data[l.EndGoID-l.Start:])})
+	})
+	if ok && tasks > 0 && tasks <= gobinary.MaxGoroutines {
+		c.tasks = tasks
+	}
+	return c
+}
+
+// includes reports whether the goroutine with this id had started by the time of the census.
+func (c census) includes(id uint64) bool {
+	return slices.ContainsFunc(c.unissued, func(r [2]uint64) bool { return id < r[1] }) &&
+		!slices.ContainsFunc(c.unissued, func(r [2]uint64) bool { return r[0] <= id && id < r[1] })
+}

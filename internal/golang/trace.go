@@ -1,0 +1,148 @@
+//go:build linux
+
+package golang
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+	"github.com/vtdiag/vtdiag/internal/golang/goframe"
+)
+
+// maxCachedBytes bounds the keys of a cache of traces, and so its stacks.
+const maxCachedBytes = 8 << 20
+
+// A trace is a stack and its creator. Goroutines that have them in common share one.
+type trace struct {
+	stack         events.Stack
+	creator, site events.Frame
+	note          string
+	// innermost is the function that the stack starts in, even if it is hidden.
+	innermost string
+	// system marks the runtime's own goroutines, which its dumps leave out.
+	system bool
+}
+
+// resident reports whether the goroutine holds its thread as part of the
+// runtime. Besides the system goroutines those are the signal loop and the CPU
+// profiler's writer, which both sleep in notetsleepg.
+func (t *trace) resident() bool { return t.system || t.innermost == "runtime.notetsleepg" }
+
+// isOwn reports whether the goroutine belongs to vtdiag's agent.
+func (t *trace) isOwn() bool { return goframe.IsAgent(t.stack, t.creator) }
+
+func (t *trace) fill(task *dump.Task) {
+	task.Stack, task.StackNote, task.CreatedBy = t.stack, t.note, t.creator
+}
+
+// A stack is what one goroutine's stack says.
+type stack struct {
+	trace    *trace
+	identity *dump.Identity // or nil
+}
+
+type traceCache struct {
+	mu    sync.Mutex
+	byKey map[string]*trace
+	bytes int
+	// dumps counts those that are being taken. They keep every stack anyway, so
+	// forgetting one meanwhile would only duplicate it.
+	dumps int
+}
+
+// hold keeps the cache from forgetting until release is called.
+func (c *traceCache) hold() (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dumps++
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.dumps--
+		c.trim()
+	}
+}
+
+func (c *traceCache) trim() {
+	if c.byKey == nil || (c.bytes > maxCachedBytes && c.dumps == 0) {
+		c.byKey, c.bytes = map[string]*trace{}, 0
+	}
+}
+
+// unwind makes sense of a copy of a goroutine's stack, and returns zero if that is no stack.
+func (r *reader) unwind(g *g, from gobinary.Origin, data []byte) stack {
+	t := r.unwindTrace(g, from, data)
+	if t == nil {
+		return stack{}
+	}
+	return stack{t, r.identify(data, from.SP)}
+}
+
+func (r *reader) unwindTrace(g *g, from gobinary.Origin, data []byte) *trace {
+	pcs, outcome := r.unwinder.Unwind(from, data, g.top)
+	note := ""
+	switch outcome {
+	case gobinary.Broken:
+		return nil
+	case gobinary.Cut:
+		note = "the outer frames are left out: the stack is too deep to copy"
+	}
+	return r.intern(g, pcs, note)
+}
+
+// withoutStack stands in for a stack that could not be read, for the given reason.
+func (r *reader) withoutStack(g *g, why string) stack {
+	note := "no stack: " + why
+	if entry := r.binary.Function(g.startPC); entry != "" {
+		note += "; the task began in " + entry
+	}
+	return stack{trace: r.intern(g, nil, note)}
+}
+
+// intern returns the one trace for pcs, creating it if need be.
+func (r *reader) intern(g *g, pcs []uint64, note string) *trace {
+	key := order.AppendUint64(order.AppendUint64(append(r.key[:0], note...), g.startPC), g.goPC)
+	for _, pc := range pcs {
+		key = order.AppendUint64(key, pc)
+	}
+	r.key = key
+	if t, ok := r.recent[string(key)]; ok {
+		return t
+	}
+
+	c, stored := &r.traces, string(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t, ok := c.byKey[stored]
+	if !ok {
+		c.trim()
+		c.bytes += len(key)
+		t = r.newTrace(g, pcs, note)
+		c.byKey[stored] = t
+	}
+	if len(r.recent) > len(c.byKey) {
+		clear(r.recent)
+	}
+	r.recent[stored] = t
+	return t
+}
+
+func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
+	t := &trace{stack: p.binary.Stack(pcs), note: note}
+	if g.id != 1 { // the main goroutine's gopc is the runtime's start-up code
+		t.creator = p.binary.Creator(g.goPC)
+	}
+	t.site = t.stack.Site(t.creator)
+	if len(pcs) > 0 {
+		t.innermost = p.binary.Function(pcs[0])
+	}
+	// The goroutines for finalizers and cleanups begin in the runtime too, but
+	// are the user's while they run the user's code.
+	entry := p.binary.Function(g.startPC)
+	t.system = goframe.IsRuntime(entry) && entry != "runtime.main" && entry != "runtime.corostart" &&
+		!slices.ContainsFunc(t.stack, func(f events.Frame) bool { return !goframe.IsRuntime(f.Function) })
+	return t
+}

@@ -1,0 +1,232 @@
+// Package traceback reads the text in which the Go runtime prints goroutines.
+package traceback
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/golang/goframe"
+)
+
+const (
+	// maxCachedBytes bounds the text of the stacks that a Parser remembers.
+	maxCachedBytes = 64 << 20
+	// maxStackText bounds the text of one stack. The runtime prints 100 frames.
+	maxStackText = 4 << 20
+)
+
+// A Goroutine is one entry of a traceback.
+type Goroutine struct {
+	Header
+	*Trace
+	// Digest changes with the text of the stack, arguments included.
+	Digest uint64
+}
+
+// A Trace is a stack, without the frames that only a crash shows. Goroutines
+// with equal ones share it.
+type Trace struct {
+	Stack     events.Stack
+	CreatedBy events.Frame
+	// Note says why the stack is missing or incomplete.
+	Note string
+	// System marks the runtime's own goroutines, which only a crash shows.
+	System bool
+	// Whole says that the text went on to the goroutine's first frame.
+	Whole bool
+}
+
+// A Parser takes a traceback a line at a time.
+type Parser struct {
+	// Found is called with each goroutine, which is valid during the call.
+	Found func(*Goroutine)
+	// Digests asks for [Goroutine.Digest].
+	Digests bool
+	// Distinct is the size of the text of the stacks that were new.
+	Distinct int
+
+	open    bool
+	current Goroutine
+	// key holds the frames so far without arguments and offsets, two lines each.
+	key      []byte
+	function []byte // a line that is a call if a position follows it
+	digest   maphash.Hash
+
+	headers map[string]Header // by their text, without the id
+	traces  map[string]*Trace // by key
+	cached  int
+}
+
+// Line takes the next line, without its end. It reports whether that is part of a traceback.
+func (p *Parser) Line(line []byte) bool {
+	if id, rest, ok := cutHeader(line); ok {
+		p.Flush()
+		p.open, p.current.Header = true, p.header(rest[max(bytes.IndexByte(rest, '['), 0):])
+		p.current.ID, p.current.Crash = id, hasPrefix(rest, crashMark)
+		p.key, p.function = p.key[:0], p.function[:0]
+		p.digest.Reset()
+		return true
+	}
+	if !p.open {
+		return false
+	}
+	if p.Digests {
+		_, _ = p.digest.Write(line)
+	}
+	if position, ok := parsePosition(line); ok && len(p.function) > 0 {
+		p.addFrame(position)
+		return true
+	}
+	switch function, ok := parseCall(line); {
+	case ok:
+		p.function = append(p.function[:0], function...)
+	case hasSuffix(line, " frames elided..."):
+		p.function = append(p.function[:0], elided...)
+		p.addFrame(nil)
+	case len(line) == 0:
+		p.Flush()
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *Parser) addFrame(position []byte) {
+	if len(p.key) < maxStackText {
+		p.key = append(append(append(append(p.key, p.function...), '\n'), position...), '\n')
+	}
+	if hasPrefix(p.function, createdBy) {
+		p.Flush() // what may follow are the stacks of its ancestors
+	}
+	p.function = p.function[:0]
+}
+
+// Flush ends the current goroutine, as the end of the text does.
+func (p *Parser) Flush() {
+	if !p.open {
+		return
+	}
+	p.open = false
+	trace := p.traces[string(p.key)]
+	if trace == nil {
+		p.remember(len(p.key))
+		key := string(p.key)
+		trace = newTrace(key)
+		p.traces[key] = trace
+	}
+	if p.current.Trace = trace; p.Digests {
+		p.current.Digest = p.digest.Sum64()
+	}
+	p.Found(&p.current)
+}
+
+func (p *Parser) header(text []byte) Header {
+	h, ok := p.headers[string(text)]
+	if !ok {
+		p.remember(len(text))
+		key := string(text)
+		h = parseHeader(key)
+		p.headers[key] = h
+	}
+	return h
+}
+
+// remember makes room in the caches.
+func (p *Parser) remember(size int) {
+	const overhead = 128
+	p.Distinct += size + overhead
+	if p.cached += size + overhead; p.traces == nil || p.cached > maxCachedBytes {
+		p.traces, p.headers, p.cached = map[string]*Trace{}, map[string]Header{}, size
+	}
+}
+
+const createdBy, elided = "created by ", "..."
+
+// parseCall returns the function of "main.f(0x1, {0x2, 0x3})", or "created by
+// main.g" of "created by main.g in goroutine 1".
+func parseCall(line []byte) ([]byte, bool) {
+	if hasPrefix(line, createdBy) {
+		if end := bytes.IndexByte(line[len(createdBy):], ' '); end >= 0 {
+			line = line[:len(createdBy)+end]
+		}
+		return line, true
+	}
+	if len(line) == 0 || line[len(line)-1] != ')' {
+		return nil, false
+	}
+	open := bytes.LastIndexByte(line, '(')
+	return line[:max(open, 0)], open > 0 && bytes.IndexByte(line[:open], ' ') < 0
+}
+
+// parsePosition returns "/src/a.go:12" of "\t/src/a.go:12 +0x1d". A log may have
+// turned the tab into spaces or syslog's escape, or dropped it.
+func parsePosition(line []byte) ([]byte, bool) {
+	if len(line) == 0 || line[len(line)-1] == ')' || hasPrefix(line, createdBy) {
+		return nil, false
+	}
+	position := line
+	for len(position) > 0 && position[0] <= ' ' {
+		position = position[1:]
+	}
+	if hasPrefix(position, "#011") {
+		position = position[len("#011"):]
+	}
+	colon := bytes.LastIndexByte(position, ':')
+	end := colon + 1
+	for end < len(position) && '0' <= position[end] && position[end] <= '9' {
+		end++
+	}
+	if colon < 0 || end == colon+1 || (end < len(position) && position[end] != ' ') {
+		return nil, false
+	}
+	file := position[:colon]
+	return position[:end], len(position) < len(line) ||
+		((hasSuffix(file, ".go") || hasSuffix(file, ".s")) && !bytes.Contains(file, []byte(": ")))
+}
+
+func newTrace(frames string) *Trace {
+	t := new(Trace)
+	if len(frames) >= maxStackText {
+		t.Note = "the outer frames are left out: the stack is too deep"
+	}
+	var all events.Stack
+	for frames != "" {
+		var function, position string
+		function, frames, _ = strings.Cut(frames, "\n")
+		position, frames, _ = strings.Cut(frames, "\n")
+		colon := strings.LastIndexByte(position, ':')
+		line, _ := strconv.Atoi(position[colon+1:])
+		frame := events.Frame{Function: function, File: position[:max(colon, 0)], Line: line}
+		if function == elided {
+			t.Note = "the runtime left out frames of this deep stack"
+		} else if creator, ok := strings.CutPrefix(function, createdBy); !ok {
+			all, t.Whole = append(all, frame), function == "main.main" || function == "runtime.goexit"
+		} else if frame.Function, t.Whole = creator, true; goframe.IsShown(creator) {
+			t.CreatedBy = frame
+		}
+	}
+	t.Stack = slices.DeleteFunc(slices.Clone(all), isHidden)
+	t.System = len(all) > 0 && t.Whole && !slices.ContainsFunc(all, func(f events.Frame) bool { return !goframe.IsRuntime(f.Function) })
+	if len(t.Stack) == 0 {
+		t.Stack = all
+	}
+	if all == nil {
+		t.Note = "no stack: the runtime printed none, as for a task that runs during a crash"
+	}
+	return t
+}
+
+func isHidden(f events.Frame) bool {
+	name := strings.TrimRight(f.Function, "0123456789")
+	isWrapper := f.File == "<autogenerated>" || strings.HasSuffix(name, ".gowrap") || strings.HasSuffix(name, ".deferwrap")
+	return isWrapper || (f.Function != "panic" && !goframe.IsShown(f.Function))
+}
+
+// These spare the conversion that package bytes would need, for each of millions of lines.
+
+func hasPrefix(b []byte, s string) bool { return len(b) >= len(s) && string(b[:len(s)]) == s }
+func hasSuffix(b []byte, s string) bool { return len(b) >= len(s) && string(b[len(b)-len(s):]) == s }

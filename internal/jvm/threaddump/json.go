@@ -1,0 +1,103 @@
+package threaddump
+
+import (
+	"io"
+	"time"
+
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/store/jsonstream"
+)
+
+// ReadJSON adds to all the threads of Thread.dump_to_file -format=json. It holds
+// one thread in memory at a time.
+func (all *All) ReadJSON(r io.Reader) error {
+	dec := jsonstream.NewDecoder(r)
+	return dec.Place(dec.Fields(func(string) error { return all.readDump(dec) }))
+}
+
+func (all *All) readDump(dec *jsonstream.Decoder) error {
+	return dec.Fields(func(name string) error {
+		switch name {
+		case "processId":
+			return jsonstream.Decode(dec, (*number)(&all.PID))
+		case "time":
+			var text string
+			err := jsonstream.Decode(dec, &text)
+			all.Time, _ = time.Parse(time.RFC3339Nano, text)
+			return err
+		case "runtimeVersion":
+			return jsonstream.Decode(dec, &all.Version)
+		case "threadContainers":
+			return dec.Items(func() error { return all.readContainer(dec) })
+		default:
+			return dec.Skip()
+		}
+	})
+}
+
+type jsonThread struct {
+	TID         number `json:"tid"`
+	Carrier     number `json:"carrier"`
+	Name        string `json:"name"`
+	State       string `json:"state"`
+	Virtual     bool   `json:"virtual"`
+	BlockedOn   string `json:"blockedOn"`
+	WaitingOn   string `json:"waitingOn"`
+	ParkBlocker struct {
+		Object string `json:"object"`
+	} `json:"parkBlocker"`
+	Stack jsonstream.Raw `json:"stack"`
+}
+
+func (all *All) readContainer(dec *jsonstream.Decoder) error {
+	var c java.Scope // if it has an owner
+	var t jsonThread
+	err := dec.Fields(func(name string) error {
+		switch name {
+		case "owner":
+			return jsonstream.Decode(dec, (*number)(&c.Owner))
+		case "threads":
+			return dec.Items(func() error {
+				t = jsonThread{Stack: t.Stack[:0]}
+				if err := jsonstream.Decode(dec, &t); err != nil {
+					return err
+				}
+				if c.Owner != 0 {
+					c.Members = append(c.Members, uint64(t.TID))
+				}
+				all.add(Thread{
+					ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
+					Waits: t.BlockedOn + t.WaitingOn + t.ParkBlocker.Object, Trace: all.traces.get(t.Stack, splitJSON),
+				})
+				if all.Check == nil {
+					return nil
+				}
+				return all.Check()
+			})
+		default:
+			return dec.Skip()
+		}
+	})
+	if c.Owner != 0 {
+		all.scopes = append(all.scopes, &c)
+	}
+	return err
+}
+
+func splitJSON(text string) (frames []string) {
+	_ = jsonstream.Parse(jsonstream.Raw(text), &frames) // what is no list of strings is no stack
+	return frames
+}
+
+// A number is an id, which the JDK writes as a string.
+type number uint64
+
+func (n *number) UnmarshalJSON(text []byte) error {
+	*n = 0
+	for _, c := range text {
+		if '0' <= c && c <= '9' {
+			*n = *n*10 + number(c-'0')
+		}
+	}
+	return nil
+}

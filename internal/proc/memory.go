@@ -1,0 +1,84 @@
+//go:build linux
+
+package proc
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ReadAt reads the process's memory at address addr.
+func (p *Process) ReadAt(buf []byte, addr int64) (int, error) {
+	if len(buf) == 0 {
+		return 0, nil
+	}
+	n, err := p.readv(buf, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}}, false)
+	if err == nil && n < len(buf) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+// from returns a reader of the memory that starts at addr.
+func (p *Process) from(addr uint64) io.Reader {
+	return io.NewSectionReader(p, int64(addr), math.MaxInt32)
+}
+
+// readv fills buf from remote, up to the first page that is not mapped.
+func (p *Process) readv(buf []byte, remote []unix.RemoteIovec, raw bool) (int, error) {
+	local := unix.Iovec{Base: &buf[0]}
+	local.SetLen(len(buf))
+	var n uintptr
+	var errno unix.Errno
+	if raw {
+		n, _, errno = unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(p.PID),
+			uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	} else {
+		n, _, errno = unix.Syscall6(unix.SYS_PROCESS_VM_READV, uintptr(p.PID),
+			uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
+	}
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EFAULT:
+		return 0, nil
+	default:
+		return 0, p.explain(errno)
+	}
+}
+
+// ProgramHeaders returns the address and number of the program's ELF headers.
+// It fails if the process's memory cannot be read.
+func (p *Process) ProgramHeaders() (addr, count uint64, err error) {
+	const atPhdr, atPhnum = 3, 5
+	vector, err := p.auxiliaryVector()
+	if err != nil {
+		return 0, 0, p.explain(err)
+	}
+	for _, entry := range vector {
+		switch entry[0] {
+		case atPhdr:
+			addr = uint64(entry[1])
+		case atPhnum:
+			count = uint64(entry[1])
+		}
+	}
+	_, err = p.readv(make([]byte, 1), []unix.RemoteIovec{{Base: uintptr(addr), Len: 1}}, false)
+	return addr, count, err
+}
+
+func (p *Process) auxiliaryVector() ([][2]uintptr, error) {
+	if p.IsSelf() {
+		return unix.Auxv() // a process that is not dumpable may not open its own
+	}
+	data, err := readAt(p.dir, "auxv", make([]byte, 4096))
+	var vector [][2]uintptr
+	for ; len(data) >= 16; data = data[16:] {
+		vector = append(vector, [2]uintptr{uintptr(binary.NativeEndian.Uint64(data)), uintptr(binary.NativeEndian.Uint64(data[8:]))})
+	}
+	return vector, err
+}

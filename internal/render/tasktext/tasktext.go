@@ -1,0 +1,141 @@
+// Package tasktext words a task, its labels and its stack, for dumps and traces alike.
+package tasktext
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+)
+
+// Task returns `18 "fetch" (#12 under #11, 1.2s old, tid 4250)`, or as much of
+// that as is known. It is safe to print.
+func Task(task events.Task, carrier events.Carrier) string {
+	return string(AppendTask(nil, task, carrier))
+}
+
+// AppendTask appends what [Task] returns.
+func AppendTask(b []byte, task events.Task, carrier events.Carrier) []byte {
+	if b = strconv.AppendUint(b, task.ID, 10); task.Name != "" {
+		b = append(append(append(b, ` "`...), printable.String(task.Name)...), '"')
+	}
+	start, separator := len(b), " ("
+	fact := func(text string) { b, separator = append(append(b, separator...), text...), ", " }
+	if task.Scope != 0 {
+		fact("#")
+		if b = strconv.AppendUint(b, task.Scope, 10); task.Parent != 0 {
+			b = strconv.AppendUint(append(b, " under #"...), task.Parent, 10)
+		}
+	}
+	if task.Age > 0 {
+		fact(printable.Duration(task.Age) + " old")
+	}
+	if carrier.TID != 0 {
+		fact("tid " + strconv.Itoa(carrier.TID))
+	}
+	if len(b) > start {
+		b = append(b, ')')
+	}
+	return b
+}
+
+// Labels returns ", key=value" for each label, in order and not yet escaped.
+func Labels(labels map[string]string) string {
+	if len(labels) == 0 {
+		return ""
+	}
+	var b strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		b.WriteString(", " + key + "=" + labels[key])
+	}
+	return b.String()
+}
+
+// Place returns the site of a pin, and the holder of its monitor if that is another frame.
+// It is not yet escaped.
+func Place(site, holder events.Frame) string {
+	if holder.Function == "" || (holder.Function == site.Function && holder.Line == site.Line) {
+		return site.String()
+	}
+	return site.String() + ", synchronized in " + holder.String()
+}
+
+// Command returns a command line, not yet escaped. A JVM's main class or jar
+// comes first, in brackets, since it may follow more options than fit a screen.
+func Command(main string, args []string) string {
+	if main == "" {
+		return strings.Join(args, " ")
+	}
+	return "[" + main + "] " + strings.Join(args, " ")
+}
+
+// widest keeps one long name from pushing every position off the screen.
+const widest = 72
+
+var padding = strings.Repeat(" ", widest+2)
+
+// Stack returns a stack and its creator as the text of a dump shows them:
+// indented, a frame a line, with recursion folded, site marked by ">", and a
+// count after each frame that holds monitors.
+func Stack(stack events.Stack, site, creator events.Frame, style printable.Style) string {
+	const createdBy = "created by "
+	width := len(createdBy + creator.Function)
+	for _, f := range stack {
+		width = max(width, len(f.Function))
+	}
+	width = min(width, widest)
+
+	var b []byte
+	write := func(prefix string, f events.Frame) {
+		name, position := prefix+printable.String(f.Function), f.Position()
+		if f == site {
+			b, site = append(append(b, "  > "...), style.Strong(name)...), events.Frame{}
+		} else {
+			b = append(append(b, "    "...), name...)
+		}
+		if position != "" {
+			b = append(b, padding[:2+max(width-utf8.RuneCountInString(name), 0)]...)
+			b = append(b, style.Faint(printable.String(position))...)
+		}
+		if f.Monitors > 0 {
+			b = append(append(b, ' '), style.Strong("<== monitors:"+strconv.Itoa(f.Monitors))...)
+		}
+		b = append(b, '\n')
+	}
+	for len(stack) > 0 {
+		period, repeats := recursion(stack)
+		for _, f := range stack[:period] {
+			write("", f)
+		}
+		if repeats > 1 && period > 1 {
+			b = fmt.Appendf(b, "      (these %d calls %s times)\n", period, printable.Number(repeats))
+		} else if repeats > 1 {
+			b = fmt.Appendf(b, "      (%s times)\n", printable.Number(repeats))
+		}
+		stack = stack[period*repeats:]
+	}
+	if creator.Function != "" {
+		write(createdBy, creator)
+	}
+	return string(b)
+}
+
+// recursion returns how many frames at the top of stack repeat, and how often. It is 1 and 1 if none do.
+func recursion(stack events.Stack) (period, repeats int) {
+	const longestCycle = 8
+	for period = 1; period <= longestCycle; period++ {
+		end := period
+		for end < len(stack) && stack[end] == stack[end-period] {
+			end++
+		}
+		if repeats = end / period; repeats > 1 {
+			return period, repeats
+		}
+	}
+	return 1, 1
+}

@@ -1,0 +1,89 @@
+package tracer
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
+	"github.com/vtdiag/vtdiag/internal/watch"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
+)
+
+type logPrinter struct {
+	// runtime returns that of the program that is watched.
+	runtime func() dump.Runtime
+	logger  *slog.Logger
+	full    bool
+}
+
+func (p logPrinter) log(level slog.Level, message string, attrs ...slog.Attr) error {
+	p.logger.LogAttrs(context.Background(), level, message, attrs...)
+	return nil
+}
+
+func siteAttrs(reason events.Reason, site, holder events.Frame) []slog.Attr {
+	attrs := []slog.Attr{
+		slog.String("reason", string(reason)), slog.String("site", site.Function),
+		slog.String("position", site.Position()),
+	}
+	if holder.Function != "" {
+		attrs = append(attrs, slog.String("holder", holder.Function))
+	}
+	return attrs
+}
+
+func (p logPrinter) event(e events.Event, first bool) error {
+	if !first {
+		return nil
+	}
+	attrs := append(siteAttrs(e.Reason, e.Site, e.Holder),
+		slog.Duration("age", e.Duration), slog.Bool("at_least", e.AtLeast), slog.String("blocked_on", e.BlockedOn),
+		slog.Int("pid", e.PID))
+	// In its own events package task repeats a scope's id, which the group below has.
+	if e.Kind == events.Pinned || e.Task.Scope == 0 {
+		attrs = append(attrs, slog.Uint64(idKey(p.runtime()), e.Task.ID))
+	}
+	if task := e.Task; task.Name != "" {
+		attrs = append(attrs, slog.GroupAttrs("task",
+			slog.String("name", task.Name), slog.Uint64("id", task.Scope), slog.Uint64("parent", task.Parent), slog.Duration("age", task.Age)))
+	}
+	if p.full {
+		attrs = append(attrs, slog.String("stack", tasktext.Stack(e.Stack, e.Site, e.CreatedBy, false)))
+	}
+	if e.Kind == events.SubmitFailed {
+		return p.log(slog.LevelWarn, "submit failed", attrs...)
+	}
+	return p.log(slog.LevelWarn, "task pinned", attrs...)
+}
+
+func (p logPrinter) finding(process dump.Process, f dump.Finding) error {
+	return p.log(slog.LevelWarn, "finding", slog.String("kind", string(f.Kind)), slog.String("message", f.Message),
+		slog.String("remedy", f.Remedy), slog.Int("pid", process.PID))
+}
+
+func (p logPrinter) note(text string) error { return p.log(slog.LevelWarn, text) }
+
+func (p logPrinter) summary(ranked []sites.Site, brief watch.BriefPins) error {
+	for _, site := range ranked[:min(len(ranked), summarySites)] {
+		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame, site.Holder),
+			slog.Duration("total", site.Total), slog.Int("pins", site.Pins), slog.Int("ongoing", site.Ongoing),
+			slog.Duration("longest", site.Longest), slog.String("remedy", site.Remedy))...)
+	}
+	for _, site := range brief.Sites[:min(len(brief.Sites), briefSites)] {
+		_ = p.log(slog.LevelInfo, "brief pins", append(siteAttrs(site.Pin.Reason, site.Pin.Site, site.Pin.Holder),
+			slog.Duration("total", site.Time), slog.Float64("share", brief.Share(site.Time)),
+			slog.String("remedy", cmp.Or(site.Pin.Remedy, site.Pin.Reason.Remedy())))...)
+	}
+	return nil
+}
+
+// idKey returns the key of a task's id.
+func idKey(runtime dump.Runtime) string {
+	if runtime == dump.JVM {
+		return "virtual_thread"
+	}
+	return "goroutine"
+}

@@ -1,0 +1,132 @@
+// Package recording keeps the events of streams in a file of bounded size and age.
+package recording
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+)
+
+const (
+	// DefaultMaxSize is that of the JDK's recorder.
+	DefaultMaxSize = 250e6
+	minSize        = 1e6
+	flushEvery     = time.Second
+	maxChunk       = 4 << 20
+)
+
+// Options say where to record, and how much to keep.
+type Options struct {
+	File      string
+	Overwrite bool
+	// MaxSize is in bytes, and zero means [DefaultMaxSize]. A MaxAge of zero means any.
+	MaxSize int64
+	MaxAge  time.Duration
+	// Failed is told why the recording has stopped, or has lost events.
+	Failed func(error)
+}
+
+// A Recording is being written.
+type Recording struct {
+	sub    *events.Subscription
+	cancel func()
+	wg     sync.WaitGroup
+	failed func(error)
+
+	mu     sync.Mutex
+	file   *file
+	writer *jfr.Writer
+	events int
+	broken bool
+}
+
+// Start creates the file, and records what streams publish from now on.
+func Start(opts Options, streams ...*events.Stream) (*Recording, error) {
+	if opts.MaxSize = cmp.Or(opts.MaxSize, DefaultMaxSize); opts.MaxSize < minSize || opts.MaxAge < 0 {
+		return nil, errors.New("a recording needs a size of 1 MB or more, and an age that is not negative")
+	}
+	f, err := create(opts)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	r := &Recording{file: f, writer: jfr.NewWriter(f, now), failed: opts.Failed}
+	// An empty chunk makes it a recording from the start.
+	if err := r.writer.Close(now); err != nil {
+		f.discard()
+		return nil, atomicfile.Explain(f.File, err)
+	}
+
+	var ctx context.Context
+	ctx, r.cancel = context.WithCancel(context.Background())
+	r.sub = events.Subscribe(events.Filter{}, streams...)
+	r.wg.Go(func() {
+		for e := range r.sub.Events() {
+			r.add(&e)
+		}
+	})
+	r.wg.Go(func() {
+		for pace.Sleep(ctx, flushEvery) {
+			r.mu.Lock()
+			r.flush()
+			r.mu.Unlock()
+		}
+	})
+	return r, nil
+}
+
+func (r *Recording) add(e *events.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.broken {
+		return
+	}
+	if r.writer.Add(e); e.Kind != events.Pinned || e.Ongoing {
+		r.events++
+	}
+	if e.Outcome == events.Panic || r.writer.Buffered() > min(maxChunk, int(r.file.MaxSize/8)) { // a panic is about to end the process
+		r.flush()
+	}
+}
+
+func (r *Recording) flush() {
+	if r.broken {
+		return
+	}
+	dropped, err := r.file.trim(int64(r.writer.Buffered()))
+	if dropped {
+		r.writer.Repeat()
+	}
+	r.check(cmp.Or(err, r.writer.Flush(time.Now())))
+}
+
+func (r *Recording) check(err error) {
+	if err != nil && !r.broken {
+		r.broken = true
+		r.sub.Close()
+		r.failed(atomicfile.Explain(r.file.File, err))
+	}
+}
+
+// Stop ends the recording, and returns how many events it got.
+func (r *Recording) Stop() int {
+	r.sub.Close()
+	r.cancel()
+	r.wg.Wait()
+	if r.flush(); !r.broken {
+		r.check(r.writer.Close(time.Now()))
+	}
+	r.check(r.file.Close())
+	if n := r.sub.Dropped(); n > 0 {
+		r.failed(fmt.Errorf("%s lacks %d events, which came faster than the disk took them", r.file.File, n))
+	}
+	return r.events
+}

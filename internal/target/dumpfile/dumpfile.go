@@ -1,0 +1,188 @@
+// Package dumpfile finds a dump in a file: vtdiag's JSON, Go's tracebacks or a
+// JDK's thread dumps, alone or within a log.
+package dumpfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/golang/traceback"
+	"github.com/vtdiag/vtdiag/internal/jvm/threaddump"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+)
+
+// The limits of one dump keep the memory under about a gigabyte.
+const (
+	maxTasks    = 20_000_000
+	maxMounted  = 200_000
+	maxDistinct = 128 << 20
+)
+
+const sniffSize = 4 << 10
+
+var errTooLarge = errors.New("the dump has more than 20,000,000 tasks, 200,000 mounted ones, or 128 MiB of distinct stacks; cut out a part")
+
+func checkSize(tasks, mounted, distinct int) error {
+	if tasks > maxTasks || mounted > maxMounted || distinct > maxDistinct {
+		return errTooLarge
+	}
+	return nil
+}
+
+// Read returns dump number nth of r, from 1, or for zero the one with the most
+// tasks. With an error it may return a dump too, of what came before the fault.
+func Read(r io.Reader, nth int) (*dump.Dump, error) {
+	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxLine)
+	s := scanner{lines: lines{r: text}, nth: nth}
+	s.goroutines = newGoReader(&s)
+	start, _ := text.Peek(sniffSize)
+	if bytes.HasPrefix(start, []byte("FLR\x00")) {
+		return nil, errors.New("it is a flight recording, which vtdiag print reads")
+	}
+	empty := len(bytes.TrimSpace(start)) == 0
+	return s.result(s.scan(start), empty)
+}
+
+// A scanner goes through a file, and keeps the dump that is wanted.
+type scanner struct {
+	lines
+	nth int
+
+	goroutines *goReader
+	java       *javaReader // nil outside a JDK's dump
+	// recent is a ring of the last of the others, the lines that were part of no dump.
+	others int
+	recent [16][]byte
+	hint   string
+
+	dumps, chosenNumber, chosenLine int
+	chosen                          *dump.Dump
+}
+
+func (s *scanner) scan(start []byte) error {
+	// Such a file can be one long line.
+	for read := jsonFormat(start); read != nil; read = jsonFormat(start) {
+		if err := s.readJSON(read, rawLines{&s.lines}); err != nil {
+			return err
+		}
+		start, _ = s.r.Peek(sniffSize)
+	}
+	defer s.end()
+	for {
+		raw, ok := s.next()
+		if !ok {
+			return s.place(s.failure())
+		}
+		line := raw
+		if len(s.prefix) > 0 {
+			line = s.strip(raw)
+		}
+		var err error
+		switch {
+		case s.java != nil && s.java.line(line):
+			err = s.java.check()
+		case s.java == nil && s.goroutines.Line(line):
+			err = s.goroutines.check()
+		case len(line) > 0:
+			err = s.other(raw, line)
+		}
+		if err != nil {
+			return s.place(err)
+		}
+	}
+}
+
+func (s *scanner) place(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("at line %d: %w", s.number, err)
+}
+
+// other looks for the start of a dump in a line that is part of none, and learns
+// the log's prefix from it.
+func (s *scanner) other(raw, line []byte) error {
+	from := func(marker string) []byte {
+		if i := bytes.Index(raw, []byte(marker)); i >= 0 {
+			return raw[i:]
+		}
+		return nil
+	}
+	begin := func(start []byte) { s.prefix = append(s.prefix[:0], raw[:len(raw)-len(start)]...) }
+
+	if header := from(traceback.Opening); traceback.IsHeader(header) {
+		s.endJava()
+		begin(header)
+		s.goroutines.Line(header)
+	} else if title := from(threaddump.PrintTitle); title != nil {
+		s.end()
+		begin(title)
+		s.java = newPrintReader(s, title)
+	} else if header := plainHeaderIn(raw); header != nil {
+		s.end()
+		begin(header)
+		s.java = newPlainReader(s, header)
+	} else if start := from(`  "threadDump": {`); start != nil {
+		s.end()
+		begin(start)
+		return s.readJSON(readJavaJSON, &jsonLines{&s.lines, append([]byte("{"), start...)})
+	} else if start := from(`{"version":`); bytes.HasSuffix(start, []byte(`"tasks":[`)) {
+		s.end()
+		begin(start)
+		return s.readJSON(readOwnJSON, &jsonLines{&s.lines, start})
+	} else {
+		s.goroutines.other(raw, line)
+		if from("goroutine profile: total ") != nil || from("\x09goroutine2\x05count") != nil {
+			s.hint = "; a goroutine profile has no states, so take one with debug=2"
+		}
+		s.others++
+		slot := &s.recent[s.others%len(s.recent)]
+		*slot = append((*slot)[:0], raw[:min(len(raw), 1<<10)]...)
+	}
+	return nil
+}
+
+func (s *scanner) end() {
+	s.goroutines.end()
+	s.endJava()
+}
+
+func (s *scanner) endJava() {
+	if s.java != nil {
+		s.java.end()
+		s.java = nil
+	}
+}
+
+// found is told of each dump, and of the line at which it begins.
+func (s *scanner) found(d *dump.Dump, line int) {
+	size := func(d *dump.Dump) int { return max(d.Summary.Tasks, d.Summary.Mounted) }
+	if s.dumps++; s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || size(d) >= size(s.chosen))) {
+		s.chosen, s.chosenNumber, s.chosenLine = d, s.dumps, line
+	}
+}
+
+func (s *scanner) result(err error, empty bool) (*dump.Dump, error) {
+	switch {
+	case s.chosen != nil && s.dumps > 1:
+		s.chosen.Notes = append(s.chosen.Notes, fmt.Sprintf("The file has %s. This is number %d, from line %d; -nth picks another.",
+			printable.Count(s.dumps, "dump"), s.chosenNumber, s.chosenLine))
+	case s.chosen != nil, err != nil:
+	case empty:
+		err = errors.New("it is empty")
+	case s.dumps > 0:
+		err = fmt.Errorf("it has only %s; give -nth from 1 to that", printable.Count(s.dumps, "dump"))
+	default:
+		err = fmt.Errorf("no dump in its %s%s", printable.Count(s.number, "line"),
+			cmp.Or(s.hint, "; vtdiag reads its own JSON, Go's tracebacks, and the JDK's Thread.print and Thread.dump_to_file"))
+	}
+	return s.chosen, err
+}

@@ -1,0 +1,90 @@
+package watch
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
+)
+
+func TestAMillionSitesStayWithinTheCap(t *testing.T) {
+	const sites = 1_000_000
+	var w Watch
+	for i := range sites {
+		w.count(&events.Event{Kind: events.Pinned, Ongoing: true, Reason: events.Cgo, Site: events.Frame{Function: strconv.Itoa(i)}})
+	}
+	got := w.Stats().Sites
+	if last := got[len(got)-1]; len(got) != events.MaxNames+1 || last.Site != events.Other || last.Pins != sites-events.MaxNames {
+		t.Errorf("got %d sites, the last %+v", len(got), last)
+	}
+}
+
+// A hanging is a script whose polls take an hour once it has been watched for a while.
+type hanging struct{ script }
+
+func (h *hanging) Poll(ctx context.Context) (poll.Changes, error) {
+	if time.Since(h.start) > time.Minute {
+		pace.Sleep(ctx, time.Hour)
+	}
+	return h.script.Poll(ctx)
+}
+
+func TestAProcessThatHangsLosesItsGaugesButNotItsCounters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Watch
+		source := &hanging{script{start: time.Now(), phases: []phase{{length: 24 * time.Hour}}}}
+		go runOn(t.Context(), &w, source, Options{}) //nolint:errcheck // it is cancelled
+
+		time.Sleep(time.Minute)
+		if watch := w.Stats().Watch; watch == nil || watch.OldestPin < 58*time.Second || watch.Interval > DefaultThreshold {
+			t.Errorf("before the hang, got %+v", watch)
+		}
+		if findings := w.Findings(); len(findings) != 1 || !regexp.MustCompile(`at least (59s|1m0s)`).MatchString(findings[0].Message) {
+			t.Errorf("the finding's age is stale: %+v", findings)
+		}
+		time.Sleep(2 * staleAfter)
+		if stats := w.Stats(); stats.Watch != nil || stats.Sites[0].Pins != 1 {
+			t.Errorf("during the hang, got %+v", stats)
+		}
+	})
+}
+
+func TestATrackerInALargePoolStillCountsShortPins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var phases []phase
+		for range 100 {
+			phases = append(phases, phase{length: 50 * ms}, phase{length: 47 * ms, computes: true})
+		}
+		var w Watch
+		opts := Options{Pool: &Pool{Turn: 1500 * time.Microsecond}}
+		opts.Pool.members.Store(100)
+		_ = runOn(t.Context(), &w, &script{start: time.Now(), phases: phases}, opts)
+		if pins := w.Stats().Sites[0].Pins; pins < 90 || pins > 100 {
+			t.Errorf("counted %d of 100 pins", pins)
+		}
+	})
+}
+
+func TestASlowListenerLosesNoticesButHoldsNothingUpAndIsTold(t *testing.T) {
+	const sent = 3 * maxWaitingNotices
+	var w Watch
+	release, got := make(chan struct{}), 0
+	stop := w.Listen(Listener{Finding: func(dump.Process, dump.Finding) {
+		<-release
+		got++
+	}})
+	for range sent {
+		w.announce(dump.Process{}, dump.Finding{})
+	}
+	close(release)
+	if dropped := stop(); got < maxWaitingNotices || dropped == 0 || got+dropped != sent {
+		t.Errorf("of %d findings, %d arrived and %d were counted as lost", sent, got, dropped)
+	}
+}
