@@ -75,7 +75,11 @@ type WatchStats struct {
 }
 
 // A FindingKey tells findings apart. Site is empty if no function is to blame.
-type FindingKey struct{ Kind, Site string }
+type FindingKey struct {
+	Kind, Site string
+	// Severity is "critical", "warning" or "info".
+	Severity string
+}
 
 // A Histogram counts durations in buckets that grow by a factor of 2^(1/4),
 // from a microsecond to a day and a half. Those are the buckets of a Prometheus
