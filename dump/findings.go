@@ -12,11 +12,33 @@ import (
 
 // A Finding is something wrong with a process. A healthy one has none.
 type Finding struct {
-	Kind    FindingKind `json:"kind"`
-	Message string      `json:"message"`
-	Remedy  string      `json:"remedy"`
+	Kind     FindingKind `json:"kind"`
+	Severity Severity    `json:"severity"`
+	Message  string      `json:"message"`
+	Remedy   string      `json:"remedy"`
 	// Site is the function to blame, if there is one.
 	Site string `json:"site,omitempty"`
+	// Culprits are the ids of the tasks at the root, if any were found.
+	Culprits []uint64 `json:"culprits,omitempty"`
+	// Affected counts the other tasks that wait because of it.
+	Affected int `json:"affected,omitempty"`
+}
+
+// A Severity says how urgent a finding is.
+type Severity string
+
+// The severities. A healthy process raises nothing above Info.
+const (
+	Critical Severity = "critical" // work has stopped, or a crash is near
+	Warning  Severity = "warning"  // it is getting worse, or tasks are held up
+	Info     Severity = "info"     // it is worth knowing, and may be intended
+)
+
+// Compare orders severities with the most severe first, as [slices.SortFunc] needs.
+// One that this version does not know comes last.
+func (s Severity) Compare(other Severity) int {
+	ascending := []Severity{Info, Warning, Critical}
+	return cmp.Compare(slices.Index(ascending, other), slices.Index(ascending, s))
 }
 
 // A FindingKind names a class of findings.

@@ -6,11 +6,17 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 )
 
-// Dump opens process pid and dumps it.
+// Dump opens process pid, and returns what [ReadDump] does.
 func Dump(ctx context.Context, pid int, all bool) (d *dump.Dump, err error) {
-	err = With(pid, func(p Program) error {
-		d, err = p.Dump(ctx, all)
+	err = With(pid, func(program Program) error {
+		d, err = ReadDump(ctx, program, all)
 		return err
 	})
 	return d, err
+}
+
+// ReadDump takes one look at a program, and diagnoses it. The dump lists the
+// mounted tasks, and the others too if all is set.
+func ReadDump(ctx context.Context, program Program, all bool) (*dump.Dump, error) {
+	return program.Dump(ctx, all)
 }
