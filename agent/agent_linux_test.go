@@ -49,7 +49,9 @@ func TestRunStopsWithItsContextAndLeaksNothing(t *testing.T) {
 	if _, err := runUntilPin(t, &agent.Agent{Logger: slog.New(slog.NewTextHandler(&out, nil))}); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`msg="task pinned" reason=syscall`, "agent_test.readPipe", "stack=", `msg="pinned time"`, "pins=2"} {
+	for _, want := range []string{
+		`msg="task pinned" reason=syscall`, "agent_test.readPipe", "stack=", `msg="pinned time"`, "pins=2",
+	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the log lacks %q:\n%s", want, &out)
 		}
@@ -76,7 +78,10 @@ func TestABlockedOutputIsNeitherReportedNorInTheWay(t *testing.T) {
 }
 
 func TestWrongSettingsListWhatIsAllowed(t *testing.T) {
-	for arg, want := range map[string]string{"-trace-pinned=loud": "off, short or full", "-pin-threshold=0": "1ms or more"} {
+	for arg, want := range map[string]string{
+		"-trace-pinned=loud": "off, short or full",
+		"-pin-threshold=0":   "1ms or more",
+	} {
 		flags := flag.NewFlagSet("", flag.ContinueOnError)
 		flags.SetOutput(io.Discard)
 		new(agent.Agent).RegisterFlags(flags)
@@ -86,7 +91,8 @@ func TestWrongSettingsListWhatIsAllowed(t *testing.T) {
 	}
 	t.Setenv("VTDIAG_TRACE_PINNED", "yes")
 	var out strings.Builder
-	if err := (&agent.Agent{Output: &out}).Run(t.Context()); err == nil || !strings.Contains(out.String(), "VTDIAG_TRACE_PINNED") {
+	err := (&agent.Agent{Output: &out}).Run(t.Context())
+	if err == nil || !strings.Contains(out.String(), "VTDIAG_TRACE_PINNED") {
 		t.Errorf("got %v, and printed %q", err, &out)
 	}
 }

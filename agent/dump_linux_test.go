@@ -55,7 +55,7 @@ func TestDumpOfTheOwnProcess(t *testing.T) {
 	}
 	for task := range d.All() {
 		for _, frame := range task.Stack {
-			if strings.Contains(frame.Function, "/goproc.") {
+			if strings.Contains(frame.Function, "/internal/golang.") {
 				t.Errorf("the dump lists its own task: %v", task.Stack)
 			}
 		}

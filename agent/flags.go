@@ -44,7 +44,8 @@ func (a *Agent) mode() (TraceMode, error) {
 // RegisterFlags adds -trace-pinned, -pin-threshold, -pin-ignore, -pin-recording
 // and -pin-evidence to flags. Those that are given override a's fields.
 func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
-	flags.Func("trace-pinned", "print tasks that block while holding a thread: `off|short|full` (default $"+modeVariable+", or off)",
+	flags.Func("trace-pinned",
+		"print tasks that block while holding a thread: `off|short|full` (default $"+modeVariable+", or off)",
 		func(text string) error {
 			a.TracePinned = TraceMode(text)
 			return a.TracePinned.check()
@@ -53,8 +54,10 @@ func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
 		a.Threshold, err = watch.ParseThreshold(text)
 		return err
 	})
-	flags.StringVar(&a.Recording.File, "pin-recording", a.Recording.File, "record pins and the other events of tasks in this JFR `file`")
-	flags.StringVar(&a.Evidence, "pin-evidence", a.Evidence, "save a dump and the recent events in this `folder` when a finding appears")
+	flags.StringVar(&a.Recording.File, "pin-recording", a.Recording.File,
+		"record pins and the other events of tasks in this JFR `file`")
+	flags.StringVar(&a.Evidence, "pin-evidence", a.Evidence,
+		"save a dump and the recent events in this `folder` when a finding appears")
 	flags.Func("pin-ignore", "leave out pins whose blocker or stack matches `regexp`", func(text string) (err error) {
 		a.Ignore, err = regexp.Compile(text)
 		return err

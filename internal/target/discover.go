@@ -19,7 +19,9 @@ const rescanEvery = 2 * time.Second
 // Discover calls found for each other process that can be read and whose command line
 // matches, now and as they appear, until ctx is done. match may be nil. After each look
 // at the machine, denied is told how many processes permissions hide.
-func Discover(ctx context.Context, match *regexp.Regexp, found func(pid int), denied func(n int), note func(string)) error {
+func Discover(
+	ctx context.Context, match *regexp.Regexp, found func(pid int), denied func(n int), note func(string),
+) error {
 	survey := Survey{look: func(pid int) (Listing, error) { return lookAt(pid, match) }}
 	for toldDenied := false; ; {
 		pids, err := proc.List()

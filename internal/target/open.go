@@ -36,7 +36,8 @@ func open(k *proc.Process) (Program, error) {
 	}
 	java, err := jvm.Open(k)
 	if errors.Is(err, jvm.ErrNotJVM) {
-		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read", k.Executable(), ErrUnknownRuntime)
+		return nil, fmt.Errorf("%s is %w; vtdiag ps lists the processes that vtdiag can read",
+			k.Executable(), ErrUnknownRuntime)
 	} else if err != nil {
 		return nil, err
 	}

@@ -105,7 +105,9 @@ func (s *Survey) update(pids []int) (all []*candidate) {
 		} else {
 			c = &candidate{pid: pid, fingerprint: fingerprint}
 		}
-		if s.known[pid], all = c, append(all, c); c.isDue() {
+		s.known[pid] = c
+		all = append(all, c)
+		if c.isDue() {
 			due = append(due, c)
 		}
 	}

@@ -18,15 +18,16 @@ func TestASurveyOutlastsAHangAndLooksAtAProgramOnce(t *testing.T) {
 
 	var looks atomic.Int64
 	survey := Survey{look: func(pid int) (Listing, error) {
-		if looks.Add(1); pid == stuck.PID {
+		looks.Add(1)
+		if pid == stuck.PID {
 			<-t.Context().Done()
 		}
 		return lookAt(pid, nil)
 	}}
 	for range 3 {
 		got := censusOf(survey.update([]int{stuck.PID, sound.PID}))
-		if !slices.Equal(got.Hung, []int{stuck.PID}) ||
-			len(got.Readable) != 1 || got.Readable[0].PID != sound.PID || got.Readable[0].Threads != len(sound.ThreadStates(t)) {
+		if !slices.Equal(got.Hung, []int{stuck.PID}) || len(got.Readable) != 1 ||
+			got.Readable[0].PID != sound.PID || got.Readable[0].Threads != len(sound.ThreadStates(t)) {
 			t.Fatalf("got %+v", got)
 		}
 	}

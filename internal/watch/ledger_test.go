@@ -44,7 +44,9 @@ func (p *pool) holds() map[poll.Hold]poll.Inspection {
 		}
 		task := dump.Task{ID: uint64(i + 1), Mounted: true, Carrier: events.Carrier{Custom: l.custom}}
 		if !l.computes {
-			task.Pin = &dump.Pin{Reason: events.Monitor, Site: events.Frame{Function: l.site}, Remedy: "Mend " + l.site + "."}
+			task.Pin = &dump.Pin{
+				Reason: events.Monitor, Site: events.Frame{Function: l.site}, Remedy: "Mend " + l.site + ".",
+			}
 		}
 		holds[poll.Hold{Task: task.ID, Call: [4]uint64{uint64(now / l.period)}, Waits: true}] = poll.Mounted(task)
 	}

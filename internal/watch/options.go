@@ -55,5 +55,6 @@ func (o Options) ignores(task *dump.Task) bool {
 		return false
 	}
 	matches := func(f events.Frame) bool { return o.Ignore.MatchString(f.Function) }
-	return o.Ignore.MatchString(task.Pin.BlockedOn) || matches(task.Pin.Site) || slices.ContainsFunc(task.Stack, matches)
+	return o.Ignore.MatchString(task.Pin.BlockedOn) || matches(task.Pin.Site) ||
+		slices.ContainsFunc(task.Stack, matches)
 }

@@ -34,7 +34,8 @@ func TestCostlyPollsAreThrottledAndToldOfIfTheyLast(t *testing.T) {
 		"to an early ending": {4 * time.Second, 4 * time.Second, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			source, notes := &costly{script: script{start: time.Now(), phases: []phase{{length: c.life}}}, lasts: c.lasts}, 0
+			source := &costly{script: script{start: time.Now(), phases: []phase{{length: c.life}}}, lasts: c.lasts}
+			notes := 0
 			var w Watch
 			stop := w.Listen(Listener{Note: func(string) { notes++ }})
 			_ = runOn(t.Context(), &w, source, Options{})

@@ -44,7 +44,8 @@ func (s script) now() (current phase, call uint64, busy time.Duration, ok bool) 
 		if p.computes {
 			busy += min(left, p.length)
 		}
-		if left -= p.length; left < 0 {
+		left -= p.length
+		if left < 0 {
 			return p, call, busy, true
 		}
 	}
@@ -97,7 +98,8 @@ func track(t *testing.T, phases ...phase) (ends []events.Event, findings []dump.
 		var w Watch
 		stop := w.Listen(Listener{Finding: func(_ dump.Process, f dump.Finding) { findings = append(findings, f) }})
 		sub := events.Subscribe(events.Filter{}, w.Stream())
-		if err := runOn(t.Context(), &w, &script{start: time.Now(), phases: phases}, Options{}); !errors.Is(err, errExited) {
+		err := runOn(t.Context(), &w, &script{start: time.Now(), phases: phases}, Options{})
+		if !errors.Is(err, errExited) {
 			t.Fatal(err)
 		}
 		stop()
@@ -121,7 +123,8 @@ func TestLongCallsArePinsAndShortOnesAreNot(t *testing.T) {
 		var want []time.Duration
 		for _, n := range rapid.SliceOfN(length, 0, 30).Draw(rt, "lengths") {
 			p := phase{length: time.Duration(n) * ms, computes: rapid.Bool().Draw(rt, "computes")}
-			if phases = append(phases, p); !p.computes && p.length > DefaultThreshold {
+			phases = append(phases, p)
+			if !p.computes && p.length > DefaultThreshold {
 				want = append(want, p.length)
 			}
 		}

@@ -17,7 +17,8 @@ func TestSitesStayBoundedAndCountEveryPin(t *testing.T) {
 		tally.Add(&e)
 	}
 	ranked := tally.Ranked(time.Time{})
-	if len(ranked) != DefaultMax+1 || tally.Pins() != pins || ranked[0].Frame.Function != "other" || ranked[0].Total != (pins-DefaultMax)*time.Second {
+	if len(ranked) != DefaultMax+1 || tally.Pins() != pins ||
+		ranked[0].Frame.Function != "other" || ranked[0].Total != (pins-DefaultMax)*time.Second {
 		t.Errorf("%d sites, %d pins, first %+v", len(ranked), tally.Pins(), ranked[0])
 	}
 }
