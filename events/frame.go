@@ -12,7 +12,7 @@ type Frame struct {
 	Function string `json:"function"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
-	// Kind is empty unless the stack was read from a live JVM.
+	// Kind is set by whatever read the stack.
 	Kind FrameKind `json:"kind,omitempty"`
 	// Monitors counts the monitors that the frame holds, without one that it waits to enter.
 	Monitors int `json:"monitors,omitempty"`
@@ -55,25 +55,32 @@ func (f Frame) Position() string {
 // share one, so treat it as read-only.
 type Stack []Frame
 
-// Site returns the frame that the task's owner would edit: the innermost
-// [AppFrame], or else the innermost one outside the runtime, the standard library
-// and generated glue.
+// Site returns the frame that the task's owner would edit, which is the innermost [AppFrame].
 //
-// A task such as "go cmd.Wait()" has no such frame. Its site is then creator,
-// the go statement, if that is the owner's code, and else its outermost frame.
+// A task such as "go cmd.Wait()" has none. Its site is the first of these that exists: creator, the
+// go statement, if that is the application's; the innermost [LibraryFrame]; creator, if that is a
+// library's; and the outermost frame.
 func (s Stack) Site(creator Frame) Frame {
-	if i := slices.IndexFunc(s, func(f Frame) bool { return f.Kind == AppFrame }); i >= 0 {
-		return s[i]
-	}
-	for i, f := range s {
-		if !f.InLibrary() && !s.isCgoClosure(i) {
-			return f
+	for _, kind := range [...]FrameKind{AppFrame, LibraryFrame} {
+		if i := slices.IndexFunc(s, func(f Frame) bool { return f.kind() == kind }); i >= 0 {
+			return s[i]
+		}
+		if creator.Function != "" && creator.kind() == kind {
+			return creator
 		}
 	}
-	if len(s) == 0 || (creator.Function != "" && !creator.InLibrary()) {
+	if len(s) == 0 {
 		return creator
 	}
 	return s[len(s)-1]
+}
+
+// kind stands in for Kind until every reader sets that.
+func (f Frame) kind() FrameKind {
+	if f.Kind == "" && !f.InLibrary() {
+		return AppFrame
+	}
+	return f.Kind
 }
 
 // Callee returns the function that site calls, such as "os.Open", or "".
@@ -95,16 +102,6 @@ func (f Frame) CFunction() (name string, ok bool) {
 	// The stub of a call that also takes errno.
 	_, name, ok = strings.Cut(f.Function, "._C2func_")
 	return name, ok
-}
-
-// isCgoClosure reports whether frame i is the closure in which cgo wraps a
-// call that passes pointers.
-func (s Stack) isCgoClosure(i int) bool {
-	if i == 0 || i+1 == len(s) {
-		return false
-	}
-	_, callsC := s[i-1].CFunction()
-	return callsC && s[i].Line == s[i+1].Line && strings.HasPrefix(s[i].Function, s[i+1].Function+".")
 }
 
 // InLibrary reports whether f is in the runtime, the standard library or generated glue.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/golang/goframe"
 	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 )
 
@@ -53,5 +54,6 @@ func newOrigin(pcs callers, n int) origin {
 			stack = append(stack, events.Frame{Function: f.Function, File: f.File, Line: f.Line})
 		}
 	}
+	goframe.OwnClassifier().Classify(stack)
 	return origin{stack, stack.Site(events.Frame{})}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/store/oldframe"
 )
 
 // maxResolved bounds the bytes of the offsets, names and frames that one chunk expands to.
@@ -226,7 +227,9 @@ func (c *chunk) trace(key uint64) *trace {
 			c.resolved += frameSize
 		}
 	}
-	if t.site = t.stack.Site(events.Frame{}); fields != nil {
+	oldframe.SetKinds(t.stack)
+	t.site = t.stack.Site(events.Frame{})
+	if fields != nil {
 		c.stacks[key] = t
 	}
 	return t

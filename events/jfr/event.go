@@ -6,6 +6,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/store/oldframe"
 )
 
 // event decodes an event into e.
@@ -91,7 +92,7 @@ func interpret(e *events.Event) {
 		e.Reason = events.SubmitRejected
 	case events.Pinned:
 		// The JDK has named a reason since monitors no longer pin.
-		wait := java.Wait{Kind: java.Parks, MonitorsPin: e.Detail == ""}
+		wait := java.Wait{Kind: java.Parks, MonitorsPin: e.Detail == "", MonitorsUnknown: true}
 		if strings.Contains(e.Detail, "<clinit>") || strings.Contains(e.Detail, "initialization") {
 			wait.Kind = java.AwaitsClass
 		}
@@ -140,6 +141,9 @@ func (c *chunk) context(key uint64) *events.Event {
 		default:
 			in.skip(f, 0)
 		}
+	}
+	for _, frame := range [...]*events.Frame{&e.Site, &e.Holder, &e.CreatedBy} {
+		oldframe.SetKind(frame)
 	}
 	c.contexts[key] = e
 	return e

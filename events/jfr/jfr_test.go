@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/store/oldframe"
 	"github.com/vtdiag/vtdiag/internal/testtarget/testevents"
 )
 
@@ -26,6 +28,17 @@ func readAll(data []byte) (all []events.Event, err error) {
 		all = append(all, *e)
 	}
 	return all, nil
+}
+
+// setMissingKinds does to events what reading them does.
+func setMissingKinds(all []events.Event) {
+	for i := range all {
+		e := &all[i]
+		oldframe.SetKinds(e.Stack)
+		for _, frame := range []*events.Frame{&e.Site, &e.Holder, &e.CreatedBy} {
+			oldframe.SetKind(frame)
+		}
+	}
 }
 
 // record writes events as a stream would give them, with a chunk for every few.
@@ -52,6 +65,7 @@ func TestAllFourEventsSurviveARoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(testevents.Event(), 1, 30).Draw(t, "events")
 		got, err := readAll(record(t, want, rapid.IntRange(1, 30).Draw(t, "per chunk")))
+		setMissingKinds(want)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Fatalf("%v (-want +got):\n%s", err, diff)
 		}
@@ -62,6 +76,7 @@ func TestAFileThatIsCutGivesWhatCameBeforeAndThePlace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		all := slices.DeleteFunc(rapid.SliceOfN(testevents.Event(), 1, 30).Draw(t, "events"), func(e events.Event) bool { return e.Kind == events.Pinned })
 		data := record(t, all, 100)
+		setMissingKinds(all)
 		got, err := readAll(data[:len(data)-rapid.IntRange(1, 3).Draw(t, "missing")])
 		if err == nil || !strings.Contains(err.Error(), "at byte") || len(got) < len(all)-1 || (len(got) > 0 && !cmp.Equal(got, all[:len(got)])) {
 			t.Fatalf("got %d of %d events, and %v", len(got), len(all), err)
@@ -102,8 +117,14 @@ func TestAStoredRecordingStillOpens(t *testing.T) {
 		}
 		want = append(want, e)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	// The sample's frames have no kinds, and get them when read.
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(events.Frame{}, "Kind")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+	for _, e := range got {
+		if site := e.Stack.Site(e.CreatedBy); site != e.Site || (e.Stack != nil && site.Kind != events.AppFrame) {
+			t.Errorf("the stack gives the site %+v, and the recording has %+v", site, e.Site)
+		}
 	}
 }
 

@@ -166,7 +166,7 @@ func (p *pools) frame(e encoder, f events.Frame) encoder {
 		owner, name = name[:dot], name[dot+1:]
 	}
 	var loader uint64
-	if !f.InLibrary() {
+	if f.Kind != events.RuntimeFrame {
 		loader = p.key(idLoader, encoder(nil).uints(0, p.string("app")))
 	}
 	class := p.key(idClass, encoder(nil).uints(loader, p.string(owner), 0, 0))

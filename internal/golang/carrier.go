@@ -171,7 +171,7 @@ func (r *reader) findPin(c *carrier, blockers *proc.Blockers) *dump.Pin {
 func (r *reader) describeC(c *carrier, syscall string) string {
 	text := "C"
 	if len(c.trace.stack) > 0 {
-		if name, ok := c.trace.stack[0].CFunction(); ok {
+		if name, ok := goframe.CFunction(c.trace.stack[0].Function); ok {
 			text += "." + name
 		}
 	}

@@ -49,6 +49,7 @@ func Open(k *proc.Process) (*Process, error) {
 		kernel: k, binary: binary, self: k.IsSelf(),
 		info: dump.Process{PID: k.PID, Runtime: dump.Go, RuntimeVersion: binary.Version, Executable: k.Executable()},
 	}
+	p.traces.traces.MaxBytes = maxCachedBytes
 	p.beacon = sync.OnceValue(p.findBeacon)
 	return p, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 const (
@@ -29,7 +30,7 @@ type reader struct {
 	*Process
 	batch    proc.Batch
 	unwinder *gobinary.Unwinder
-	recent   map[string]*trace // in front of the shared cache and its lock
+	recent   snapshot.Stacks[*trace] // in front of the shared cache and its lock
 	key      []byte
 	// names and now are for the marks of package task.
 	names map[taskmark.String]string
@@ -40,7 +41,10 @@ type reader struct {
 }
 
 func (p *Process) newReader() *reader {
-	return &reader{Process: p, unwinder: p.binary.NewUnwinder(), recent: map[string]*trace{}, names: map[taskmark.String]string{}}
+	return &reader{
+		Process: p, unwinder: p.binary.NewUnwinder(),
+		recent: snapshot.Stacks[*trace]{MaxBytes: maxCachedBytes}, names: map[taskmark.String]string{},
+	}
 }
 
 // read reads the batch, and reports whether its pieces can be used.

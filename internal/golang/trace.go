@@ -10,6 +10,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/golang/goframe"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // maxCachedBytes bounds the keys of a cache of traces, and so its stacks.
@@ -44,10 +45,10 @@ type stack struct {
 	identity *dump.Identity // or nil
 }
 
+// A traceCache holds the traces of a process for all its readers.
 type traceCache struct {
-	mu    sync.Mutex
-	byKey map[string]*trace
-	bytes int
+	mu     sync.Mutex
+	traces snapshot.Stacks[*trace]
 	// dumps counts those that are being taken. They keep every stack anyway, so
 	// forgetting one meanwhile would only duplicate it.
 	dumps int
@@ -55,21 +56,32 @@ type traceCache struct {
 
 // hold keeps the cache from forgetting until release is called.
 func (c *traceCache) hold() (release func()) {
+	c.addDumps(1)
+	return func() { c.addDumps(-1) }
+}
+
+func (c *traceCache) addDumps(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dumps++
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.dumps--
-		c.trim()
+	c.dumps += n
+	if c.dumps > 0 {
+		c.traces.MaxBytes = 0
+	} else {
+		c.traces.MaxBytes = maxCachedBytes
+		c.traces.Trim()
 	}
 }
 
-func (c *traceCache) trim() {
-	if c.byKey == nil || (c.bytes > maxCachedBytes && c.dumps == 0) {
-		c.byKey, c.bytes = map[string]*trace{}, 0
+// intern returns the trace for key, which build makes if there is none.
+func (c *traceCache) intern(key string, build func() *trace) *trace {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t, ok := c.traces.Find([]byte(key))
+	if !ok {
+		t = build()
+		c.traces.Add(key, t)
 	}
+	return t
 }
 
 // unwind makes sense of a copy of a goroutine's stack, and returns zero if that is no stack.
@@ -109,25 +121,9 @@ func (r *reader) intern(g *g, pcs []uint64, note string) *trace {
 		key = order.AppendUint64(key, pc)
 	}
 	r.key = key
-	if t, ok := r.recent[string(key)]; ok {
-		return t
-	}
-
-	c, stored := &r.traces, string(key)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t, ok := c.byKey[stored]
-	if !ok {
-		c.trim()
-		c.bytes += len(key)
-		t = r.newTrace(g, pcs, note)
-		c.byKey[stored] = t
-	}
-	if len(r.recent) > len(c.byKey) {
-		clear(r.recent)
-	}
-	r.recent[stored] = t
-	return t
+	return r.recent.Intern(key, func(key string) *trace {
+		return r.traces.intern(key, func() *trace { return r.newTrace(g, pcs, note) })
+	})
 }
 
 func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {

@@ -18,8 +18,11 @@ import (
 	"fmt"
 	"go/version"
 	"io"
+	"runtime/debug"
 	"strings"
 	"sync"
+
+	"github.com/vtdiag/vtdiag/internal/golang/goframe"
 )
 
 // The releases that the tests cover. Newer ones are tried.
@@ -44,6 +47,7 @@ type Binary struct {
 
 	statuses, waitReasons []string
 	wrapperID             uint8
+	classifier            goframe.Classifier
 
 	mu        sync.Mutex
 	tables    *memory // caches what never changes
@@ -74,6 +78,7 @@ func Open(mem io.ReaderAt, headers, count uint64) (*Binary, error) {
 	}
 	switch {
 	case err == nil:
+		b.classifier = goframe.NewClassifier(b.findBuildInfo(code))
 		b.tables.forget()
 		return b, nil
 	case errors.Is(err, ErrStarting):
@@ -107,6 +112,26 @@ func (b *Binary) findVersion(code runtimeCode) string {
 		}
 	}
 	return ""
+}
+
+// findBuildInfo reads runtime.modinfo, whose length schedinit checks so that the linker keeps it.
+// It returns nil for a program that was built without modules, or whose information was erased.
+func (b *Binary) findBuildInfo(code runtimeCode) *debug.BuildInfo {
+	// The go command puts the text between two markers of 16 bytes.
+	const startMarker, maxSize = "\x30\x77\xaf\x0c\x92\x74\x08\x02\x41\xe1\xc1\x07\xe6\xd6\x18\xe6", 1 << 20
+	for _, addr := range code.operands("runtime.schedinit") {
+		// The code may refer only to the string's length, which is the second word of its header.
+		for _, header := range [...]uint64{addr - wordSize, addr} {
+			if string(b.live.read(b.live.uint64(header), len(startMarker))) != startMarker {
+				continue
+			}
+			if text, _ := b.live.stringAt(header, maxSize); len(text) > 2*len(startMarker) {
+				info, _ := debug.ParseBuildInfo(text[len(startMarker) : len(text)-len(startMarker)])
+				return info
+			}
+		}
+	}
+	return nil
 }
 
 // State returns the word that the runtime's own dumps use for a goroutine with

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -107,4 +108,20 @@ func FuzzOpen(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheBuildInformationMatchesTheRuntimes(t *testing.T) {
+	b, err := openSelf(t, func([]byte) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := debug.ReadBuildInfo()
+	got := b.findBuildInfo(b.module.runtimeCode())
+	if got == nil || got.Main.Path == "" {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+	got.GoVersion = want.GoVersion // which the runtime keeps apart
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-runtime +ours):\n%s", diff)
+	}
 }

@@ -97,14 +97,16 @@ func (b *Binary) Stack(pcs []uint64) events.Stack {
 			case c.shown:
 				stack = append(stack, c.Frame)
 			}
-			if callee = c.Function; len(stack) == 0 {
+			callee = c.Function
+			if len(stack) == 0 {
 				hidden = append(hidden, c.Frame)
 			}
 		}
 	}
 	if len(stack) == 0 {
-		return hidden
+		stack = hidden
 	}
+	b.classifier.Classify(stack)
 	return stack
 }
 
@@ -116,7 +118,9 @@ func (b *Binary) Creator(pc uint64) events.Frame {
 	if loc == nil || loc.calls[len(loc.calls)-1].wrapper || !goframe.IsShown(loc.function()) {
 		return events.Frame{}
 	}
-	return events.Frame{Function: loc.function(), File: loc.calls[0].File, Line: loc.calls[0].Line}
+	creator := events.Frame{Function: loc.function(), File: loc.calls[0].File, Line: loc.calls[0].Line}
+	creator.Kind = b.classifier.Kind(creator)
+	return creator
 }
 
 // startsPanic reports whether a wrapper that calls callee is where a panic
@@ -135,7 +139,8 @@ func elideTypeArguments(name string) string {
 	for _, c := range []byte(name) {
 		switch {
 		case c == '[':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				short = append(short, "[...]"...)
 			}
 		case c == ']' && depth > 0:

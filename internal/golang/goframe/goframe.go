@@ -1,4 +1,4 @@
-// Package goframe knows which of Go's frames and goroutines are the runtime's own.
+// Package goframe says whose code a frame of a goroutine's stack runs, and which frames the runtime shows.
 package goframe
 
 import (

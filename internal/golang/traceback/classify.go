@@ -5,6 +5,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/golang/goframe"
 )
 
 // IsOwnWait reports whether a goroutine in this state waits by its own doing,
@@ -43,7 +44,7 @@ func classify(task *dump.Task, locked bool) {
 		return // the runtime's residents, and its placeholder for a thread of C's
 	}
 	pin := &dump.Pin{Site: task.Stack.Site(task.CreatedBy)}
-	function, inC := innermost.CFunction()
+	function, inC := goframe.CFunction(innermost.Function)
 	switch {
 	case task.State == "syscall" && inC:
 		pin.Reason, pin.BlockedOn = events.Cgo, "C."+function

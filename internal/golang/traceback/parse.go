@@ -10,6 +10,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/golang/goframe"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 const (
@@ -46,6 +47,8 @@ type Parser struct {
 	Found func(*Goroutine)
 	// Digests asks for [Goroutine.Digest].
 	Digests bool
+	// Classifier gives frames their kinds. The zero value suits a traceback of an unknown program.
+	Classifier goframe.Classifier
 	// Distinct is the size of the text of the stacks that were new.
 	Distinct int
 
@@ -56,16 +59,16 @@ type Parser struct {
 	function []byte // a line that is a call if a position follows it
 	digest   maphash.Hash
 
-	headers map[string]Header // by their text, without the id
-	traces  map[string]*Trace // by key
-	cached  int
+	headers snapshot.Stacks[Header] // by their text, without the id
+	traces  snapshot.Stacks[*Trace] // by key
 }
 
 // Line takes the next line, without its end. It reports whether that is part of a traceback.
 func (p *Parser) Line(line []byte) bool {
 	if id, rest, ok := cutHeader(line); ok {
 		p.Flush()
-		p.open, p.current.Header = true, p.header(rest[max(bytes.IndexByte(rest, '['), 0):])
+		p.headers.MaxBytes, p.traces.MaxBytes = maxCachedBytes, maxCachedBytes
+		p.open, p.current.Header = true, p.headers.Intern(rest[max(bytes.IndexByte(rest, '['), 0):], parseHeader)
 		p.current.ID, p.current.Crash = id, hasPrefix(rest, crashMark)
 		p.key, p.function = p.key[:0], p.function[:0]
 		p.digest.Reset()
@@ -111,37 +114,12 @@ func (p *Parser) Flush() {
 		return
 	}
 	p.open = false
-	trace := p.traces[string(p.key)]
-	if trace == nil {
-		p.remember(len(p.key))
-		key := string(p.key)
-		trace = newTrace(key)
-		p.traces[key] = trace
-	}
-	if p.current.Trace = trace; p.Digests {
+	p.current.Trace = p.traces.Intern(p.key, p.newTrace)
+	p.Distinct = p.headers.TotalBytes() + p.traces.TotalBytes()
+	if p.Digests {
 		p.current.Digest = p.digest.Sum64()
 	}
 	p.Found(&p.current)
-}
-
-func (p *Parser) header(text []byte) Header {
-	h, ok := p.headers[string(text)]
-	if !ok {
-		p.remember(len(text))
-		key := string(text)
-		h = parseHeader(key)
-		p.headers[key] = h
-	}
-	return h
-}
-
-// remember makes room in the caches.
-func (p *Parser) remember(size int) {
-	const overhead = 128
-	p.Distinct += size + overhead
-	if p.cached += size + overhead; p.traces == nil || p.cached > maxCachedBytes {
-		p.traces, p.headers, p.cached = map[string]*Trace{}, map[string]Header{}, size
-	}
 }
 
 const createdBy, elided = "created by ", "..."
@@ -188,7 +166,7 @@ func parsePosition(line []byte) ([]byte, bool) {
 		((hasSuffix(file, ".go") || hasSuffix(file, ".s")) && !bytes.Contains(file, []byte(": ")))
 }
 
-func newTrace(frames string) *Trace {
+func (p *Parser) newTrace(frames string) *Trace {
 	t := new(Trace)
 	if len(frames) >= maxStackText {
 		t.Note = "the outer frames are left out: the stack is too deep"
@@ -206,6 +184,7 @@ func newTrace(frames string) *Trace {
 		} else if creator, ok := strings.CutPrefix(function, createdBy); !ok {
 			all, t.Whole = append(all, frame), function == "main.main" || function == "runtime.goexit"
 		} else if frame.Function, t.Whole = creator, true; goframe.IsShown(creator) {
+			frame.Kind = p.Classifier.Kind(frame)
 			t.CreatedBy = frame
 		}
 	}
@@ -214,6 +193,7 @@ func newTrace(frames string) *Trace {
 	if len(t.Stack) == 0 {
 		t.Stack = all
 	}
+	p.Classifier.Classify(t.Stack)
 	if all == nil {
 		t.Note = "no stack: the runtime printed none, as for a task that runs during a crash"
 	}

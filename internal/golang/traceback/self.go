@@ -49,7 +49,7 @@ func (*Self) Sleep(ctx context.Context, d time.Duration) { pace.Sleep(ctx, d) }
 func (s *Self) Poll(context.Context) (poll.Changes, error) {
 	start := time.Now()
 	pinned := map[poll.Hold]poll.Inspection{}
-	s.parser.Digests = true
+	s.parser.Digests, s.parser.Classifier = true, goframe.OwnClassifier()
 	s.parser.Found = func(g *Goroutine) {
 		if task := g.Task(); task.Pin != nil {
 			pinned[poll.Hold{Task: g.ID, Call: [4]uint64{g.Digest}, Waits: true}] = inspect(task)

@@ -27,6 +27,9 @@ type Wait struct {
 	On string
 	// MonitorsPin is whether synchronized keeps a task on its carrier, as before JDK 24.
 	MonitorsPin bool
+	// MonitorsUnknown says that the frames do not count the monitors that they hold, as in a thread
+	// dump or a flight recording.
+	MonitorsUnknown bool
 	// UnderNativeCall says that native code, or the JVM itself, called into one of the stack's frames.
 	UnderNativeCall bool
 }
@@ -71,7 +74,7 @@ func (w Wait) reason(stack events.Stack) events.Reason {
 		return events.Native
 	case w.Kind != Parks || slices.ContainsFunc(stack, holdsMonitor):
 		return events.Monitor
-	case !w.UnderNativeCall && !showsMonitors(stack):
+	case !w.UnderNativeCall && (w.MonitorsUnknown || !showsMonitors(stack)):
 		return events.Monitor // no other cause is left
 	default:
 		return events.Native
