@@ -1,4 +1,4 @@
-// Package atomicfile writes a file that appears whole or not at all.
+// Package atomicfile writes a file that appears whole or not at all, even if the machine crashes.
 package atomicfile
 
 import (
@@ -47,39 +47,63 @@ func Explain(name string, err error) error {
 	return fmt.Errorf("cannot write %s: %w; choose a writable place with enough room", name, err)
 }
 
-// A draft is an output that has yet to take its place.
-type draft struct {
-	file *os.File // nil until it is needed
-	name string   // as the user gave it
-	// target is the path to rename file to, or "" if file is the target.
-	target string
+// An output is an open file that has yet to be committed.
+type output interface {
+	io.Writer
+	// CloseAtomicallyReplace syncs the file, and gives it its name.
+	CloseAtomicallyReplace() error
+	// Cleanup drops what was written, unless that was committed.
+	Cleanup() error
 }
 
-func newDraft(name string) (d *draft, err error) {
-	d = &draft{name: name}
-	if info, errStat := os.Stat(name); errStat == nil && !info.Mode().IsRegular() {
-		d.file, err = os.OpenFile(name, os.O_WRONLY, 0)
+// A device is an output that is written in place.
+type device struct{ *os.File }
+
+func (d device) CloseAtomicallyReplace() error { return d.Close() }
+func (d device) Cleanup() error                { return d.Close() }
+
+// A draft creates its temporary file at the first write. A file that waited
+// for its content, as through a long profile, would stay behind after a kill.
+type draft struct {
+	name string // as the user gave it
+	path string // with symbolic links resolved
+	out  output // nil until it is needed
+}
+
+// newDraft fails if name cannot be written. The draft must be discarded even then.
+func newDraft(name string) (*draft, error) {
+	d := &draft{name: name}
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(name, os.O_WRONLY, 0)
+		if err == nil {
+			d.out = device{file}
+		}
 		return d, err
 	}
-	resolved, _ := filepath.EvalSymlinks(name)
-	d.target = cmp.Or(resolved, name)
-	// This is only a trial. A file that waited for its content would stay behind after a kill.
+	resolved, _ := filepath.EvalSymlinks(name) // It fails for a new file.
+	d.path = cmp.Or(resolved, name)
+	// This file is only a trial.
 	defer d.discard()
 	return d, d.open()
 }
 
-func (d *draft) open() (err error) {
-	if d.file == nil {
-		d.file, err = os.CreateTemp(filepath.Dir(d.target), ".vtdiag-*")
+func (d *draft) open() error {
+	if d.out != nil {
+		return nil
 	}
-	return err
+	out, err := newTemporary(d.path)
+	if err != nil {
+		return err
+	}
+	d.out = out
+	return nil
 }
 
 func (d *draft) Write(p []byte) (int, error) {
 	if err := d.open(); err != nil {
 		return 0, Explain(d.name, err)
 	}
-	n, err := d.file.Write(p)
+	n, err := d.out.Write(p)
 	return n, Explain(d.name, err)
 }
 
@@ -87,20 +111,13 @@ func (d *draft) commit() error {
 	if err := d.open(); err != nil {
 		return err
 	}
-	if err := d.file.Close(); err != nil || d.target == "" {
-		return err
-	}
-	return os.Rename(d.file.Name(), d.target)
+	return d.out.CloseAtomicallyReplace()
 }
 
 // discard drops what was written, unless that was committed.
 func (d *draft) discard() {
-	if d.file == nil {
-		return
+	if d.out != nil {
+		_ = d.out.Cleanup() // The caller has a better error to report, or none.
+		d.out = nil
 	}
-	_ = d.file.Close()
-	if d.target != "" {
-		_ = os.Remove(d.file.Name())
-	}
-	d.file = nil
 }
