@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/vtdiag/vtdiag/internal/target/profiler"
 	"github.com/vtdiag/vtdiag/internal/wall"
 )
 
@@ -35,7 +37,7 @@ func runProfile(ctx context.Context, cmd *cli.Command) error {
 	if !cmd.IsSet("o") {
 		return badUsage(cmd, "give a file, as in -o wall.html")
 	}
-	opts := wall.Options{Duration: cmd.Duration("duration"), NoProbe: cmd.Bool("no-ebpf")}
+	opts := profiler.Options{Duration: cmd.Duration("duration"), NoProbe: cmd.Bool("no-ebpf")}
 	if opts.Duration == 0 {
 		return badUsage(cmd, "give a -duration above zero")
 	}
@@ -44,14 +46,16 @@ func runProfile(ctx context.Context, cmd *cli.Command) error {
 	// An interrupt ends the profile, and not the writing of it.
 	err = writeProfile(context.WithoutCancel(ctx), cmd, func() (*wall.Profile, error) {
 		defer showProgress(os.Stderr, bar("Profiling", opts.Duration))()
-		if p, err = wall.Take(ctx, pid, opts); err != nil || cmd.Bool("idle") {
+		p, err = profiler.Take(ctx, pid, opts)
+		if err != nil || cmd.Bool("idle") {
 			return p, err
 		}
 		return p.WithoutIdle(), nil
 	})
-	if err == nil {
-		_, err = fmt.Fprint(stdout{}, p.Summary())
+	if err != nil {
+		return err
 	}
+	_, err = fmt.Fprint(stdout{}, p.Summary())
 	return err
 }
 
@@ -62,6 +66,9 @@ func writeProfile(ctx context.Context, cmd *cli.Command, take func() (*wall.Prof
 	if err != nil {
 		return badUsage(cmd, "-o "+err.Error())
 	}
+	if err := ensureConfigDir(); err != nil {
+		return err
+	}
 	return writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
 		p, err := take()
 		if err != nil {
@@ -69,4 +76,13 @@ func writeProfile(ctx context.Context, cmd *cli.Command, take func() (*wall.Prof
 		}
 		return format(p, w)
 	})
+}
+
+// ensureConfigDir gives this process an empty home if it has none, as under systemd. pprof draws the
+// flame graph, and insists on a place in which to look for saved views. No command that calls this starts a child.
+func ensureConfigDir() error {
+	if _, err := os.UserConfigDir(); err == nil {
+		return nil
+	}
+	return errors.Join(os.Unsetenv("XDG_CONFIG_HOME"), os.Setenv("HOME", os.DevNull))
 }

@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v2"
 )
 
-// private serves what pick returns for the process in the path, to the clients
-// that may see its paths and labels.
+// private serves the handler that pick returns for the process in the URL, but only to
+// clients that may see its paths and labels.
 func (s *server) private(pick func(*watched) http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !isLocal(r) && !s.isAuthenticated(r) {
@@ -33,8 +33,8 @@ func (s *server) private(pick func(*watched) http.Handler) http.Handler {
 	})
 }
 
-// isLocal reports whether r comes from this machine's own user. The host keeps
-// out a web page whose name resolves to loopback, and the headers a proxy's clients.
+// isLocal reports whether r comes from a user of this machine. The check of the host keeps out a web
+// page whose name resolves to loopback. The check of the headers keeps out the clients of a local proxy.
 func isLocal(r *http.Request) bool {
 	client, _ := netip.ParseAddrPort(r.RemoteAddr)
 	name := (&url.URL{Host: r.Host}).Hostname()
@@ -60,8 +60,9 @@ func readConfig(path string) (config web.Config, err error) {
 		return config, nil
 	}
 	text, err := os.ReadFile(path)
-	if err == nil {
-		err = yaml.Unmarshal(text, &config)
+	if err != nil {
+		return config, err
 	}
+	err = yaml.Unmarshal(text, &config)
 	return config, err
 }

@@ -4,7 +4,11 @@ import (
 	"fmt"
 	"html"
 	"net/http"
+	"strconv"
 	"strings"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
 )
 
 const indexHead = `<!doctype html>
@@ -15,24 +19,33 @@ const indexHead = `<!doctype html>
 <table><tr><th>PID<th>Process<th>Runtime<th>Threads<th>Findings<th>Look
 `
 
+const indexLinks = `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a>` +
+	` <a href="profile/%[1]d">profile</a>` + "\n"
+
 // index shows no more than the metrics do, so it is open to the same clients.
 func (s *server) index(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
 	fmt.Fprint(w, indexHead)
 	for _, t := range s.all() {
-		process, threads, findings := t.Process(), "unreadable", []string(nil)
-		if watch := t.Stats().Watch; watch != nil {
-			threads = fmt.Sprint(watch.Threads)
-			for _, f := range watch.Findings {
-				findings = append(findings, strings.TrimSpace(f.Kind+" "+f.Site))
-			}
-		}
 		fmt.Fprintf(w, "<tr><td>%d", t.pid)
-		for _, cell := range []string{strings.TrimSpace(nameOf(process) + " " + process.Main), process.RuntimeVersion, threads, strings.Join(findings, ", ")} {
+		for _, cell := range indexCells(t.Process(), t.Stats().Watch) {
 			fmt.Fprint(w, "<td>", html.EscapeString(cell))
 		}
-		fmt.Fprintf(w, `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a> <a href="profile/%[1]d">profile</a>`+"\n", t.pid)
+		fmt.Fprintf(w, indexLinks, t.pid)
 	}
 	fmt.Fprintln(w, "</table>")
+}
+
+// indexCells returns the text of a process's row. stats is nil if the process cannot be read.
+func indexCells(process dump.Process, stats *events.WatchStats) []string {
+	name := strings.TrimSpace(nameOf(process) + " " + process.Main)
+	if stats == nil {
+		return []string{name, process.RuntimeVersion, "unreadable", ""}
+	}
+	var findings []string
+	for _, f := range stats.Findings {
+		findings = append(findings, strings.TrimSpace(f.Kind+" "+f.Site))
+	}
+	return []string{name, process.RuntimeVersion, strconv.Itoa(stats.Threads), strings.Join(findings, ", ")}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/render/printable"
-	"github.com/vtdiag/vtdiag/internal/wall"
+	"github.com/vtdiag/vtdiag/internal/target/profiler"
 )
 
 const (
@@ -16,8 +16,8 @@ const (
 	maxSeconds  = 600
 )
 
-// profiler returns the handler of t's profiles, which is called as /debug/pprof/profile is.
-func (s *server) profiler(t *watched) http.Handler {
+// profileHandler returns the handler of t's profiles, which is called as /debug/pprof/profile is.
+func (s *server) profileHandler(t *watched) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		seconds, err := strconv.Atoi(cmp.Or(r.FormValue("seconds"), "10"))
 		if err != nil || seconds < 1 || seconds > maxSeconds {
@@ -29,10 +29,13 @@ func (s *server) profiler(t *watched) http.Handler {
 			http.Error(w, "too many profiles are being taken; try again", http.StatusTooManyRequests)
 			return
 		}
-		duration, control := time.Duration(seconds)*time.Second, http.NewResponseController(w)
-		// Both work on the connections of net/http. The end of a read cancels a request.
-		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Now().Add(duration+writeTimeout))
-		p, err := wall.Take(r.Context(), t.pid, wall.Options{Duration: duration})
+		duration := time.Duration(seconds) * time.Second
+		// The read deadline is lifted because reaching it would cancel the request.
+		// Neither call fails on a connection of net/http.
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Time{})
+		_ = control.SetWriteDeadline(time.Now().Add(duration + writeTimeout))
+		p, err := profiler.Take(r.Context(), t.pid, profiler.Options{Duration: duration})
 		if err != nil {
 			http.Error(w, printable.String(err.Error()), http.StatusServiceUnavailable)
 			return
@@ -42,6 +45,6 @@ func (s *server) profiler(t *watched) http.Handler {
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="wall-%d.pb.gz"`, t.pid))
-		_ = p.WritePprof(w) // it fails if the client has gone
+		_ = p.WritePprof(w) // It fails only if the client has gone.
 	})
 }

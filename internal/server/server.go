@@ -30,7 +30,7 @@ import (
 
 const (
 	readTimeout  = 10 * time.Second
-	writeTimeout = 30 * time.Second // handlers that need longer extend it
+	writeTimeout = 30 * time.Second // Handlers that need longer extend it.
 	idleTimeout  = 5 * time.Minute
 	// shutdownTime is how long requests and watches get to end.
 	shutdownTime = 5 * time.Second
@@ -41,8 +41,8 @@ const (
 
 // Options say what to watch, and how to serve it.
 type Options struct {
-	// PIDs are the processes to watch. None means all whose command line has a
-	// Match, which may be nil.
+	// PIDs are the processes to watch. With none, the server watches every
+	// process whose command line matches Match, or all if that is nil.
 	PIDs  []int
 	Match *regexp.Regexp
 	// Watching says how to watch each process.
@@ -61,7 +61,7 @@ type server struct {
 	evidence *evidence.Folder
 	dumps    httpdump.Queue
 	denied   atomic.Int64 // processes that -all may not look at
-	profiles atomic.Int64 // being taken
+	profiles atomic.Int64 // profiles that are being taken
 	pool     watch.Pool
 	mu       sync.Mutex
 	watched  map[int]*watched
@@ -82,9 +82,16 @@ func Run(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
-	s := &server{Options: opts, dumps: httpdump.NewQueue(), pool: watch.Pool{Turn: pollTurn}, watched: map[int]*watched{}}
-	if s.evidence, err = evidence.Open(opts.Evidence); err != nil {
+	folder, err := evidence.Open(opts.Evidence)
+	if err != nil {
 		return err
+	}
+	s := &server{
+		Options:  opts,
+		evidence: folder,
+		dumps:    httpdump.NewQueue(),
+		pool:     watch.Pool{Turn: pollTurn},
+		watched:  map[int]*watched{},
 	}
 	listener, err := net.Listen("tcp", opts.Listen)
 	if err != nil {
@@ -102,13 +109,14 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	logger := slog.New(slog.NewTextHandler(noteWriter(s.Note), &slog.HandlerOptions{Level: slog.LevelError}))
-	front := &http.Server{
+	httpServer := &http.Server{
 		Handler:     s.routes(slog.NewLogLogger(logger.Handler(), slog.LevelError)),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	failed := make(chan error, 2)
-	go func() { failed <- web.Serve(listener, front, &web.FlagConfig{WebConfigFile: &s.WebConfig}, logger) }()
+	webConfig := &web.FlagConfig{WebConfigFile: &s.WebConfig}
+	go func() { failed <- web.Serve(listener, httpServer, webConfig, logger) }()
 	var watches sync.WaitGroup
 	start := func(pid int) { watches.Go(func() { s.watch(ctx, pid) }) }
 	if len(s.PIDs) == 0 {
@@ -124,12 +132,12 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	case err = <-failed:
 	}
 	cancel()
-	grace, stop := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
+	shutdown, stop := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
 	defer stop()
-	if errors.Is(front.Shutdown(grace), context.DeadlineExceeded) {
-		err = cmp.Or(err, front.Close())
+	if errors.Is(httpServer.Shutdown(shutdown), context.DeadlineExceeded) {
+		err = cmp.Or(err, httpServer.Close())
 	}
-	pace.Join(grace, &watches) // one whose process hangs on a file system is left behind
+	pace.Join(shutdown, &watches) // A watch whose process hangs on a file system is left behind.
 	return err
 }
 
@@ -143,7 +151,7 @@ func (s *server) routes(errorLog *log.Logger) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /{$}", s.index)
 	mux.Handle("GET /dump/{pid}", s.private(func(t *watched) http.Handler { return t.dumps }))
-	mux.Handle("GET /profile/{pid}", s.private(s.profiler))
+	mux.Handle("GET /profile/{pid}", s.private(s.profileHandler))
 	return mux
 }
 

@@ -7,39 +7,39 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/google/pprof/driver"
 	"github.com/google/pprof/profile"
 )
 
-// writeFlameGraph writes the flame graph of pprof's web interface, which needs no
-// other file. pprof offers it only as a page, so this plays its command line and server.
+// writeFlameGraph writes the flame graph of pprof's web interface, which needs no other file.
+// pprof offers it only as a page, so this stands in for its command line and its server.
+//
+// pprof looks for saved views in [os.UserConfigDir], and fails if the environment names none.
 func (p *Profile) writeFlameGraph(w io.Writer) error {
-	if _, err := os.UserConfigDir(); err != nil {
-		// pprof insists on a place where it could find saved views.
-		if err := os.Setenv("HOME", os.DevNull); err != nil {
-			return err
-		}
-	}
+	args := []string{"-http=localhost:1", "-no_browser", "-symbolize=none", "profile"}
 	return driver.PProf(&driver.Options{
-		Flagset: arguments{flag.NewFlagSet("pprof", flag.ContinueOnError), []string{"-http=localhost:1", "-no_browser", "-symbolize=none", "profile"}},
-		Fetch:   fetcher{p.pprof(true)},
-		UI:      silence{},
-		HTTPServer: func(args *driver.HTTPServerArgs) error {
-			request, err := http.NewRequest(http.MethodGet, "/flamegraph", nil)
-			if err != nil {
-				return err
-			}
-			response := page{header: http.Header{}, status: http.StatusOK}
-			if args.Handlers["/flamegraph"].ServeHTTP(&response, request); response.status != http.StatusOK {
-				return fmt.Errorf("drawing the flame graph: %s", &response.Buffer)
-			}
-			_, err = response.WriteTo(w)
-			return err
-		},
+		Flagset:    arguments{flag.NewFlagSet("pprof", flag.ContinueOnError), args},
+		Fetch:      fetcher{p.pprof(true)},
+		UI:         silentUI{},
+		HTTPServer: func(server *driver.HTTPServerArgs) error { return writePage(w, server.Handlers["/flamegraph"]) },
 	})
+}
+
+// writePage writes what handler serves, without any network.
+func writePage(w io.Writer, handler http.Handler) error {
+	request, err := http.NewRequest(http.MethodGet, "/flamegraph", nil)
+	if err != nil {
+		return err
+	}
+	response := page{header: http.Header{}, status: http.StatusOK}
+	handler.ServeHTTP(&response, request)
+	if response.status != http.StatusOK {
+		return fmt.Errorf("drawing the flame graph: %s", &response.Buffer)
+	}
+	_, err = response.WriteTo(w)
+	return err
 }
 
 // arguments is a [driver.FlagSet] with fixed arguments.
@@ -55,7 +55,7 @@ func (arguments) ExtraUsage() string   { return "" }
 func (arguments) AddExtraUsage(string) {}
 
 func (a arguments) Parse(func()) []string {
-	_ = a.FlagSet.Parse(a.args) // pprof reports that no source is left
+	_ = a.FlagSet.Parse(a.args) // After a failure, pprof itself reports that it has no source.
 	return a.Args()
 }
 
@@ -66,15 +66,15 @@ func (f fetcher) Fetch(string, time.Duration, time.Duration) (*profile.Profile, 
 	return f.profile, "", nil
 }
 
-// silence is a [driver.UI] without a user.
-type silence struct{}
+// silentUI is a [driver.UI] without a user.
+type silentUI struct{}
 
-func (silence) ReadLine(string) (string, error)     { return "", errors.ErrUnsupported }
-func (silence) Print(...any)                        {}
-func (silence) PrintErr(...any)                     {}
-func (silence) IsTerminal() bool                    { return false }
-func (silence) WantBrowser() bool                   { return false }
-func (silence) SetAutoComplete(func(string) string) {}
+func (silentUI) ReadLine(string) (string, error)     { return "", errors.ErrUnsupported }
+func (silentUI) Print(...any)                        {}
+func (silentUI) PrintErr(...any)                     {}
+func (silentUI) IsTerminal() bool                    { return false }
+func (silentUI) WantBrowser() bool                   { return false }
+func (silentUI) SetAutoComplete(func(string) string) {}
 
 // A page is an [http.ResponseWriter] in memory.
 type page struct {

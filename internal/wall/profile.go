@@ -1,5 +1,5 @@
-// Package wall makes a wall-clock profile of a process's carriers: where all of
-// every thread's time goes, on a CPU or not.
+// Package wall sums up and writes a wall-clock profile of a process's carriers: where all of every
+// thread's time goes, on a CPU or not. It knows no runtime; package profiler picks what fills a profile.
 package wall
 
 import (
@@ -12,14 +12,12 @@ import (
 	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
-// A State is what a carrier spends time on: one of these, or a pin's reason.
+// A State is what a carrier spends time on: one of these, a pin's reason,
+// or the name that a sampler has for running, such as "running-go".
 type State string
 
-// The states other than pins.
+// The states that all runtimes share.
 const (
-	RunningGo     State = "running-go"
-	RunningC      State = "running-c"
-	RunningJava   State = "running-java"
 	WaitingForCPU State = "waiting-for-cpu"
 	// Stalled is a task that is blocked within the runtime, or waits for a page.
 	Stalled State = "stalled"
@@ -41,7 +39,7 @@ type Profile struct {
 	Samples []*Sample
 
 	index map[sampleKey]*Sample
-	// stacks has the first of each content, by its hash, and known the addresses of those.
+	// stacks has one copy of each distinct stack, by its hash, and known has the addresses of those copies.
 	stacks map[uint64]events.Stack
 	known  map[*events.Frame]bool
 }
@@ -64,7 +62,8 @@ func (p *Profile) canonical(stack events.Stack) events.Stack {
 	if p.stacks == nil {
 		p.stacks, p.known = map[uint64]events.Stack{}, map[*events.Frame]bool{}
 	}
-	p.stacks[hash.Sum64()], p.known[&stack[0]] = stack, true
+	p.stacks[hash.Sum64()] = stack
+	p.known[&stack[0]] = true
 	return stack
 }
 
@@ -81,7 +80,7 @@ type Sample struct {
 	Time   time.Duration
 }
 
-// A sampleKey knows a stack by its address.
+// A sampleKey identifies a sample. It holds the address of the canonical stack.
 type sampleKey struct {
 	state        State
 	stack        *events.Frame
@@ -101,16 +100,25 @@ func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
 		stack = p.canonical(stack)
 		key.stack = &stack[0]
 	}
-	s := p.index[key]
-	if s == nil {
-		if p.index == nil {
-			p.index = map[sampleKey]*Sample{}
-		}
-		s = &Sample{State: state, Stack: stack, Cut: key.cut, Call: call, Site: task.Stack.Site(task.CreatedBy), Labels: labels}
-		p.index[key], p.Samples = s, append(p.Samples, s)
+	if known := p.index[key]; known != nil {
+		return known
 	}
-	return s
+	sample := &Sample{
+		State: state, Stack: stack, Cut: key.cut, Call: call, Site: task.Stack.Site(task.CreatedBy), Labels: labels,
+	}
+	if p.index == nil {
+		p.index = map[sampleKey]*Sample{}
+	}
+	p.index[key] = sample
+	p.Samples = append(p.Samples, sample)
+	return sample
 }
+
+// AtState returns the sample for time in this state of which no task or stack is known.
+func (p *Profile) AtState(state State) *Sample { return p.At(state, &dump.Task{}, "") }
+
+// Note adds a sentence to the notes.
+func (p *Profile) Note(text string) { p.Notes = append(p.Notes, text) }
 
 // AddPin adds a pin, and makes the profile span it.
 func (p *Profile) AddPin(e *events.Event) {
@@ -134,12 +142,20 @@ func (p *Profile) atPin(e *events.Event) *Sample {
 	return p.At(State(e.Reason), &task, "")
 }
 
-// runningState returns the state of a task that computes.
-func runningState(task *dump.Task) State {
-	if len(task.Stack) > 0 && task.State == "syscall" {
-		if _, inC := task.Stack[0].CFunction(); inC {
-			return RunningC
-		}
+// Weights say how some time divides among samples.
+type Weights map[*Sample]time.Duration
+
+// Divide shares total among samples by their weights. If there are none, it all goes to the state fallback.
+func (p *Profile) Divide(total time.Duration, weights Weights, fallback State) {
+	sum := 0.0
+	for _, weight := range weights {
+		sum += float64(weight)
 	}
-	return RunningGo
+	if sum == 0 {
+		p.AtState(fallback).Time += total
+		return
+	}
+	for sample, weight := range weights {
+		sample.Time += time.Duration(float64(total) * float64(weight) / sum)
+	}
 }

@@ -5,28 +5,36 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
-var snapshotRate = rate{period: time.Second / 49, budget: 0.05}
-
-const snapshotsLack = "Waiting for a CPU counts as running, and threads without a task as idle; " +
-	"running can be taken for what follows it if it is brief or the machine is overloaded, and C that computes has no symbol."
-
-// snapshots is the method that takes dumps, and needs no more privilege than they do.
-type snapshots struct {
-	ctx     context.Context
-	program target.Program
-	profile *Profile
-	last    []*Sample // one for each carrier
+// A Dumper takes dumps of one program.
+type Dumper interface {
+	Dump(ctx context.Context, all bool) (*dump.Dump, error)
 }
 
-func (s *snapshots) sleep(d time.Duration) { pace.Sleep(s.ctx, d) }
+type snapshots struct {
+	ctx          context.Context
+	program      Dumper
+	profile      *Profile
+	runningState func(*dump.Task) State
+	// last has a sample for each carrier, as the last dump showed it.
+	last []*Sample
+}
 
-// look gives the time to what the last dump showed. A dump of a running task can
-// be slow, and the next would otherwise get that task's time.
-func (s *snapshots) look(elapsed time.Duration) error {
+// NewSnapshots returns a sampler that takes dumps of program until ctx is done.
+// runningState gives the state of a mounted task that is not pinned.
+func NewSnapshots(ctx context.Context, program Dumper, profile *Profile, runningState func(*dump.Task) State) Sampler {
+	return &snapshots{ctx: ctx, program: program, profile: profile, runningState: runningState}
+}
+
+func (*snapshots) Rate() Rate { return Rate{Period: time.Second / 49, Share: 0.05} }
+
+func (s *snapshots) Sleep(d time.Duration) { pace.Sleep(s.ctx, d) }
+
+// Look gives the elapsed time to what the previous dump showed. A dump of a running
+// task can be slow, and the next one would otherwise get that task's time.
+func (s *snapshots) Look(elapsed time.Duration) error {
 	d, err := s.program.Dump(s.ctx, false)
 	if err != nil {
 		return err
@@ -36,16 +44,20 @@ func (s *snapshots) look(elapsed time.Duration) error {
 	}
 	s.last = s.last[:0]
 	for i := range d.Tasks {
-		if task := &d.Tasks[i]; task.Pin != nil {
-			s.last = append(s.last, s.profile.At(State(task.Pin.Reason), task, task.Pin.Call))
-		} else {
-			s.last = append(s.last, s.profile.At(runningState(task), task, ""))
-		}
+		s.last = append(s.last, s.sampleOf(&d.Tasks[i]))
 	}
-	for idle := s.profile.At(Idle, &dump.Task{}, ""); len(s.last) < d.Summary.Threads; {
+	idle := s.profile.AtState(Idle)
+	for len(s.last) < d.Summary.Threads {
 		s.last = append(s.last, idle)
 	}
 	return nil
 }
 
-func (*snapshots) finish() {}
+func (s *snapshots) sampleOf(task *dump.Task) *Sample {
+	if task.Pin != nil {
+		return s.profile.At(State(task.Pin.Reason), task, task.Pin.Call)
+	}
+	return s.profile.At(s.runningState(task), task, "")
+}
+
+func (*snapshots) Finish() {}

@@ -23,29 +23,37 @@ func (p *Profile) Summary() string {
 		total += s.Time
 		states[string(s.State)] += s.Time
 		if s.Site.Function != "" {
-			sites[string(s.State)+"\t"+printable.String(events.Frame{Function: s.Site.Function}.String())] += s.Time
+			function := printable.String(events.Frame{Function: s.Site.Function}.String())
+			sites[string(s.State)+"\t"+function] += s.Time
 		}
 	}
 
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s of carrier time in %s.\n", printable.Duration(total), printable.Duration(p.Duration))
-	list := func(heading string, times map[string]time.Duration) {
-		table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "\n  TIME\tSHARE\tTHREADS\t"+heading)
-		names := slices.SortedFunc(maps.Keys(times), func(a, b string) int { return cmp.Or(cmp.Compare(times[b], times[a]), cmp.Compare(a, b)) })
-		for _, name := range names[:min(len(names), summarySites)] {
-			if d := times[name]; d >= time.Millisecond {
-				fmt.Fprintf(table, "  %s\t%.1f%%\t%.2f\t%s\n", printable.Duration(d), 100*d.Seconds()/total.Seconds(), d.Seconds()/p.Duration.Seconds(), name)
-			}
-		}
-		_ = table.Flush() // into memory
-	}
-	if list("STATE", states); len(sites) > 0 {
-		list("STATE\tSITE", sites)
+	p.writeTimes(&b, "STATE", states, total)
+	if len(sites) > 0 {
+		p.writeTimes(&b, "STATE\tSITE", sites, total)
 	}
 	b.WriteString("\n")
 	for _, note := range p.Notes {
 		b.WriteString(printable.String(note) + "\n")
 	}
 	return b.String()
+}
+
+// writeTimes writes a table of the largest times, each with its share of total.
+func (p *Profile) writeTimes(b *strings.Builder, heading string, times map[string]time.Duration, total time.Duration) {
+	names := slices.SortedFunc(maps.Keys(times), func(a, b string) int {
+		return cmp.Or(cmp.Compare(times[b], times[a]), cmp.Compare(a, b))
+	})
+	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\n  TIME\tSHARE\tTHREADS\t"+heading)
+	for _, name := range names[:min(len(names), summarySites)] {
+		if d := times[name]; d >= time.Millisecond {
+			percent := 100 * d.Seconds() / total.Seconds()
+			threads := d.Seconds() / p.Duration.Seconds()
+			fmt.Fprintf(table, "  %s\t%.1f%%\t%.2f\t%s\n", printable.Duration(d), percent, threads, name)
+		}
+	}
+	_ = table.Flush() // A write to memory cannot fail.
 }

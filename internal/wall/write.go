@@ -36,24 +36,25 @@ func (p *Profile) WithoutIdle() *Profile {
 	return &busy
 }
 
-// frames returns the stack to show, innermost first. A picture has no labels,
+// frames returns the stack to show, innermost first. A flame graph has no labels,
 // so there the task's name and the state are frames too.
-func (s *Sample) frames(picture bool) events.Stack {
+func (s *Sample) frames(flameGraph bool) events.Stack {
 	var stack events.Stack
 	add := func(name string) { stack = append(stack, events.Frame{Function: name}) }
 	if s.Call != "" {
 		add(s.Call)
 	}
-	switch stack = append(stack, s.Stack...); {
+	stack = append(stack, s.Stack...)
+	switch {
 	case s.Cut && len(s.Stack) > 0:
 		add("[truncated]")
 	case s.Cut:
 		add("[no stack]")
 	}
-	if name := s.Labels["task"]; name != "" && picture {
+	if name := s.Labels["task"]; name != "" && flameGraph {
 		add("[task " + name + "]")
 	}
-	if picture || len(s.Stack) == 0 {
+	if flameGraph || len(s.Stack) == 0 {
 		add("[" + string(s.State) + "]")
 	}
 	return stack
@@ -62,8 +63,8 @@ func (s *Sample) frames(picture bool) events.Stack {
 // WritePprof writes p in pprof's format, with the label "state" and the tasks' own.
 func (p *Profile) WritePprof(w io.Writer) error { return p.pprof(false).Write(w) }
 
-func (p *Profile) pprof(picture bool) *profile.Profile {
-	// A mapping that has it all keeps pprof from looking for the binary.
+func (p *Profile) pprof(flameGraph bool) *profile.Profile {
+	// A mapping that claims to be symbolized keeps pprof from looking for the binary.
 	mapping := &profile.Mapping{
 		ID: 1, File: printable.String(p.Process.Executable),
 		HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
@@ -80,7 +81,9 @@ func (p *Profile) pprof(picture bool) *profile.Profile {
 		}
 		key := events.Frame{Function: f.Function, File: f.File}
 		if functions[key] == nil {
-			functions[key] = &profile.Function{ID: uint64(len(functions) + 1), Name: printable.String(f.Function), Filename: printable.String(f.File)}
+			functions[key] = &profile.Function{
+				ID: uint64(len(functions) + 1), Name: printable.String(f.Function), Filename: printable.String(f.File),
+			}
 			out.Function = append(out.Function, functions[key])
 		}
 		line := profile.Line{Function: functions[key], Line: int64(f.Line)}
@@ -89,14 +92,17 @@ func (p *Profile) pprof(picture bool) *profile.Profile {
 		return locations[f]
 	}
 	for _, s := range p.Samples {
-		sample := &profile.Sample{Value: []int64{s.Time.Nanoseconds()}, Label: map[string][]string{"state": {string(s.State)}}}
+		sample := &profile.Sample{
+			Value: []int64{s.Time.Nanoseconds()},
+			Label: map[string][]string{"state": {string(s.State)}},
+		}
 		for key, value := range s.Labels {
 			if key == "state" {
 				key = "label.state"
 			}
 			sample.Label[printable.String(key)] = []string{printable.String(value)}
 		}
-		for _, f := range s.frames(picture) {
+		for _, f := range s.frames(flameGraph) {
 			sample.Location = append(sample.Location, locate(f))
 		}
 		out.Sample = append(out.Sample, sample)

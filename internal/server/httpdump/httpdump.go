@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -22,68 +25,83 @@ const (
 	timeout = 2 * time.Minute
 )
 
-var errTimeout = errors.New("the dump took too long; the process may hang on a file system, which its metrics would show")
+var errTimeout = errors.New("the dump took too long; " +
+	"the process may hang on a file system, which its metrics would show")
 
 // A Queue bounds the dumps of all its handlers.
-type Queue struct{ running semaphore }
+type Queue struct{ running *semaphore.Weighted }
 
 // NewQueue returns an empty queue.
-func NewQueue() Queue { return Queue{make(semaphore, maxDumps)} }
+func NewQueue() Queue { return Queue{semaphore.NewWeighted(maxDumps)} }
 
 // Handler returns the handler of the dumps of process pid.
 func (q Queue) Handler(pid int) http.Handler {
-	return &handler{Queue: q, pid: pid, requests: make(semaphore, maxRequests), reading: make(semaphore, 1)}
+	return &handler{
+		Queue:    q,
+		read:     func(ctx context.Context, all bool) (*dump.Dump, error) { return target.Dump(ctx, pid, all) },
+		requests: semaphore.NewWeighted(maxRequests),
+		reading:  semaphore.NewWeighted(1),
+	}
 }
 
 type handler struct {
 	Queue
-	pid               int
-	requests, reading semaphore
+	read func(ctx context.Context, all bool) (*dump.Dump, error)
+	// requests admits the requests for this process, and reading lets one of them read it.
+	requests, reading *semaphore.Weighted
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	format, all := query.Get("format"), query.Get("all")
-	if !slices.Contains([]string{"", "text", "json"}, format) || !slices.Contains([]string{"", "1", "true", "0", "false"}, all) {
+	format, all, ok := parseQuery(r.URL.Query())
+	if !ok {
 		http.Error(w, "use format=text or format=json, and all=true or all=false", http.StatusBadRequest)
 		return
 	}
-	select {
-	case h.requests <- struct{}{}:
-		defer h.requests.release()
-	default:
+	if !h.requests.TryAcquire(1) {
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "too many requests for this dump; try again", http.StatusTooManyRequests)
 		return
 	}
+	defer h.requests.Release(1)
 
 	ctx, cancel := context.WithTimeoutCause(r.Context(), timeout, errTimeout)
 	defer cancel()
-	err := h.with(ctx, query.Has("all") && all != "0" && all != "false", func(d *dump.Dump) { send(w, d, format) })
-	if err != nil {
+	if err := h.withDump(ctx, all, func(d *dump.Dump) { send(w, d, format) }); err != nil {
 		http.Error(w, printable.String(err.Error()), http.StatusServiceUnavailable)
 	}
 }
 
-// with takes a dump and passes it to use. A read that hangs is left behind, and
+func parseQuery(query url.Values) (format string, all, ok bool) {
+	switch query.Get("all") {
+	case "", "1", "true":
+		all = query.Has("all") // A bare "?all" is true.
+	case "0", "false":
+	default:
+		return "", false, false
+	}
+	format = query.Get("format")
+	return format, all, slices.Contains([]string{"", "text", "json"}, format)
+}
+
+// withDump takes a dump and passes it to use. A read that hangs is left behind, and
 // holds up only later dumps of the same process.
-func (h *handler) with(ctx context.Context, all bool, use func(*dump.Dump)) error {
-	if !h.reading.acquire(ctx) {
+func (h *handler) withDump(ctx context.Context, all bool, use func(*dump.Dump)) error {
+	if h.reading.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
-	if !h.running.acquire(ctx) {
-		h.reading.release()
+	if h.running.Acquire(ctx, 1) != nil {
+		h.reading.Release(1)
 		return context.Cause(ctx)
 	}
-	defer h.running.release()
+	defer h.running.Release(1)
 
 	var d *dump.Dump
 	var err error
 	done := make(chan struct{})
 	go func() {
-		defer h.reading.release()
+		defer h.reading.Release(1)
 		defer close(done)
-		d, err = target.Dump(ctx, h.pid, all)
+		d, err = h.read(ctx, all)
 	}()
 	select {
 	case <-ctx.Done():
@@ -109,16 +127,3 @@ func send(w http.ResponseWriter, d *dump.Dump, format string) {
 		_ = d.WriteText(w, dump.TextOptions{})
 	}
 }
-
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (s semaphore) release() { <-s }

@@ -34,7 +34,8 @@ func attachIterator(program *ebpf.Program, pid int) (*link.Iter, error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(attr.scope)
-	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
 	if errno != 0 {
 		return nil, fmt.Errorf("attaching the iterator: %w", errno)
 	}
@@ -52,11 +53,13 @@ func attachTimers(program *ebpf.Program, period time.Duration) (timers []io.Clos
 	if err != nil {
 		return nil, err
 	}
+	attr := unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_CPU_CLOCK, Bits: unix.PerfBitExcludeIdle}
 	for cpu := range cpus {
-		fd, err := proc.OpenPerfClock(unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_CPU_CLOCK, Bits: unix.PerfBitExcludeIdle}, period, -1, cpu)
+		fd, err := proc.OpenPerfClock(attr, period, -1, cpu)
 		if errors.Is(err, unix.ENODEV) {
-			continue // it is offline
-		} else if err != nil {
+			continue // This CPU is offline.
+		}
+		if err != nil {
 			return timers, err
 		}
 		timers = append(timers, os.NewFile(uintptr(fd), "timer"))
