@@ -181,7 +181,8 @@ func TestWhatANewReleaseLacksIsNamed(t *testing.T) {
 	t.Run("a field", func(t *testing.T) {
 		v.poke(t, v.findInLibrary(t, "\x00_current_waiting_monitor\x00")+1, 'x')
 		_, err := Open(v.kernel)
-		if text := fmt.Sprint(err); !strings.Contains(text, "JavaThread::_current_waiting_monitor") || !strings.Contains(text, remedy) {
+		text := fmt.Sprint(err)
+		if !strings.Contains(text, "JavaThread::_current_waiting_monitor") || !strings.Contains(text, remedy) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -60,11 +60,23 @@ func (r *reader) discoverRoots() []discovery {
 	}}}
 	threads, _ := r.readThreads(r.Threads(nil))
 	for _, t := range threads {
-		found = append(found, r.discoverScopes(&route{func(r *reader) hotspot.Object { return r.selfOf(t) }}))
+		found = append(found, r.discoverScopes(routeTo(t)))
 	}
 	return found
 }
 
+// routeTo leads to the java.lang.Thread of a platform thread. Once that thread has ended,
+// the JVM may use its handle for any other object, which is no fault.
+func routeTo(t hotspot.Thread) *route {
+	return &route{func(r *reader) hotspot.Object {
+		if self := r.Object(r.Resolve(t.Self)); self.Is(r.jdk.thread) {
+			return self
+		}
+		return r.Object(0)
+	}}
+}
+
+// discoverScopes returns the scopes that a thread has open. Each is found again by its depth.
 func (r *reader) discoverScopes(thread *route) discovery {
 	id := r.idOf(r.follow(thread))
 	found := discovery{owner: id}

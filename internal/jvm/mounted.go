@@ -83,7 +83,7 @@ func (r *reader) observe(c carrier, blockers *proc.Blockers) (sighting, error) {
 	if proc.IsGone(err) {
 		return s, nil
 	}
-	if err != nil || !thread.OffCPU {
+	if err != nil || !thread.OffCPU || s.clock == (proc.Clock{}) {
 		return sighting{Inspection: unsettled}, err
 	}
 	err = r.Attempt(func() {
@@ -92,7 +92,7 @@ func (r *reader) observe(c carrier, blockers *proc.Blockers) (sighting, error) {
 			s.Inspection = poll.Mounted(r.readStill(c, t, task, thread, blockers))
 		}
 	})
-	if isPassing(err) || r.kernel.Clock(c.TID) != s.clock {
+	if isTransient(err) || r.kernel.Clock(c.TID) != s.clock {
 		return sighting{Inspection: unsettled}, nil
 	}
 	return s, err

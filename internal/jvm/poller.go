@@ -5,7 +5,6 @@ package jvm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -37,11 +36,10 @@ type poller struct {
 	tick int
 	// nextRefresh is when every thread is read again.
 	nextRefresh time.Time
-	// failingSince is the first poll that failed after the last that did not, or zero. failure is the latest error.
-	failingSince time.Time
-	failure      error
-	waits        uint64 // ever begun
-	changes      poll.Changes
+	failures    failures
+	// waits counts those that have ever begun. It gives each its number.
+	waits   uint64
+	changes poll.Changes
 
 	// These are reused by each poll.
 	listed, due []hotspot.ThreadAddr
@@ -102,18 +100,16 @@ func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	}
 
 	refresh := now.After(p.nextRefresh)
-	p.failure = p.Attempt(func() { p.read(refresh) })
-	switch {
-	case p.failure == nil:
-		p.failingSince = time.Time{}
+	failure := p.Attempt(func() { p.read(refresh) })
+	if err := p.failures.record(failure, now); err != nil {
+		return poll.Changes{}, p.explain(err)
+	}
+	// A poll that fails leaves the slots as they are. Little is lost, since no wait can begin in a pause.
+	if failure == nil {
 		p.store(now, refresh)
-	case !isPassing(p.failure), isFault(p.failure) && p.failingFor(now) > longPause:
-		return poll.Changes{}, p.explain(p.failure)
-	default: // in a pause no wait can begin, so little is lost
-		p.failingSince = cmp.Or(p.failingSince, now)
 	}
 	// The pid may have come to mean another program, or another process.
-	if (refresh || p.failure != nil) && !p.kernel.Alive() {
+	if (refresh || failure != nil) && !p.kernel.Alive() {
 		return poll.Changes{}, p.kernel.Check()
 	}
 
@@ -129,20 +125,13 @@ func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	return p.changes, nil
 }
 
-func (p *poller) failingFor(now time.Time) time.Duration { return now.Sub(cmp.Or(p.failingSince, now)) }
-
-// pausedFor returns how long the collector has kept every poll from reading the JVM.
-func (p *poller) pausedFor(now time.Time) time.Duration {
-	if !errors.Is(p.failure, hotspot.ErrCollecting) {
-		return 0
-	}
-	return p.failingFor(now)
-}
-
 // stillWaits reports whether a carrier has stayed in its wait.
 func (p *poller) stillWaits(s *slot, now time.Time) bool {
 	w, clock := s.wait, p.clocks.Read(s.TID)
 	s.clock, s.clockTick = clock, p.tick
+	if clock == (proc.Clock{}) { // It could not be read, so it is no evidence of anything.
+		return false
+	}
 	if clock != w.clock && !p.hasOnlyRetried(s, now) {
 		return false
 	}

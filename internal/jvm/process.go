@@ -37,6 +37,9 @@ var (
 	ErrTooOld = hotspot.ErrTooOld
 	// ErrStarting means that the JVM cannot be read yet.
 	ErrStarting = hotspot.ErrStarting
+
+	errNoClocks = errors.New("the kernel shows no /proc/PID/task/TID/schedstat (CONFIG_SCHED_INFO), " +
+		"without which a stack may change unnoticed while it is read")
 )
 
 // A Process is a JVM that is open for reading. It is safe for concurrent use.
@@ -61,6 +64,9 @@ func Open(k *proc.Process) (*Process, error) {
 	p.vm, err = hotspot.Open(k, library)
 	if err == nil && p.vm.Release > hotspot.NewestRelease {
 		err = p.tryRelease()
+	}
+	if err == nil && k.Clock(k.PID) == (proc.Clock{}) {
+		err = errNoClocks
 	}
 	if err := p.explain(err); err != nil {
 		return nil, err
@@ -109,7 +115,7 @@ func (p *Process) explain(err error) error {
 	var unknown *hotspot.LayoutError
 	var fault hotspot.Fault
 	switch {
-	case errors.As(err, &unknown):
+	case errors.As(err, &unknown), errors.Is(err, errNoClocks):
 	case errors.As(err, &fault):
 		err = &hotspot.LayoutError{Version: p.vm.Version, Cause: fault}
 	default:

@@ -16,6 +16,8 @@ const (
 	longPause = 3 * time.Second
 	// maxFaults is how many attempts in a row may make no sense, before the JVM is given up on.
 	maxFaults = 20
+	// retryAfter is the rest between two attempts.
+	retryAfter = 500 * time.Microsecond
 )
 
 var errPaused = errors.New("the JVM stays inside a pause of its garbage collector")
@@ -33,14 +35,13 @@ type reader struct {
 	followedIn int
 }
 
-// newReader returns a reader. raw is as in [kernel.Batch].
+// newReader returns a reader. raw is as in [proc.Batch].
 func (p *Process) newReader(raw bool) *reader {
 	return &reader{Reader: p.vm.NewReader(raw), Process: p}
 }
 
 // steadily repeats read until an attempt succeeds. So read must begin by discarding what it found before.
 func (r *reader) steadily(ctx context.Context, read func()) error {
-	const retryAfter = 500 * time.Microsecond
 	start := time.Now()
 	for faults := 0; ; {
 		err := r.Attempt(read)
@@ -65,5 +66,5 @@ func isFault(err error) bool {
 	return ok
 }
 
-// isPassing reports whether another attempt may do better than one that failed with err.
-func isPassing(err error) bool { return isFault(err) || errors.Is(err, hotspot.ErrCollecting) }
+// isTransient reports whether another attempt may do better than one that failed with err.
+func isTransient(err error) bool { return isFault(err) || errors.Is(err, hotspot.ErrCollecting) }

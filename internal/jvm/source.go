@@ -4,6 +4,7 @@ package jvm
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -18,12 +19,13 @@ import (
 type source struct {
 	poller
 	timer *proc.Timer
+	sink  poll.Sink
 	// stopRecording ends the flight recording, if there is one, and waits for its last events.
 	stopRecording func()
 
 	// These last from one Review to the next, for those that meet a pause.
-	pool  poolState
-	tasks int
+	pool  reading[poolState]
+	tasks reading[int]
 	// counts is the budget for counting the tasks, which asks each executor.
 	counts pace.Budget
 }
@@ -32,7 +34,7 @@ type source struct {
 // events that polling cannot see, the source keeps a flight recording going.
 func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
 	return &source{
-		poller: p.newReader(!opts.Shared).newPoller(), timer: proc.NewTimer(ctx),
+		poller: p.newReader(!opts.Shared).newPoller(), timer: proc.NewTimer(ctx), sink: opts.Sink,
 		counts:        pace.Budget{Share: 0.001, MaxPeriod: 30 * time.Second},
 		stopRecording: p.startRecording(ctx, opts),
 	}
@@ -79,32 +81,55 @@ func (s *source) Review(context.Context) *dump.Dump {
 	}
 	s.readCounts()
 	d := &dump.Dump{Summary: s.summary(states)}
-	d.Summary.Tasks = s.tasks
-	s.pool.addTo(&d.Summary, workers)
-	if paused := s.pausedFor(time.Now()); paused >= longPause {
+	d.Summary.Tasks = s.tasks.value
+	s.pool.value.addTo(&d.Summary, workers)
+	if paused := s.failures.pausedFor(time.Now()); paused >= longPause {
 		d.Pause = s.pause(paused)
 	}
 	return d
 }
 
-// readCounts reads the scheduler, and counts the tasks as often as the budget allows. What
-// fails keeps its last value, and the next poll reports a failure that lasts.
+// readCounts reads the scheduler, and counts the tasks as often as the budget allows.
 func (s *source) readCounts() {
 	if s.jdk == nil {
 		return
 	}
-	var pool poolState
-	if s.Attempt(func() { pool = s.readPool() }) == nil {
-		s.pool = pool
-	}
-	s.counts.Run(func() {
-		var tasks int
-		err := s.Attempt(func() {
-			_, platform := s.readThreads(s.Threads(nil))
-			tasks = s.countTasks(platform)
-		})
-		if err == nil {
-			s.tasks = tasks
+	tell := func(loss string, err error) {
+		if err != nil {
+			s.sink.Tell(fmt.Sprintf("in process %d, %s: %v", s.kernel.PID, loss, err))
 		}
+	}
+	tell("the scheduler cannot be read, so starved carriers go unreported", s.pool.update(s.reader, s.readPool))
+	s.counts.Run(func() {
+		tell("the tasks cannot be counted", s.tasks.update(s.reader, func() int {
+			_, platform := s.readThreads(s.Threads(nil))
+			return s.countTasks(platform)
+		}))
 	})
+}
+
+// A reading is a value that is read again and again. Polls do not read it, so they do not notice if it cannot be.
+type reading[T poolState | int] struct {
+	value T
+	// faults counts those since the value was last read.
+	faults int
+}
+
+// update reads the value anew. An attempt that fails leaves the last one, unless that
+// keeps happening: then the value becomes zero, and update returns the fault, once.
+func (v *reading[T]) update(r *reader, read func() T) error {
+	const lastingFaults = 5
+	var value, zero T
+	err := r.Attempt(func() { value = read() })
+	switch {
+	case err == nil:
+		v.value, v.faults = value, 0
+	case isFault(err):
+		v.faults++
+		if v.faults == lastingFaults {
+			v.value = zero
+			return err
+		}
+	}
+	return nil
 }

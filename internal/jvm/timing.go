@@ -25,36 +25,39 @@ const (
 func (r *reader) timePins(ctx context.Context, d *dump.Dump) error {
 	poller := r.newPoller()
 	defer poller.clocks.Close()
+	if err := poller.pollUntilRead(ctx); err != nil {
+		return err
+	}
+	// Waits are numbered as they begin, so those up to this number have been there from the start.
+	firstWaits := poller.waits
 	var pinned sites.Times
 	var window time.Duration
-	// lasting has, by their tasks' ids, the pins that have been there at each look.
 	var lasting map[uint64]*dump.Task
-	pins := 0
-	for start, last := time.Now(), time.Now(); ; {
-		if _, err := poller.Poll(ctx); err != nil {
-			return err
-		}
+	mostLasting := 0
+	for start := time.Now(); ; {
 		uses, err := poller.Uses()
 		if err != nil {
 			return err
 		}
-		now, before := time.Now(), lasting
-		lasting = map[uint64]*dump.Task{}
+		step := time.Since(start) - window
+		window += step
 		for _, use := range uses {
-			if use.Task == nil || use.Custom {
-				continue
-			}
-			pinned.Add(use.Task.Pin, now.Sub(last))
-			if before == nil || before[use.Task.ID] == use.Task {
-				lasting[use.Task.ID] = use.Task
+			if use.Task != nil && !use.Custom {
+				pinned.Add(use.Task.Pin, step)
 			}
 		}
-		last, window, pins = now, now.Sub(start), max(pins, len(lasting))
-		if window >= pressureTime || (window >= lastingTime && len(lasting) == pins) {
+		var undecided int
+		lasting, undecided = poller.pinsAmong(firstWaits)
+		mostLasting = max(mostLasting, len(lasting))
+		allLast := len(lasting) > 0 && len(lasting) == mostLasting && undecided == 0
+		if window >= pressureTime || (window >= lastingTime && allLast) {
 			break
 		}
 		if !pace.Sleep(ctx, gaugeEvery) {
 			return context.Cause(ctx)
+		}
+		if _, err := poller.Poll(ctx); err != nil {
+			return err
 		}
 	}
 
@@ -67,4 +70,35 @@ func (r *reader) timePins(ctx context.Context, d *dump.Dump) error {
 		}
 	}
 	return nil
+}
+
+// pollUntilRead polls until a poll has read the JVM. One that meets a collection sees no thread at all.
+func (p *poller) pollUntilRead(ctx context.Context) error {
+	for {
+		if _, err := p.Poll(ctx); err != nil || !p.failures.ongoing() {
+			return err
+		}
+		if p.failures.pausedFor(time.Now()) > longPause {
+			return errPaused
+		}
+		if !pace.Sleep(ctx, retryAfter) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// pinsAmong looks at those of the first n waits that go on, on the JDK's own carriers. It returns the
+// pinned tasks by their ids, and counts the other waits, such as those whose look a collection has spoilt.
+func (p *poller) pinsAmong(n uint64) (pins map[uint64]*dump.Task, undecided int) {
+	pins = map[uint64]*dump.Task{}
+	for _, s := range p.slots {
+		switch {
+		case s.wait == nil || s.wait.hold.Task > n || s.Custom:
+		case s.wait.pinned == nil:
+			undecided++
+		default:
+			pins[s.wait.pinned.ID] = s.wait.pinned
+		}
+	}
+	return pins, undecided
 }

@@ -99,7 +99,8 @@ func (r *Reader) classWithin(addr uint64, depth int) *Class {
 	case c.isBoot:
 		r.boot.classByAddr[addr] = c
 	default:
-		r.classByAddr[addr], r.hasGrown = c, true
+		r.makeRoom(len(c.Name))
+		r.classByAddr[addr] = c
 	}
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unsafe"
 )
 
 const (
@@ -70,7 +71,11 @@ func (r *Reader) codeAt(pc uint64) *code {
 	}
 	if c == nil {
 		c = r.readCode(pc)
-		r.codeByPC[pc], r.hasGrown = c, true
+		if c == nil {
+			return nil
+		}
+		r.makeRoom(len(c.name) + len(c.calls)*int(unsafe.Sizeof(call{})))
+		r.codeByPC[pc] = c
 	}
 	*recent = c
 	return c
@@ -121,12 +126,15 @@ func (r *Reader) findBlob(pc uint64) uint64 {
 			if back == free || back > segment {
 				return 0
 			}
-			if block := space.start + segment<<shift; back == 0 && r.uint8(block+l.blockUsed) != 0 {
-				return block + l.blockSize
-			} else if back == 0 {
+			if back > 0 {
+				segment -= back
+				continue
+			}
+			header := space.start + segment<<shift
+			if r.uint8(header+l.blockUsed) == 0 {
 				return 0
 			}
-			segment -= back
+			return header + l.blockSize
 		}
 	}
 	return 0

@@ -7,39 +7,49 @@ import (
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/jvm/javaframe"
 )
 
-var (
-	// jdkPackages belong to the JDK whoever loads them. sharedPackages are also used by libraries.
-	jdkPackages    = []string{"java.", "jdk.", "sun."}
-	sharedPackages = []string{"javax.", "com.sun."}
-	// launchers have a main class that only starts the application.
-	launchers = []string{"org.springframework.boot.loader.", "io.quarkus.bootstrap.", "org.apache.catalina.startup."}
+// launchers are the packages of main classes that only start the application.
+var launchers = []string{"org.springframework.boot.loader.", "io.quarkus.bootstrap.", "org.apache.catalina.startup."}
+
+// An origin is the kind of place that a class was loaded from.
+type origin int
+
+const (
+	// unknownOrigin is that of the boot loader's classes, and of many that are generated.
+	unknownOrigin origin = iota
+	// inImage is a module of the runtime image: the JDK's, or one that jlink has added.
+	inImage
+	inJar
+	// inFolder includes a source file, and a folder in an archive, such as "app.jar/!BOOT-INF/classes/!/".
+	inFolder
 )
 
-func hasAnyPrefix(name string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
-// kindOf says whose code a class is. It is the application's if it has no package, if
-// it is in the main class's package or below, or if it does not come from a jar.
+// kindOf says whose code a class is. A name like the JDK's is not enough to make it the runtime's, since
+// libraries use "javax" and "com.sun" too. It is the application's if it has no package, if it
+// is in the main class's package or below, or if it comes from a folder.
 func (r *Reader) kindOf(c *Class) events.FrameKind {
 	if c.kind != "" {
 		return c.kind
 	}
-	kind := events.LibraryFrame
-	switch {
-	case hasAnyPrefix(c.Name, jdkPackages), c.isBoot && hasAnyPrefix(c.Name, sharedPackages):
+	kind, mark := events.LibraryFrame, r.Mark()
+	switch from := r.originOf(c); {
+	case javaframe.Kind(c.Name) == events.RuntimeFrame && (from == unknownOrigin || from == inImage):
 		kind = events.RuntimeFrame
-	case !strings.Contains(c.Name, "."), r.isBesideMain(c), r.isOutsideJars(c):
+	case !strings.Contains(c.Name, "."), from == inFolder, r.isBesideMain(c):
 		kind = events.AppFrame
 	}
+	// What was read never changes, but the headers of those objects do, as when a thread locks
+	// the class. That must not make the stack count as changed.
+	r.loads = r.loads[:mark]
 	if r.OK() {
 		c.kind = kind
 	}
 	return kind
 }
 
+// isBesideMain reports whether c is in the package of the main class, or below.
 func (r *Reader) isBesideMain(c *Class) bool {
 	// The modules of com.example.shop.web.Main are mostly all of com.example.shop.
 	const depth = 3
@@ -48,22 +58,35 @@ func (r *Reader) isBesideMain(c *Class) bool {
 		return false
 	}
 	main := r.classAt(uint64(mirror.Long(Field(r.uint32(r.classes.classOfMirror)))))
-	if main == nil || hasAnyPrefix(main.Name, launchers) {
+	if main == nil || slices.ContainsFunc(launchers, func(p string) bool { return strings.HasPrefix(main.Name, p) }) {
 		return false
 	}
 	parts := strings.Split(main.Name, ".")
 	return strings.HasPrefix(c.Name, strings.Join(parts[:min(len(parts)-1, depth)], ".")+".")
 }
 
-// isOutsideJars reports whether c was loaded from a folder or a source file. The folder
-// may be in an archive, as Spring Boot's "app.jar/!BOOT-INF/classes/!/" is.
-func (r *Reader) isOutsideJars(c *Class) bool {
-	mirror := r.mirror(c)
-	for _, name := range protectionDomainFields {
-		if _, ok := r.findField(mirror.Class, name); ok {
-			path := mirror.Follow(name, "codesource", "location", "path").Text()
-			return path != "" && !strings.HasSuffix(strings.TrimRight(path, "!/"), ".jar")
-		}
+// originOf reads the URL that a class's protection domain has for its code.
+func (r *Reader) originOf(c *Class) origin {
+	if c.isBoot {
+		return unknownOrigin
 	}
-	return false
+	mirror := r.mirror(c)
+	i := slices.IndexFunc(protectionDomainFields, func(name string) bool {
+		_, ok := r.findField(mirror.Class, name)
+		return ok
+	})
+	if i < 0 {
+		return unknownOrigin
+	}
+	url := mirror.Follow(protectionDomainFields[i], "codesource", "location")
+	switch path := url.Follow("path").Text(); {
+	case path == "":
+		return unknownOrigin
+	case url.Follow("protocol").Text() == "jrt":
+		return inImage
+	case strings.HasSuffix(strings.TrimRight(path, "!/"), ".jar"):
+		return inJar
+	default:
+		return inFolder
+	}
 }

@@ -2,7 +2,11 @@
 
 package hotspot
 
-import "github.com/vtdiag/vtdiag/events"
+import (
+	"unsafe"
+
+	"github.com/vtdiag/vtdiag/events"
+)
 
 const (
 	continuationClass = "jdk.internal.vm.Continuation"
@@ -57,7 +61,8 @@ func (r *Reader) methodAt(addr uint64) *method {
 	if !r.OK() {
 		return nil
 	}
-	r.methodByAddr[addr], r.hasGrown = m, true
+	r.makeRoom(len(m.function) + len(m.file) + len(m.lines)*int(unsafe.Sizeof(lineStart{})))
+	r.methodByAddr[addr] = m
 	return m
 }
 

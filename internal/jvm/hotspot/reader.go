@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // A Reader reads one JVM, on one goroutine. It remembers classes, code and stacks, so
@@ -38,13 +39,18 @@ type learned struct {
 	classByAddr  map[uint64]*Class
 	methodByAddr map[uint64]*method
 	codeByPC     map[uint64]*code
-	traceByKey   map[string]*Trace
+	traceByKey   snapshot.Stacks[*Trace]
 	// These two spare most look-ups in a map, of which each object and frame would take one.
 	recentClasses [recentSize]*Class
 	recentCode    [recentSize]*code
-	// hasGrown says that some of it is newer than the last look at the fault.
+	// hasGrown says that some of it is newer than the last call of [Reader.TakeFault].
 	hasGrown bool
+	// size is about how many bytes it takes.
+	size int
 }
+
+// maxLearned bounds what a reader remembers. A JVM that never pauses would else never make it forget.
+const maxLearned = 64 << 20
 
 // recentSize is a prime, since classes are aligned to a power of two.
 const recentSize = 251
@@ -61,18 +67,29 @@ func (vm *VM) NewReader(raw bool) *Reader {
 	r.boot = bootClasses{addrByName: map[string]uint64{}, classByAddr: map[uint64]*Class{}}
 	r.learned = learned{
 		classByAddr: map[uint64]*Class{}, methodByAddr: map[uint64]*method{},
-		codeByPC: map[uint64]*code{}, traceByKey: map[string]*Trace{},
+		codeByPC: map[uint64]*code{},
 	}
 	return r
 }
 
+// makeRoom must precede each new entry, which takes about size bytes besides its fixed part.
+func (l *learned) makeRoom(size int) {
+	const fixedPart = 256
+	if l.size > maxLearned {
+		l.forget()
+	}
+	l.size += fixedPart + size
+	l.hasGrown = true
+}
+
 func (l *learned) forget() {
+	l.size = 0
 	clear(l.recentClasses[:])
 	clear(l.recentCode[:])
 	clear(l.classByAddr)
 	clear(l.methodByAddr)
 	clear(l.codeByPC)
-	clear(l.traceByKey)
+	l.traceByKey = snapshot.Stacks[*Trace]{}
 }
 
 // ErrCollecting means that the collector may have moved what an attempt has read.

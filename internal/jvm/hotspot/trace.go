@@ -4,30 +4,38 @@ package hotspot
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 	"slices"
+	"strconv"
 	"sync"
+	"unsafe"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
+
+// This file turns the frames that a walk has found (unwind.go) into a stack:
+//
+//  1. The frames' addresses are joined into a key. A million tasks have few distinct keys, so
+//     most stacks end here, with the [Trace] that the key gave before.
+//  2. Each frame is decoded into its calls: one if it is interpreted, and else one for each
+//     method that is inlined at its return address (code.go). Hidden methods are left out.
+//  3. The stack must be whole. A task's ends in Continuation.enter, and if it is unmounted it
+//     begins where it yielded or was preempted. Anything else is a torn read, and a fault.
 
 const (
 	// maxStackCopy is far above the 1 MB that a thread's stack has by default.
 	maxStackCopy = 32 << 20
-	// maxKeptFrames and maxKeptKeys bound the stacks that are remembered.
-	maxKeptFrames = 1 << 20
-	maxKeptKeys   = 1 << 15
+	// maxKeptKeys bounds, in bytes, the keys of the stacks that a VM remembers. It allows about a million frames.
+	maxKeptKeys = 8 << 20
 )
 
 // A Trace is a stack, with the frames that Java's own stack traces show. Equal stacks
 // of one VM are the same Trace, unless there have been very many.
 type Trace struct {
 	Stack events.Stack
-	traceFacts
-}
 
-// traceFacts are what the hidden frames tell.
-type traceFacts struct {
+	// The rest is what the hidden frames tell.
+
 	// InDowncall says that the innermost frame has called a foreign function.
 	InDowncall bool
 	// UnderNativeCall says that native code, or the JVM, has called one of the frames.
@@ -102,7 +110,7 @@ func (r *Reader) trace() *Trace {
 			r.key = binary.LittleEndian.AppendUint64(r.key, f.method^uint64(f.monitors)<<48)
 		}
 	}
-	if trace := r.traceByKey[string(r.key)]; trace != nil {
+	if trace, ok := r.traceByKey.Find(r.key); ok {
 		return trace
 	}
 	trace := new(Trace)
@@ -116,11 +124,9 @@ func (r *Reader) trace() *Trace {
 	if len(trace.Stack) > 0 && r.walked[0].marks&entering != 0 {
 		trace.Stack[0].Monitors = max(trace.Stack[0].Monitors-1, 0)
 	}
-	if len(r.traceByKey) == maxKeptKeys {
-		clear(r.traceByKey)
-	}
 	trace = r.traces.intern(trace)
-	r.traceByKey[string(r.key)] = trace
+	r.makeRoom(len(r.key) + len(trace.Stack)*int(unsafe.Sizeof(events.Frame{})))
+	r.traceByKey.Add(string(r.key), trace)
 	return trace
 }
 
@@ -132,6 +138,10 @@ func (r *Reader) addFrame(trace *Trace, f physicalFrame, isInnermost bool) {
 	} else if c := r.codeAt(f.pc); c != nil {
 		calls = r.compiledCalls(c, f)
 		trace.InDowncall = trace.InDowncall || (isInnermost && c.role == downcallStub)
+	}
+	// One physical frame can stand for many inlined calls, so the walk's own bound is not enough.
+	if len(trace.Stack)+len(calls) > maxFrames {
+		r.Failf("the stack has over %d frames", maxFrames)
 	}
 	for _, c := range calls {
 		if !r.OK() {
@@ -172,33 +182,25 @@ func (r *Reader) compiledCalls(c *code, f physicalFrame) []call {
 	}
 }
 
-// A traceSet keeps one of each stack. Code that is compiled anew, or differently, gives equal ones.
+// A traceSet keeps one of each stack for all readers of a VM. Code that is compiled anew,
+// or differently, has other addresses but gives equal stacks.
 type traceSet struct {
 	mu     sync.Mutex
-	byHash map[uint64]*Trace
-	frames int
+	traces snapshot.Stacks[*Trace]
+	key    []byte
 }
 
-var traceSeed = maphash.MakeSeed()
-
 func (s *traceSet) intern(trace *Trace) *Trace {
-	var hash maphash.Hash
-	hash.SetSeed(traceSeed)
-	maphash.WriteComparable(&hash, trace.traceFacts)
-	for _, f := range trace.Stack {
-		maphash.WriteComparable(&hash, f)
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known := s.byHash[hash.Sum64()]
-	if known != nil && known.traceFacts == trace.traceFacts && slices.Equal(known.Stack, trace.Stack) {
-		return known
+	s.key = s.key[:0]
+	for _, fact := range []bool{trace.InDowncall, trace.UnderNativeCall, trace.isTask, trace.yields} {
+		s.key = strconv.AppendBool(s.key, fact)
 	}
-	if s.byHash == nil || s.frames > maxKeptFrames {
-		s.byHash, s.frames = map[uint64]*Trace{}, 0
-	}
-	trace.Stack = slices.Clone(trace.Stack) // without spare capacity
-	s.byHash[hash.Sum64()] = trace
-	s.frames += len(trace.Stack)
-	return trace
+	s.key = snapshot.AppendFrames(s.key, trace.Stack)
+	s.traces.MaxBytes = maxKeptKeys
+	return s.traces.Intern(s.key, func(string) *Trace {
+		trace.Stack = slices.Clone(trace.Stack) // The copy has no spare capacity.
+		return trace
+	})
 }

@@ -63,7 +63,8 @@ func (r addressRange) contains(addr uint64) bool { return r.start <= addr && add
 func Open(p *proc.Process, library proc.Library) (*VM, error) {
 	exports, err := library.Exports()
 	if err != nil {
-		return nil, ErrStarting // the loader has not mapped all of it
+		// Mostly the loader has not mapped all of it yet. If this lasts, the user needs the cause.
+		return nil, fmt.Errorf("%w (%w)", ErrStarting, err)
 	}
 	if exports.Lookup(exportPrefix+"Structs") == 0 {
 		return nil, ErrNotHotSpot
