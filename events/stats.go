@@ -1,8 +1,9 @@
 package events
 
 import (
-	"math"
 	"time"
+
+	"github.com/vtdiag/vtdiag/internal/events/bucket"
 )
 
 // Stats are a process's counters. They are kept apart from the stream, so they
@@ -94,28 +95,13 @@ type Histogram struct {
 
 // The shape of a [Histogram].
 const (
-	HistogramSchema = 2
-	FirstBucket     = -20 << HistogramSchema
-	Buckets         = 17<<HistogramSchema - FirstBucket + 1
+	HistogramSchema = bucket.Schema // 2
+	FirstBucket     = bucket.First  // -80
+	Buckets         = bucket.Count  // 149
 )
-
-// Bucket returns the index in [Histogram.Counts] for d.
-func Bucket(d time.Duration) int {
-	// A float64 is 2^exponent times a mantissa from 1 up to 2. The bounds are
-	// the mantissas of the powers of 2^(1/4), without their leading 1.
-	const mantissaBits, bias = 52, 1023
-	bits := math.Float64bits(float64(max(d, 1)) / float64(time.Second))
-	index := (int(bits>>mantissaBits) - bias) << HistogramSchema
-	for _, bound := range [...]uint64{0, 0x306fe0a31b715, 0x6a09e667f3bcc, 0xae89f995ad3ad} {
-		if bits&(1<<mantissaBits-1) > bound {
-			index++
-		}
-	}
-	return min(max(index-FirstBucket, 0), Buckets-1)
-}
 
 // Add counts d.
 func (h *Histogram) Add(d time.Duration) {
-	h.Counts[Bucket(d)]++
+	h.Counts[bucket.Index(d)]++
 	h.Sum += d.Seconds()
 }

@@ -37,7 +37,8 @@ func TestEachEventIsReceivedOrCountedAsDropped(t *testing.T) {
 
 		var dropped uint64
 		for i, sub := range subs {
-			if dropped += sub.Dropped(); len(received[i])+int(sub.Dropped()) != producers*each {
+			dropped += sub.Dropped()
+			if len(received[i])+int(sub.Dropped()) != producers*each {
 				t.Fatalf("received %d and dropped %d", len(received[i]), sub.Dropped())
 			}
 			var last [producers]uint64
@@ -56,17 +57,15 @@ func TestEachEventIsReceivedOrCountedAsDropped(t *testing.T) {
 
 func TestFilterSelectsKindsAndDurations(t *testing.T) {
 	var stream events.Stream
-	sub := events.Subscribe(events.Filter{Kinds: []events.Kind{events.Start, events.Pinned}, Threshold: time.Second}, &stream)
-	if !stream.Enabled(events.Start) || stream.Enabled(events.End) {
-		t.Error("the wrong kinds are enabled")
-	}
+	filter := events.Filter{Kinds: []events.Kind{events.Start, events.Pinned}, Threshold: time.Second}
+	sub := events.Subscribe(filter, &stream)
 	for _, kind := range events.Kinds() {
 		stream.Publish(events.Event{Kind: kind})
 	}
 	stream.Publish(events.Event{Kind: events.Pinned, Duration: time.Second})
 	sub.Close()
 	got := slices.Collect(sub.Events())
-	if len(got) != 2 || got[0].Kind != events.Start || got[1].Duration != time.Second || stream.Enabled(events.Start) {
+	if len(got) != 2 || got[0].Kind != events.Start || got[1].Duration != time.Second {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/events/queue"
 )
 
-var stream events.Stream
+var stream queue.Stream[events.Event]
 
 // Stream returns the stream of all tasks' start, end and submit-failed events,
 // for [events.Subscribe]. They cost next to nothing while nobody subscribes.
-func Stream() *events.Stream { return &stream }
+func Stream() *events.Stream { return (*events.Stream)(&stream) }
 
 func (t *task) parentSeq() uint64 {
 	if t.parent == nil {
@@ -24,10 +25,14 @@ func (t *task) parentSeq() uint64 {
 
 // publish publishes the start of t, or with an outcome its end.
 func (t *task) publish(outcome events.Outcome, duration time.Duration) {
-	var life events.Life
+	var life queue.Life
 	life.Name, life.Scope, life.Parent = t.name, t.seq, t.parentSeq()
-	life.Start, life.Duration, life.Outcome = epoch.UnixNano()+int64(t.start), duration, outcome
-	stream.PublishLife(&life)
+	life.Start, life.Duration, life.Outcome = epoch.UnixNano()+int64(t.start), duration, string(outcome)
+	kind := events.End
+	if outcome == "" {
+		kind, duration = events.Start, queue.Untimed
+	}
+	stream.Publish(string(kind), duration, &life, nil)
 }
 
 // A cancelledError marks the cause of a cancelled wait, which may itself be
@@ -42,7 +47,10 @@ func cancellation(ctx context.Context) error {
 }
 
 var refusalOf = map[error]events.Reason{
-	ErrLimit: events.SubmitLimit, ErrQueueFull: events.SubmitQueueFull, ErrTimeout: events.SubmitTimeout, ErrClosed: events.SubmitClosed,
+	ErrLimit:     events.SubmitLimit,
+	ErrQueueFull: events.SubmitQueueFull,
+	ErrTimeout:   events.SubmitTimeout,
+	ErrClosed:    events.SubmitClosed,
 }
 
 // refuse records that t did not start because of err, and returns the error for its submitter.
@@ -54,9 +62,9 @@ func (t *task) refuse(err error) error {
 		return err // there was no function to submit
 	}
 	t.tally.refuse(reason)
-	if stream.Enabled(events.SubmitFailed) {
+	if stream.Enabled(string(events.SubmitFailed)) {
 		from := submitter()
-		stream.Publish(events.Event{
+		Stream().Publish(events.Event{
 			Kind: events.SubmitFailed, Time: time.Now().UTC(), PID: os.Getpid(),
 			Task:   events.Task{ID: t.seq, Name: t.name, Scope: t.seq, Parent: t.parentSeq()},
 			Reason: reason, Stack: from.stack, Site: from.site,

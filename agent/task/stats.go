@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/events/bucket"
 )
 
 var (
@@ -131,7 +132,7 @@ type histogram struct {
 }
 
 func (h *histogram) add(d time.Duration) {
-	h.counts[events.Bucket(d)].Add(1)
+	h.counts[bucket.Index(d)].Add(1)
 	if d >= time.Millisecond {
 		h.milliseconds.Add(uint64(d / time.Millisecond))
 	}

@@ -6,9 +6,10 @@ import (
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
 )
 
-// An encoder appends values as a [cursor] reads them.
+// An encoder appends values in the encoding of a chunk's events.
 type encoder []byte
 
 func (e encoder) uint(n uint64) encoder {
@@ -39,7 +40,9 @@ func (e encoder) bool(b bool) encoder {
 	return append(e, 0)
 }
 
-func (e encoder) string(s string) encoder { return append(append(e, stringUTF8).ints(len(s)), s...) }
+func (e encoder) string(s string) encoder {
+	return append(append(e, jfrchunk.StringUTF8).ints(len(s)), s...)
+}
 
 // event appends an event's size, which counts itself, and its body.
 func (e encoder) event(body encoder) encoder {
@@ -50,10 +53,10 @@ func (e encoder) event(body encoder) encoder {
 	return append(e.ints(len(body)+width), body...)
 }
 
-// A keyring numbers the constants of one class. The JDK takes a key that the
+// A keyTable numbers the constants of one class. The JDK takes a key that the
 // chunk before had for the very same object, and groups events by that. So a value
 // keeps its key, and when the keys start over they change their parity.
-type keyring struct {
+type keyTable struct {
 	keys   map[string]*constantKey
 	parity uint64
 	// entries has count values for the chunk that is being written.
@@ -69,7 +72,7 @@ type constantKey struct {
 // pools hold the constants of the chunk that is being written.
 type pools struct {
 	chunk   int
-	byClass [idContext + 1]keyring
+	byClass [idContext + 1]keyTable
 	// These spare the encoding of what most events have.
 	strings map[string]uint64
 	stacks  map[*events.Frame]knownStack
@@ -94,9 +97,10 @@ func (p *pools) reset() {
 	p.chunk++
 	p.strings, p.stacks, p.groups = map[string]uint64{}, map[*events.Frame]knownStack{}, map[group]uint64{}
 	for i := range p.byClass {
-		ring := &p.byClass[i]
-		if ring.entries, ring.count = nil, 0; ring.keys == nil || len(ring.keys) > maxKeys {
-			ring.keys, ring.parity = map[string]*constantKey{}, 1-ring.parity
+		table := &p.byClass[i]
+		table.entries, table.count = nil, 0
+		if table.keys == nil || len(table.keys) > maxKeys {
+			table.keys, table.parity = map[string]*constantKey{}, 1-table.parity
 		}
 	}
 }
@@ -110,14 +114,14 @@ func (p *pools) size() (n int) {
 
 // key returns the key of an encoded value, which is never zero.
 func (p *pools) key(class int, value encoder) uint64 {
-	ring := &p.byClass[class]
-	k := ring.keys[string(value)]
+	table := &p.byClass[class]
+	k := table.keys[string(value)]
 	if k == nil {
-		k = &constantKey{key: 2*uint64(len(ring.keys)) + 1 + ring.parity}
-		ring.keys[string(value)] = k
+		k = &constantKey{key: 2*uint64(len(table.keys)) + 1 + table.parity}
+		table.keys[string(value)] = k
 	}
 	if k.chunk != p.chunk {
-		k.chunk, ring.entries, ring.count = p.chunk, append(ring.entries.uint(k.key), value...), ring.count+1
+		k.chunk, table.entries, table.count = p.chunk, append(table.entries.uint(k.key), value...), table.count+1
 	}
 	return k.key
 }
@@ -126,12 +130,12 @@ func (p *pools) key(class int, value encoder) uint64 {
 func (p *pools) checkpoint() encoder {
 	var all encoder
 	count := 0
-	for class, ring := range p.byClass {
-		if ring.count > 0 {
-			all, count = append(all.ints(class, ring.count), ring.entries...), count+1
+	for class, table := range p.byClass {
+		if table.count > 0 {
+			all, count = append(all.ints(class, table.count), table.entries...), count+1
 		}
 	}
-	return append(encoder(nil).ints(checkpointEvent, 0, 0, 0, 1, count), all...)
+	return append(encoder(nil).ints(jfrchunk.CheckpointEvent, 0, 0, 0, 1, count), all...)
 }
 
 func (p *pools) string(s string) uint64 {
@@ -145,7 +149,8 @@ func (p *pools) string(s string) uint64 {
 
 func (p *pools) thread(pid, tid int, task events.Task) uint64 {
 	name := p.string(task.Name)
-	return p.key(idThread, encoder(nil).uints(name, uint64(tid), name, task.ID, 0).bool(tid == 0).uints(uint64(pid), task.Scope, task.Parent))
+	value := encoder(nil).uints(name, uint64(tid), name, task.ID, 0).bool(tid == 0)
+	return p.key(idThread, value.uints(uint64(pid), task.Scope, task.Parent))
 }
 
 func (p *pools) group(pid int, task *events.Task) uint64 {
@@ -159,7 +164,7 @@ func (p *pools) group(pid int, task *events.Task) uint64 {
 }
 
 // frame appends a StackFrame. Java's tools take the first frame with a class
-// loader for the application's, so a library's gets none.
+// loader for the application's, so the runtime's get none.
 func (p *pools) frame(e encoder, f events.Frame) encoder {
 	owner, name := "", f.Function
 	if dot := strings.LastIndexByte(name, '.'); dot > 0 {

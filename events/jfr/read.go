@@ -6,18 +6,17 @@
 package jfr
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
-	"maps"
-	"slices"
-	"time"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
+
+// EventName returns the JDK's name for a kind of event, such as "jdk.VirtualThreadPinned".
+func EventName(kind events.Kind) string { return jfrchunk.EventClasses[kind] }
 
 // ErrUnfinished means that a JVM had not closed its recording: it crashed, or
 // still runs. All that it had flushed has been read.
@@ -30,88 +29,33 @@ var ErrUnfinished = errors.New("the recording was not closed, so it may lack its
 // recording. A fault is yielded last, with its place, after all that could be read.
 func Read(r io.Reader) iter.Seq2[*events.Event, error] {
 	return func(yield func(*events.Event, error) bool) {
-		in := reader{r: bufio.NewReader(r), yield: yield, open: map[events.PinID]events.Event{}}
-		err := in.chunks()
-		for _, pin := range slices.SortedFunc(maps.Values(in.open), func(a, b events.Event) int { return a.Began().Compare(b.Began()) }) {
-			extend(&pin, in.end)
-			in.stopped = in.stopped || !yield(&pin, nil)
+		// A pin that has begun is held back, since the event for the whole of it may yet come.
+		var open sites.Open
+		stopped := false
+		ending, err := jfrchunk.ReadAll(r, func(e *events.Event, isPinBegan bool) bool {
+			if isPinBegan && open.Begin(new(*e)) {
+				return true
+			}
+			if e.Kind == events.Pinned {
+				open.End(e)
+			}
+			stopped = !yield(e, nil)
+			return !stopped
+		})
+		if stopped {
+			return
 		}
-		if err != nil && !in.stopped {
+		for _, pin := range open.OldestFirst() {
+			extend(pin, ending.Time)
+			if !yield(pin, nil) {
+				return
+			}
+		}
+		if err == nil && ending.Unfinished {
+			err = ErrUnfinished
+		}
+		if err != nil {
 			yield(nil, err)
 		}
 	}
-}
-
-type reader struct {
-	r       *bufio.Reader
-	yield   func(*events.Event, error) bool
-	stopped bool
-	// open has the pins that have begun, and whose own events have yet to come.
-	open map[events.PinID]events.Event
-	end  time.Time
-	data []byte
-}
-
-func (in *reader) event(e *events.Event, began bool) bool {
-	switch {
-	case began && len(in.open) < maxOpen:
-		in.open[e.PinID()] = *e
-		return true
-	case e.Kind == events.Pinned && len(in.open) > 0:
-		delete(in.open, e.PinID())
-	}
-	in.stopped = !in.yield(e, nil)
-	return !in.stopped
-}
-
-func (in *reader) chunks() error {
-	var unfinished error
-	var known knownMetadata
-	for offset := 0; !in.stopped; offset += len(in.data) {
-		start, errRead := in.r.Peek(headerSize)
-		h, err := parseHeader(start)
-		switch {
-		case errRead != nil && !errors.Is(errRead, io.EOF):
-			return fmt.Errorf("at byte %d: %w", offset, errRead)
-		case len(start) == 0 && offset == 0:
-			return errors.New("it is empty")
-		case len(start) == 0, err != nil && unfinished != nil:
-			return unfinished
-		case err != nil && offset == 0 && !bytes.HasPrefix(start, []byte(magic)):
-			return errors.New("at byte 0: it is no flight recording; vtdiag dump reads dumps and logs")
-		case err != nil:
-			return fmt.Errorf("at byte %d: %w", offset, err)
-		}
-
-		in.data, errRead = readMore(in.data[:0], in.r, int(h.Size))
-		c := chunk{header: h, data: in.data, knownMetadata: known}
-		fault, faulty := errors.AsType[placedError](c.read(in.event))
-		known, in.end = c.knownMetadata, time.Unix(0, h.StartNanos+h.Duration)
-		switch {
-		case errors.Is(errRead, io.EOF), errors.Is(errRead, io.ErrUnexpectedEOF):
-			return fmt.Errorf("at byte %d: it is cut off, %d bytes before the end of a chunk", offset+len(in.data), int(h.Size)-len(in.data))
-		case errRead != nil:
-			return fmt.Errorf("at byte %d: %w", offset+len(in.data), errRead)
-		case faulty:
-			return fmt.Errorf("at byte %d: %w", offset+fault.offset, fault)
-		case h.State != 0:
-			unfinished = ErrUnfinished
-		}
-	}
-	return nil
-}
-
-// readMore appends from r until data has the given size. It allocates in step
-// with what is really there, whatever size a header has claimed.
-func readMore(data []byte, r io.Reader, size int) ([]byte, error) {
-	const firstStep = 1 << 20
-	for len(data) < size {
-		step := min(size-len(data), max(3*len(data), firstStep))
-		data = slices.Grow(data, step)
-		n, err := io.ReadFull(r, data[len(data):][:step])
-		if data = data[:len(data)+n]; err != nil {
-			return data, err
-		}
-	}
-	return data, nil
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
 )
 
 // The ids of the classes that a Writer declares.
@@ -24,11 +26,6 @@ const (
 )
 
 const (
-	contextClass = "vtdiag.Context"
-	// pinBeganClass stands in for a pin until it ends. It has a name of its own so
-	// that Java's tools count the pin once.
-	pinBeganClass = "vtdiag.PinBegan"
-
 	timeField  = "startTime:long@jdk.jfr.Timestamp "
 	spanField  = "duration:long@jdk.jfr.Timespan "
 	taskFields = "eventThread:*java.lang.Thread javaThreadId:long parentOffset:long "
@@ -37,31 +34,35 @@ const (
 		"taskAge:long@jdk.jfr.Timespan context:*vtdiag.Context"
 )
 
+// A class is a type that the metadata declares.
+type class struct{ name, super, fields string }
+
 // schema lists the classes from id 2 on. A field is "name:class", where the class
 // may have "*" for a key in its pool, "[]" for an array, and "@" and a unit of ticks.
 // The fields that the JDK's classes lack come last in each.
-var schema = []struct{ name, super, fields string }{
+var schema = []class{
 	{"jdk.VirtualThreadStart", eventSuper, timeField + taskFields},
 	{"jdk.VirtualThreadEnd", eventSuper, timeField + spanField + taskFields + "outcome:*jdk.types.Symbol"},
 	{"jdk.VirtualThreadPinned", eventSuper, pinFields},
 	{"jdk.VirtualThreadSubmitFailed", eventSuper, timeField + taskFields +
 		"stackTrace:*jdk.types.StackTrace exceptionMessage:*jdk.types.Symbol context:*vtdiag.Context"},
-	{pinBeganClass, eventSuper, pinFields},
-	{symbolClass, "", "string:java.lang.String"},
-	{threadClass, "", "osName:*jdk.types.Symbol osThreadId:long javaName:*jdk.types.Symbol javaThreadId:long " +
-		"group:*jdk.types.ThreadGroup virtual:boolean pid:long scope:long parent:long"},
+	{jfrchunk.PinBeganClass, eventSuper, pinFields},
+	{jfrchunk.SymbolClass, "", "string:java.lang.String"},
+	{jfrchunk.ThreadClass, "", "osName:*jdk.types.Symbol osThreadId:long javaName:*jdk.types.Symbol " +
+		"javaThreadId:long group:*jdk.types.ThreadGroup virtual:boolean pid:long scope:long parent:long"},
 	{"jdk.types.ClassLoader", "", "type:*java.lang.Class name:*jdk.types.Symbol"},
-	{classClass, "", "classLoader:*jdk.types.ClassLoader name:*jdk.types.Symbol modifiers:int hidden:boolean"},
-	{methodClass, "", "type:*java.lang.Class name:*jdk.types.Symbol descriptor:*jdk.types.Symbol modifiers:int hidden:boolean file:*jdk.types.Symbol"},
-	{stackClass, "", "truncated:boolean frames:[]jdk.types.StackFrame"},
-	{contextClass, "", "ongoing:boolean atLeast:boolean reason:*jdk.types.Symbol detail:*jdk.types.Symbol " +
-		"site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String " +
+	{jfrchunk.ClassClass, "", "classLoader:*jdk.types.ClassLoader name:*jdk.types.Symbol modifiers:int hidden:boolean"},
+	{jfrchunk.MethodClass, "", "type:*java.lang.Class name:*jdk.types.Symbol descriptor:*jdk.types.Symbol " +
+		"modifiers:int hidden:boolean file:*jdk.types.Symbol"},
+	{jfrchunk.StackClass, "", "truncated:boolean frames:[]jdk.types.StackFrame"},
+	{jfrchunk.ContextClass, "", "ongoing:boolean atLeast:boolean reason:*jdk.types.Symbol " +
+		"detail:*jdk.types.Symbol site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String " +
 		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean"},
 
 	{"jdk.types.StackFrame", "", "method:*jdk.types.Method lineNumber:int bytecodeIndex:int type:*jdk.types.Symbol " +
 		"kind:*jdk.types.Symbol monitors:int"},
 	{"jdk.types.ThreadGroup", "", "parent:*jdk.types.ThreadGroup name:java.lang.String"},
-	{stringClass, "", ""},
+	{jfrchunk.StringClass, "", ""},
 	{"boolean", "", ""},
 	{"int", "", ""},
 	{"long", "", ""},
@@ -80,7 +81,7 @@ type element struct {
 }
 
 func idOf(name string) string {
-	return strconv.Itoa(idStart + slices.IndexFunc(schema, func(c struct{ name, super, fields string }) bool { return c.name == name }))
+	return strconv.Itoa(idStart + slices.IndexFunc(schema, func(c class) bool { return c.name == name }))
 }
 
 func fieldElement(spec string) element {
@@ -107,14 +108,15 @@ var metadata = sync.OnceValue(func() encoder {
 		if c.super != "" {
 			e.attributes = append(e.attributes, "superType", c.super)
 		}
-		if c.name == symbolClass { // so that it reads as its string
+		if c.name == jfrchunk.SymbolClass { // so that it reads as its string
 			e.attributes = append(e.attributes, "simpleType", "true")
 		}
 		for spec := range strings.FieldsSeq(c.fields) {
 			e.children = append(e.children, fieldElement(spec))
 		}
 		if c.super == annotationSuper && c.fields != "" { // else the JDK prints a time as a number
-			e.children = append(e.children, element{tag: "annotation", attributes: []string{"class", idOf("jdk.jfr.ContentType")}})
+			contentType := element{tag: "annotation", attributes: []string{"class", idOf("jdk.jfr.ContentType")}}
+			e.children = append(e.children, contentType)
 		}
 		classes.children = append(classes.children, e)
 	}
@@ -139,10 +141,11 @@ var metadata = sync.OnceValue(func() encoder {
 			write(child)
 		}
 	}
-	write(element{tag: "root", children: []element{classes, {tag: "region", attributes: []string{"locale", "en", "gmtOffset", "0"}}}})
+	region := element{tag: "region", attributes: []string{"locale", "en", "gmtOffset", "0"}}
+	write(element{tag: "root", children: []element{classes, region}})
 
 	const schemaID = 0x7674_0002 // a chunk with another schema needs another
-	body := encoder(nil).ints(metadataEvent, 0, 0, schemaID, len(table))
+	body := encoder(nil).ints(jfrchunk.MetadataEvent, 0, 0, schemaID, len(table))
 	for _, s := range table {
 		body = body.string(s)
 	}

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
+	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
-
-// maxOpen bounds the pins that go on, which would pile up if their ends were lost.
-const maxOpen = 1 << 18
 
 // A Writer writes the events of a stream as a recording that Java's tools read
 // too. Each flush is a whole chunk in one write, so any run of its chunks is a
@@ -25,17 +22,13 @@ type Writer struct {
 
 	pools
 	events, body encoder
-	open         map[events.PinID]*openPin
-}
-
-type openPin struct {
-	events.Event
-	written bool
+	// open has the pins that go on, and unwritten those of them that no chunk tells of yet.
+	open, unwritten sites.Open
 }
 
 // NewWriter returns a writer of a recording that begins at start.
 func NewWriter(w io.Writer, start time.Time) *Writer {
-	writer := &Writer{w: w, epoch: start.UnixNano(), began: start.UnixNano(), open: map[events.PinID]*openPin{}}
+	writer := &Writer{w: w, epoch: start.UnixNano(), began: start.UnixNano()}
 	writer.reset()
 	return writer
 }
@@ -53,13 +46,15 @@ func (w *Writer) Add(e *events.Event) {
 	case events.End:
 		w.add(task(w.body.uints(idEnd, ticks, uint64(e.Duration))).uint(w.string(string(e.Outcome))))
 	case events.SubmitFailed:
-		w.add(task(w.body.uints(idSubmitFailed, ticks)).uints(w.stack(e.Stack), w.string(cmp.Or(e.Detail, string(e.Reason))), w.context(e)))
+		body := task(w.body.uints(idSubmitFailed, ticks))
+		w.add(body.uints(w.stack(e.Stack), w.string(cmp.Or(e.Detail, string(e.Reason))), w.context(e)))
 	case events.Pinned:
 		if !e.Ongoing {
-			delete(w.open, e.PinID())
+			w.open.End(e)
+			w.unwritten.End(e)
 			w.addPin(idPinned, e)
-		} else if len(w.open) < maxOpen {
-			w.open[e.PinID()] = &openPin{Event: *e}
+		} else if pin := new(*e); w.open.Begin(pin) {
+			w.unwritten.Begin(pin)
 		}
 	}
 }
@@ -69,8 +64,9 @@ func (w *Writer) addPin(class uint64, e *events.Event) {
 	if e.Carrier.TID != 0 {
 		carrier = w.thread(e.PID, e.Carrier.TID, events.Task{})
 	}
-	w.add(w.body.uints(class, uint64(e.Began().UnixNano()-w.epoch), uint64(e.Duration), w.thread(e.PID, 0, e.Task), w.stack(e.Stack),
-		w.string(e.BlockedOn), w.string(string(e.Reason)), carrier, uint64(e.Task.Age), w.context(e)))
+	body := w.body.uints(class, uint64(e.Began().UnixNano()-w.epoch), uint64(e.Duration))
+	body = body.uints(w.thread(e.PID, 0, e.Task), w.stack(e.Stack))
+	w.add(body.uints(w.string(e.BlockedOn), w.string(string(e.Reason)), carrier, uint64(e.Task.Age), w.context(e)))
 }
 
 func (w *Writer) add(body encoder) { w.events, w.body = w.events.event(body), body[:0] }
@@ -81,18 +77,18 @@ func (w *Writer) Buffered() int { return len(w.events) + w.size() }
 // Repeat has the next chunk tell again of the pins that go on. Call it when
 // earlier chunks have been dropped.
 func (w *Writer) Repeat() {
-	for _, pin := range w.open {
-		pin.written = false
+	for pin := range w.open.All() {
+		w.unwritten.Begin(pin)
 	}
 }
 
 // Flush writes a chunk that ends at now, unless there is nothing new. The pins
 // that go on are in it too, in case the recording is never closed.
 func (w *Writer) Flush(now time.Time) error {
-	for _, pin := range w.pins(func(pin *openPin) bool { return !pin.written }) {
-		w.addPin(idPinBegan, &pin.Event)
-		pin.written = true
+	for _, pin := range w.unwritten.OldestFirst() {
+		w.addPin(idPinBegan, pin)
 	}
+	w.unwritten.Clear()
 	if len(w.events) == 0 {
 		return nil
 	}
@@ -102,11 +98,12 @@ func (w *Writer) Flush(now time.Time) error {
 // Close writes the last chunk, in which the pins that go on are marked as Ongoing,
 // and last until end. It does not close the underlying writer.
 func (w *Writer) Close(end time.Time) error {
-	for _, pin := range w.pins(func(*openPin) bool { return true }) {
-		extend(&pin.Event, end)
-		w.addPin(idPinned, &pin.Event)
+	for _, pin := range w.open.OldestFirst() {
+		extend(pin, end)
+		w.addPin(idPinned, pin)
 	}
-	clear(w.open)
+	w.open.Clear()
+	w.unwritten.Clear()
 	return w.writeChunk(end)
 }
 
@@ -117,21 +114,16 @@ func extend(pin *events.Event, end time.Time) {
 	}
 }
 
-// pins returns some of the open pins, the oldest first.
-func (w *Writer) pins(wanted func(*openPin) bool) []*openPin {
-	pins := slices.DeleteFunc(slices.Collect(maps.Values(w.open)), func(pin *openPin) bool { return !wanted(pin) })
-	slices.SortFunc(pins, func(a, b *openPin) int { return a.Began().Compare(b.Began()) })
-	return pins
-}
-
 func (w *Writer) writeChunk(end time.Time) error {
 	const compressedIntegers = 1
-	h := header{
-		Magic: [4]byte([]byte(magic)), Major: 2, Minor: 1, Flags: compressedIntegers, Metadata: headerSize,
-		StartNanos: w.began, Duration: max(end.UnixNano()-w.began, 0), StartTicks: w.began - w.epoch, TicksPerSecond: int64(time.Second),
+	h := jfrchunk.Header{
+		Magic: [4]byte([]byte(jfrchunk.Magic)), Major: 2, Minor: 1, Flags: compressedIntegers,
+		Metadata:   jfrchunk.HeaderSize,
+		StartNanos: w.began, Duration: max(end.UnixNano()-w.began, 0),
+		StartTicks: w.began - w.epoch, TicksPerSecond: int64(time.Second),
 	}
 	// With the events last, a chunk that is cut off can be read up to the cut.
-	chunk := make(encoder, headerSize, headerSize+len(metadata())+w.Buffered()+256).event(metadata())
+	chunk := make(encoder, jfrchunk.HeaderSize, jfrchunk.HeaderSize+len(metadata())+w.Buffered()+256).event(metadata())
 	h.Checkpoint = int64(len(chunk))
 	chunk = append(chunk.event(w.checkpoint()), w.events...)
 	h.Size = int64(len(chunk))

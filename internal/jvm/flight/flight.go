@@ -26,7 +26,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
 	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
@@ -93,7 +93,7 @@ func (r *recorder) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer repository.close()
-	follower := jfr.NewFollower(repository, since)
+	follower := jfrchunk.NewFollower(repository, since)
 	defer follower.Close()
 	publisher := newPublisher(r.process, r.opts, since)
 	read := func() {

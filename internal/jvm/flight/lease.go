@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
@@ -39,7 +39,7 @@ type lease struct {
 }
 
 // keepRenewing returns when ctx is done, or the JVM must not record any longer.
-func (r *recorder) keepRenewing(ctx context.Context, repository folder, follower *jfr.Follower) error {
+func (r *recorder) keepRenewing(ctx context.Context, repository folder, follower *jfrchunk.Follower) error {
 	for pace.Sleep(ctx, checkInterval) {
 		if err := r.awaitFit(ctx); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (r *recorder) keepRenewing(ctx context.Context, repository folder, follower
 }
 
 // renew starts the next lease before it stops the last, so that no event falls between them.
-func (r *recorder) renew(ctx context.Context, follower *jfr.Follower) error {
+func (r *recorder) renew(ctx context.Context, follower *jfrchunk.Follower) error {
 	running, err := r.runningRecordings(ctx)
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (r *recorder) start(ctx context.Context, running []string) (lease, error) {
 
 // enable returns the arguments of JFR.start that turn on a kind of event.
 func enable(kind events.Kind, withStack bool) string {
-	return fmt.Sprintf(" +%[1]s#enabled=true +%[1]s#stackTrace=%[2]t", jfr.EventName(kind), withStack)
+	return fmt.Sprintf(" +%[1]s#enabled=true +%[1]s#stackTrace=%[2]t", jfrchunk.EventClasses[kind], withStack)
 }
 
 // stop stops a lease, also after the watch has ended. A JVM that does not answer in time

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/jvm/jfrchunk"
 	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
@@ -36,7 +36,7 @@ func newPublisher(process *proc.Process, opts poll.Options, since time.Time) *pu
 }
 
 // publishNew publishes what the JVM has written since the last call.
-func (p *publisher) publishNew(follower *jfr.Follower) error {
+func (p *publisher) publishNew(follower *jfrchunk.Follower) error {
 	defer p.publishEarlyEnds()
 	return follower.Poll(p.add)
 }

@@ -1,8 +1,6 @@
-package jfr
+package jfrchunk
 
-import (
-	"unicode/utf16"
-)
+import "unicode/utf16"
 
 // maxNesting bounds structs within structs, which metadata could make cyclic.
 const maxNesting = 16
@@ -29,11 +27,12 @@ func (c *cursor) byte() byte {
 	return c.data[c.pos-1]
 }
 
-// uint reads an integer. It is LEB128, but that a ninth byte counts in full.
+// uint reads an integer. It is LEB128, except that a ninth byte counts in full.
 func (c *cursor) uint() (n uint64) {
 	if rest := c.data[c.pos:]; len(rest) >= 8 {
 		for i, b := range rest[:8] {
-			if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+			n |= uint64(b&0x7f) << (7 * i)
+			if b < 0x80 {
 				c.pos += i + 1
 				return n
 			}
@@ -45,7 +44,8 @@ func (c *cursor) uint() (n uint64) {
 func (c *cursor) slowUint() (n uint64) {
 	for shift := 0; shift < 56; shift += 7 {
 		b := c.byte()
-		if n |= uint64(b&0x7f) << shift; b < 0x80 {
+		n |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return n
 		}
 	}
@@ -76,7 +76,7 @@ const (
 	stringNull = iota
 	stringEmpty
 	stringPooled
-	stringUTF8
+	StringUTF8
 	stringUTF16
 	stringLatin1
 )
@@ -87,7 +87,7 @@ func (c *cursor) string() (text string, key uint64) {
 	case stringNull, stringEmpty:
 	case stringPooled:
 		key = c.uint()
-	case stringUTF8:
+	case StringUTF8:
 		text = string(c.bytes(c.count()))
 	case stringUTF16, stringLatin1:
 		units := make([]uint16, c.count())
@@ -126,10 +126,10 @@ func (c *cursor) skipValue(t *class, depth int) {
 		c.bytes(t.width)
 	case t.width == varying:
 		c.uint()
-	case t.name == stringClass && c.pos < len(c.data) && c.data[c.pos] == stringUTF8:
+	case t.name == StringClass && c.pos < len(c.data) && c.data[c.pos] == StringUTF8:
 		c.byte()
 		c.bytes(c.count())
-	case t.name == stringClass:
+	case t.name == StringClass:
 		c.string()
 	case depth == maxNesting || len(t.fields) == 0: // so that each step reads a byte
 		c.fail()

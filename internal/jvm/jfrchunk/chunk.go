@@ -1,4 +1,4 @@
-package jfr
+package jfrchunk
 
 import (
 	"cmp"
@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	magic = "FLR\x00"
+	// Magic opens each chunk.
+	Magic = "FLR\x00"
 	// maxChunk is a hundred times what a JVM writes by default.
 	maxChunk = 1 << 30
 
-	// The ids of the two events that every chunk has.
-	metadataEvent, checkpointEvent = 0, 1
+	// MetadataEvent and CheckpointEvent are the ids of the two events that every chunk has.
+	MetadataEvent, CheckpointEvent = 0, 1
 	// updating is the state of a header that is being written.
 	updating = 255
 )
 
-// A header opens a chunk, in big-endian order.
-type header struct {
+// A Header opens a chunk, in big-endian order.
+type Header struct {
 	Magic                      [4]byte
 	Major, Minor               uint16
 	Size, Checkpoint, Metadata int64
@@ -34,16 +35,17 @@ type header struct {
 	Flags uint8
 }
 
-const headerSize = 68
+// HeaderSize is the size of an encoded [Header].
+const HeaderSize = 68
 
-func parseHeader(data []byte) (h header, err error) {
+func parseHeader(data []byte) (h Header, err error) {
 	_, err = binary.Decode(data, binary.BigEndian, &h)
 	switch {
-	case err != nil || string(h.Magic[:]) != magic:
+	case err != nil || string(h.Magic[:]) != Magic:
 		return h, errors.New("no chunk of a flight recording starts here")
 	case h.Major != 2:
 		return h, fmt.Errorf("the chunk has the format %d.%d, and not 2 as since JDK 11", h.Major, h.Minor)
-	case h.Size < headerSize || h.TicksPerSecond <= 0:
+	case h.Size < HeaderSize || h.TicksPerSecond <= 0:
 		return h, errors.New("the chunk's header is corrupt")
 	case h.Size > maxChunk:
 		return h, errors.New("the chunk is corrupt, or above the limit of 1 GiB")
@@ -53,7 +55,7 @@ func parseHeader(data []byte) (h header, err error) {
 
 // A chunk is a part of a recording that stands alone. It can be read as it grows.
 type chunk struct {
-	header
+	Header
 	data []byte // from the start of the header
 	next int    // the first event that has not been read
 
@@ -79,7 +81,7 @@ func (e placedError) Error() string { return e.what }
 // while it returns true. It returns where it stopped.
 func (c *chunk) scan(end int, visit func(id uint64, body *cursor) bool) (int, error) {
 	var body cursor
-	pos := max(c.next, headerSize)
+	pos := max(c.next, HeaderSize)
 	for pos < end {
 		body = cursor{data: c.data[:end], pos: pos}
 		size, id := body.uint(), body.uint()
@@ -90,7 +92,9 @@ func (c *chunk) scan(end int, visit func(id uint64, body *cursor) bool) (int, er
 		more := visit(id, &body)
 		if body.overran() {
 			return pos, placedError{pos, "an event does not match its metadata"}
-		} else if pos += int(size); !more {
+		}
+		pos += int(size)
+		if !more {
 			break
 		}
 	}
@@ -100,10 +104,10 @@ func (c *chunk) scan(end int, visit func(id uint64, body *cursor) bool) (int, er
 // read yields the events that have been added to c.data. It takes three passes,
 // since an event may come before its constants, and those before their metadata.
 // Each pass stops at a fault, so all that is before one is yielded.
-func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
+func (c *chunk) read(yield Visitor) error {
 	var last cursor
 	end, errScan := c.scan(len(c.data), func(id uint64, body *cursor) bool {
-		if id == metadataEvent {
+		if id == MetadataEvent {
 			last = *body
 			last.data = last.data[:body.end]
 		}
@@ -111,16 +115,17 @@ func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
 	})
 	_, _, _ = last.uint(), last.uint(), last.uint() // its time, duration and id
 	if start := last.pos; !last.bad && string(last.data[start:]) != c.encoded {
-		if c.knownMetadata = (knownMetadata{string(last.data[start:]), parseMetadata(&last)}); last.bad {
+		c.knownMetadata = knownMetadata{encoded: string(last.data[start:]), classes: parseMetadata(&last)}
+		if last.bad {
 			return placedError{start, "the metadata are corrupt"}
 		}
 	}
-	if c.classes == nil && end > headerSize {
+	if c.classes == nil && end > HeaderSize {
 		return placedError{end, "the chunk ends before its metadata"}
 	}
 
 	end, errConstants := c.scan(end, func(id uint64, body *cursor) bool {
-		if id == checkpointEvent {
+		if id == CheckpointEvent {
 			c.checkpoint(body)
 		}
 		return true
@@ -129,11 +134,11 @@ func (c *chunk) read(yield func(e *events.Event, pinBegan bool) bool) error {
 	var errEvents error
 	c.next, errEvents = c.scan(end, func(id uint64, body *cursor) bool {
 		t := c.classes[id]
-		if t == nil || id <= checkpointEvent || t.kind == "" {
+		if t == nil || id <= CheckpointEvent || t.kind == "" {
 			return true
 		}
 		c.event(t, body, &e)
-		return body.overran() || yield(&e, t.name == pinBeganClass)
+		return body.overran() || yield(&e, t.name == PinBeganClass)
 	})
 	return cmp.Or(errEvents, errConstants, errScan)
 }

@@ -1,4 +1,4 @@
-package jfr
+package jfrchunk
 
 import (
 	"strings"
@@ -72,7 +72,8 @@ func (c *chunk) checkpoint(body *cursor) {
 			if page == nil {
 				page = new(offsetPage)
 				p.pages[key/pageKeys] = page
-				if c.resolved += 5 * pageKeys; c.resolved >= maxResolved {
+				c.resolved += 5 * pageKeys // four bytes for each offset, and the page's entry in the map
+				if c.resolved >= maxResolved {
 					body.fail()
 				}
 			}
@@ -98,7 +99,7 @@ func (c *chunk) text(in *cursor, f *field) string {
 	var text string
 	var key uint64
 	switch {
-	case f.array || (f.class.name != stringClass && !f.pooled):
+	case f.array || (f.class.name != StringClass && !f.pooled):
 		in.skip(f, 0)
 		return ""
 	case f.pooled:
@@ -131,7 +132,7 @@ func (c *chunk) thread(key uint64) thread {
 	}
 	// A JVM's constant often comes only when its chunk closes, but its key is its id.
 	t := thread{key: key, Task: events.Task{ID: key}}
-	fields, in := c.constant(threadClass, key)
+	fields, in := c.constant(ThreadClass, key)
 	for i := range fields {
 		switch f := &fields[i]; f.name {
 		case "javaName":
@@ -157,7 +158,7 @@ func (c *chunk) thread(key uint64) thread {
 }
 
 func (c *chunk) className(key uint64) string {
-	fields, in := c.constant(classClass, key)
+	fields, in := c.constant(ClassClass, key)
 	for i := range fields {
 		if fields[i].name == "name" {
 			return c.text(&in, &fields[i])
@@ -175,7 +176,7 @@ func (c *chunk) method(key uint64) method {
 	}
 	var owner, name string
 	verbatim := false
-	fields, in := c.constant(methodClass, key)
+	fields, in := c.constant(MethodClass, key)
 	for i := range fields {
 		switch f := &fields[i]; f.name {
 		case "type":
@@ -194,8 +195,10 @@ func (c *chunk) method(key uint64) method {
 			in.skip(f, 0)
 		}
 	}
-	if c.resolved += len(owner) + len(name); fields != nil && c.resolved < maxResolved {
-		if m.Function = name; owner != "" {
+	c.resolved += len(owner) + len(name)
+	if fields != nil && c.resolved < maxResolved {
+		m.Function = name
+		if owner != "" {
 			m.Function = owner + "." + name
 		}
 		if !verbatim {
@@ -214,7 +217,7 @@ func (c *chunk) trace(key uint64) *trace {
 		return t
 	}
 	t := new(trace)
-	fields, in := c.constant(stackClass, key)
+	fields, in := c.constant(StackClass, key)
 	for i := range fields {
 		if f := &fields[i]; f.name != "frames" || !f.array || f.pooled {
 			in.skip(f, 0)
@@ -227,7 +230,7 @@ func (c *chunk) trace(key uint64) *trace {
 			c.resolved += frameSize
 		}
 	}
-	oldframe.SetKinds(t.stack)
+	oldframe.SetKinds(t.stack) // a JVM writes no kinds either
 	t.site = t.stack.Site(events.Frame{})
 	if fields != nil {
 		c.stacks[key] = t

@@ -1,4 +1,4 @@
-package jfr
+package jfrchunk
 
 import (
 	"cmp"
@@ -74,7 +74,7 @@ func (c *chunk) identify(e *events.Event, key, subject, parentOffset uint64) {
 	case subject == 0 || subject == t.ID:
 	case t.ID != 0:
 		e.Task = events.Task{ID: subject} // the thread only submitted it
-	case t.Scope == 0: // the thread is a [group]
+	case t.Scope == 0: // the thread stands for all tasks with one name
 		e.Task.ID = subject
 	case parentOffset == 0:
 		e.Task.ID, e.Task.Scope = subject, subject
@@ -105,7 +105,7 @@ func interpret(e *events.Event) {
 // context returns the part of an event that a constant of vtdiag's holds, or nil.
 func (c *chunk) context(key uint64) *events.Event {
 	e := c.contexts[key]
-	fields, in := c.constant(contextClass, key)
+	fields, in := c.constant(ContextClass, key)
 	if e != nil || fields == nil {
 		return e
 	}

@@ -1,4 +1,4 @@
-package jfr
+package jfrchunk
 
 import (
 	"strconv"
@@ -8,30 +8,34 @@ import (
 
 // The classes that events are made of.
 const (
-	stringClass = "java.lang.String"
-	threadClass = "java.lang.Thread"
-	classClass  = "java.lang.Class"
-	stackClass  = "jdk.types.StackTrace"
-	methodClass = "jdk.types.Method"
-	symbolClass = "jdk.types.Symbol"
+	StringClass = "java.lang.String"
+	ThreadClass = "java.lang.Thread"
+	ClassClass  = "java.lang.Class"
+	StackClass  = "jdk.types.StackTrace"
+	MethodClass = "jdk.types.Method"
+	SymbolClass = "jdk.types.Symbol"
+
+	// ContextClass holds all that the JDK's events have no field for.
+	ContextClass = "vtdiag.Context"
+	// PinBeganClass stands in for a pin until it ends. It has a name of its own so
+	// that Java's tools count the pin once.
+	PinBeganClass = "vtdiag.PinBegan"
 )
 
-// eventClasses names the JDK's event of each kind.
-var eventClasses = map[events.Kind]string{
+// EventClasses names the JDK's event of each kind.
+var EventClasses = map[events.Kind]string{
 	events.Start:        "jdk.VirtualThreadStart",
 	events.End:          "jdk.VirtualThreadEnd",
 	events.Pinned:       "jdk.VirtualThreadPinned",
 	events.SubmitFailed: "jdk.VirtualThreadSubmitFailed",
 }
 
-// EventName returns the JDK's name for a kind of event, such as "jdk.VirtualThreadPinned".
-func EventName(kind events.Kind) string { return eventClasses[kind] }
-
 // varying is the width of the integers, which are compressed.
 const varying = -1
 
 var widths = map[string]int{
-	"boolean": 1, "byte": 1, "float": 4, "double": 8, "char": varying, "short": varying, "int": varying, "long": varying,
+	"boolean": 1, "byte": 1, "float": 4, "double": 8,
+	"char": varying, "short": varying, "int": varying, "long": varying,
 }
 
 // A class is a type that a chunk's metadata declares.
@@ -94,7 +98,8 @@ func (m *metadataParser) element(owner *class, depth int) {
 	var f field
 	var id string
 	for n := m.count(); n > 0 && !m.bad; n-- {
-		switch key, value := m.text(), m.text(); key {
+		key, value := m.text(), m.text()
+		switch key {
 		case "name":
 			f.name = value
 		case "id", "class":
@@ -111,8 +116,8 @@ func (m *metadataParser) element(owner *class, depth int) {
 	case tag == "class":
 		owner = m.class(id)
 		*owner = class{name: f.name, width: widths[f.name]}
-		for kind, name := range eventClasses {
-			if name == f.name || (kind == events.Pinned && f.name == pinBeganClass) {
+		for kind, name := range EventClasses {
+			if name == f.name || (kind == events.Pinned && f.name == PinBeganClass) {
 				owner.kind = kind
 			}
 		}

@@ -1,4 +1,4 @@
-package jfr
+package jfrchunk
 
 import (
 	"cmp"
@@ -150,7 +150,7 @@ var errUpdating = errors.New("the header is being written")
 
 // readHeader reads it twice, since the JVM may be changing it.
 func (t *tail) readHeader() error {
-	var first, second [headerSize]byte
+	var first, second [HeaderSize]byte
 	for _, buffer := range [][]byte{first[:], second[:]} {
 		if _, err := t.file.ReadAt(buffer, 0); err != nil {
 			return err
@@ -159,21 +159,24 @@ func (t *tail) readHeader() error {
 	h, err := parseHeader(first[:])
 	if first != second || h.State == updating {
 		return errUpdating
-	} else if err == nil {
-		t.header = h
+	}
+	if err == nil {
+		t.Header = h
 	}
 	return err
 }
 
 func (t *tail) poll(use func(*events.Event)) error {
-	if err := t.readHeader(); errors.Is(err, errUpdating) {
+	err := t.readHeader()
+	if errors.Is(err, errUpdating) {
 		return nil
-	} else if err != nil || t.Metadata == 0 || t.Size <= int64(len(t.data)) {
+	}
+	if err != nil || t.Metadata == 0 || t.Size <= int64(len(t.data)) {
 		return err
 	}
-	var err error
 	added := io.NewSectionReader(t.file, int64(len(t.data)), maxChunk)
-	if t.data, err = readMore(t.data, added, int(t.Size)); err != nil {
+	t.data, err = readMore(t.data, added, int(t.Size))
+	if err != nil {
 		return err
 	}
 	return t.read(func(e *events.Event, _ bool) bool {
