@@ -4,6 +4,7 @@ package jvm
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -11,16 +12,24 @@ import (
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
+// startSource runs a source file in testdata, and opens its JVM.
+func startSource(t *testing.T, jdk testtarget.JDK, file string) (*testtarget.Process, *Process) {
+	t.Helper()
+	// Without performance data, a JVM that is killed leaves no file.
+	target := testtarget.Start(t, jdk.Tool("java"),
+		"-XX:-UsePerfData", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", filepath.Join("testdata", file))
+	k, err := proc.Open(target.PID)
+	check(t, err)
+	t.Cleanup(k.Close)
+	p, err := Open(k)
+	check(t, err)
+	return target, p
+}
+
 func TestAJDKModuleOutsideTheBootLoaderIsNotTheApplication(t *testing.T) {
 	for _, jdk := range testtarget.LTSJDKs(t) {
 		t.Run(fmt.Sprint(jdk.Release), func(t *testing.T) {
-			// Without performance data, a JVM that is killed leaves no file.
-			options := []string{"-XX:-UsePerfData", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "testdata/Server.java"}
-			k, err := proc.Open(testtarget.Start(t, jdk.Tool("java"), options...).PID)
-			check(t, err)
-			defer k.Close()
-			p, err := Open(k)
-			check(t, err)
+			_, p := startSource(t, jdk, "Server.java")
 			d, err := p.Dump(t.Context(), true)
 			check(t, err)
 
