@@ -38,7 +38,8 @@ func (r Reason) Remedy() string {
 	case RawSyscall:
 		return "Use Syscall, not RawSyscall, for a call that can block."
 	case Monitor:
-		return "Replace the synchronized at the site or in its callers by a ReentrantLock, or upgrade to JDK 24 or later, where monitors do not pin."
+		return "Replace the synchronized at the site or in its callers by a ReentrantLock, " +
+			"or upgrade to JDK 24 or later, where monitors do not pin."
 	case ClassInit:
 		return "Do not wait in a static initializer, or initialize the class at start-up on a platform thread."
 	case Native:

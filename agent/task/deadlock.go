@@ -19,8 +19,9 @@ func (l *Limiter) countWaiter(w *waiter, n int) {
 	if !w.suspect {
 		return
 	}
-	before := l.suspects >= l.limit
-	if l.suspects += n; before != (l.suspects >= l.limit) {
+	wasSuspected := l.suspects >= l.limit
+	l.suspects += n
+	if isSuspected := l.suspects >= l.limit; isSuspected != wasSuspected {
 		beacon.Suspects.Add(int64(n))
 	}
 }
@@ -38,7 +39,7 @@ func (l *Limiter) mayBeHeldBy(parent *task) bool {
 	n := runtime.Callers(1, pcs[:])
 	holding := reflect.ValueOf((*task).runHolding).Pointer()
 	return n == len(pcs) || slices.ContainsFunc(pcs[:n], func(pc uintptr) bool {
-		const nearby = 1 << 10 // which spares most look-ups
-		return pc-holding < nearby && runtime.FuncForPC(pc).Entry() == holding
+		const maxCodeSize = 1 << 10 // Testing the distance first spares most look-ups.
+		return pc-holding < maxCodeSize && runtime.FuncForPC(pc).Entry() == holding
 	})
 }

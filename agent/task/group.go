@@ -77,7 +77,8 @@ func (g *Group) run(ctx context.Context, body func(context.Context, *Group) erro
 // If f cannot start, the group fails with the reason. After Run has returned
 // there is no group to fail, and only the submit-failed event and count tell.
 func (g *Group) Go(name string, f func(context.Context) error) {
-	_ = g.submit(newTask(g.ctx, g.owner, name, f, g.labelled), func() error { return g.limiter.acquire(g.ctx, g.owner) }, g.fail)
+	acquire := func() error { return g.limiter.acquire(g.ctx, g.owner) }
+	_ = g.submit(newTask(g.ctx, g.owner, name, f, g.labelled), acquire, g.fail)
 }
 
 // TryGo starts f as a task if it can do so at once. Otherwise it returns
@@ -101,8 +102,9 @@ func (g *Group) submit(t *task, acquire func() error, refused func(error)) error
 		g.leave()
 		return err
 	}
+	t.group, t.limiter = g, g.limiter
 	// A task reports its error to its group as it ends.
-	if t.group, t.limiter = g, g.limiter; t.limiter != nil {
+	if t.limiter != nil {
 		go t.runHolding(taskmark.Spawned) //nolint:errcheck // see above
 	} else {
 		go t.run(taskmark.Spawned) //nolint:errcheck // see above

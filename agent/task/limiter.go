@@ -54,7 +54,8 @@ func NewLimiter(name string, n int, opts ...LimiterOption) *Limiter {
 		panic(fmt.Sprintf("task: limiter %q has a limit of %d; it must be at least 1", name, n))
 	}
 	n = min(n, math.MaxInt32)
-	l := &Limiter{name: name, id: lastLimiter.Add(1), limit: n, maxWaiters: math.MaxInt, gauges: limiterGauges.get(name)}
+	l := &Limiter{name: name, id: lastLimiter.Add(1), limit: n, maxWaiters: math.MaxInt}
+	l.gauges = limiterGauges.get(name)
 	for _, opt := range opts {
 		opt(l)
 	}
@@ -162,6 +163,7 @@ func (l *Limiter) release() {
 	}
 }
 
+// handOn gives a slot that was in use to the first waiter, or frees it. The caller holds l.mu.
 func (l *Limiter) handOn() {
 	first := l.waiters.Front()
 	if first == nil {

@@ -75,7 +75,8 @@ func (pl *player) play(ctx context.Context, p plan, depth int) error {
 				runtime.Gosched()
 				return pl.play(ctx, child, depth+1)
 			}
-			switch pl.submits.Add(1); child.Submit {
+			pl.submits.Add(1)
+			switch child.Submit {
 			case "go":
 				g.Go("child", work)
 			case "try":
@@ -123,7 +124,8 @@ func TestRandomTreesKeepTheRules(t *testing.T) {
 			if id := e.Task.ID; !running[e.Task.Parent] || running[id] != (e.Kind == events.End) {
 				t.Fatalf("out of order: %+v", e)
 			}
-			if running[e.Task.ID] = e.Kind == events.Start; e.Kind != events.End {
+			running[e.Task.ID] = e.Kind == events.Start
+			if e.Kind != events.End {
 				submits++
 			} else if e.Task.Name == "child" {
 				children++
@@ -135,7 +137,8 @@ func TestRandomTreesKeepTheRules(t *testing.T) {
 			}
 		}
 		if counted := int64(statsOf("child").Started - before); submits != pl.submits.Load() || counted != children {
-			t.Fatalf("%d of %d submits have an event; %d of %d children were counted", submits, pl.submits.Load(), counted, children)
+			t.Fatalf("%d of %d submits have an event; %d of %d children were counted",
+				submits, pl.submits.Load(), counted, children)
 		}
 		if l := limiterStats("tree"); l.InUse != 0 || l.Waiting != 0 {
 			t.Fatalf("slots leaked: %d in use, %d waiting", l.InUse, l.Waiting)

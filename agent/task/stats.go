@@ -25,7 +25,9 @@ func Stats() events.Stats {
 		stats.Tasks = append(stats.Tasks, t.stats())
 	}
 	for _, g := range limiterGauges.all() {
-		l := events.LimiterStats{Name: g.name, Limit: int(g.limit.Load()), InUse: int(g.inUse.Load()), Waiting: int(g.waiting.Load())}
+		l := events.LimiterStats{
+			Name: g.name, Limit: int(g.limit.Load()), InUse: int(g.inUse.Load()), Waiting: int(g.waiting.Load()),
+		}
 		g.wait.addTo(&l.Wait)
 		stats.Limiters = append(stats.Limiters, l)
 	}
@@ -78,7 +80,8 @@ func (t *tally) shard() *shard {
 }
 
 func (s *shard) end(outcome events.Outcome, d time.Duration) {
-	if s.duration.add(d); outcome == events.OK {
+	s.duration.add(d)
+	if outcome == events.OK {
 		s.ok.Add(1)
 	} else {
 		s.failed[slices.Index(failures[:], outcome)].Add(1)
@@ -102,7 +105,8 @@ func (t *tally) stats() events.TaskStats {
 			stats.Ended[outcome] += s.failed[i].Load()
 		}
 	}
-	for s := range t.allShards { // last, so that it is never below the ends
+	// The starts are read last, so that their count is never below that of the ends.
+	for s := range t.allShards {
 		stats.Started += s.started.Load()
 	}
 	return stats
@@ -136,7 +140,8 @@ func (h *histogram) add(d time.Duration) {
 	if d >= time.Millisecond {
 		h.milliseconds.Add(uint64(d / time.Millisecond))
 	}
-	if d %= time.Millisecond; d > 0 {
+	d %= time.Millisecond
+	if d > 0 {
 		h.nanoseconds.Add(uint64(d))
 	}
 }

@@ -50,7 +50,9 @@ func (s *Supervisor) TryGo(ctx context.Context, name string, f func(context.Cont
 	return s.submit(ctx, name, f, s.group.limiter.tryAcquire)
 }
 
-func (s *Supervisor) submit(ctx context.Context, name string, f func(context.Context) error, acquire func() error) error {
+func (s *Supervisor) submit(
+	ctx context.Context, name string, f func(context.Context) error, acquire func() error,
+) error {
 	t := newTask(detached{s.group.ctx, ctx}, s.group.owner, name, f, hasOtherLabels(ctx))
 	if s.closing.Load() {
 		return t.refuse(ErrClosed)
@@ -79,7 +81,7 @@ type detached struct {
 }
 
 func (d detached) Value(key any) any {
-	// The only value of the first is how package context finds its cancellation.
+	// The embedded context has one value only, through which package context finds its cancellation.
 	if value := d.Context.Value(key); value != nil {
 		return value
 	}

@@ -53,7 +53,10 @@ func current(ctx context.Context) *task {
 
 // newTask returns a task that has not started. labelled is [hasOtherLabels] of ctx.
 func newTask(ctx context.Context, parent *task, name string, work func(context.Context) error, labelled bool) *task {
-	t := &task{Context: ctx, work: work, name: name, tally: tallies.get(name), parent: parent, seq: lastSeq.Add(1), ownLabels: labelled}
+	t := &task{
+		Context: ctx, work: work, name: name, tally: tallies.get(name),
+		parent: parent, seq: lastSeq.Add(1), ownLabels: labelled,
+	}
 	if labelled {
 		t.Context = pprof.WithLabels(ctx, pprof.Labels(labelKey, t.tally.name))
 	}

@@ -249,7 +249,8 @@ func TestTheNameIsALabelBesideTheCallersOwn(t *testing.T) {
 		return note(ctx)
 	})
 	_ = note(t.Context())
-	wantSeen(t, got, `{"task":"inner"}`, `{"task":"outer", "tenant":"acme"}`, `{"task":"child", "tenant":"acme"}`, `{"task":"outer"}`, "")
+	wantSeen(t, got, `{"task":"inner"}`, `{"task":"outer", "tenant":"acme"}`,
+		`{"task":"child", "tenant":"acme"}`, `{"task":"outer"}`, "")
 }
 
 func TestLogHandlerAddsTheTask(t *testing.T) {
@@ -261,14 +262,16 @@ func TestLogHandlerAddsTheTask(t *testing.T) {
 			return nil
 		})
 	})
-	if !regexp.MustCompile(`app=bank task.name=inner task.id=\d+ task.parent=[1-9]\d* task.age=\S+s\n`).MatchString(out.String()) {
+	want := regexp.MustCompile(`app=bank task.name=inner task.id=\d+ task.parent=[1-9]\d* task.age=\S+s\n`)
+	if !want.MatchString(out.String()) {
 		t.Errorf("got %q", &out)
 	}
 }
 
 func TestNothingThirdPartyIsLinked(t *testing.T) {
 	modules, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".").Output()
-	if got := slices.Compact(strings.Fields(string(modules))); err != nil || !slices.Equal(got, []string{"github.com/vtdiag/vtdiag"}) {
+	got := slices.Compact(strings.Fields(string(modules)))
+	if err != nil || !slices.Equal(got, []string{"github.com/vtdiag/vtdiag"}) {
 		t.Errorf("links %q: %v", got, err)
 	}
 }

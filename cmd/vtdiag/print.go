@@ -50,12 +50,15 @@ func runPrint(ctx context.Context, cmd *cli.Command) error {
 	case cmd.Bool("summary") || cmd.IsSet("o"):
 		return summarize(ctx, cmd)
 	}
-	out := tracer.NewLister(interruptible{ctx, stdout{}}, wantsJSON(cmd), cmd.Bool("stacks"), printable.Style(hasColor(os.Stdout)))
-	errRead := eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool { return !slices.Contains(kinds, e.Kind) || out.Add(e) })
+	style := printable.Style(hasColor(os.Stdout))
+	out := tracer.NewLister(interruptible{ctx, stdout{}}, wantsJSON(cmd), cmd.Bool("stacks"), style)
+	errRead := eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool {
+		return !slices.Contains(kinds, e.Kind) || out.Add(e)
+	})
 	return cmp.Or(out.Close(), errRead)
 }
 
-// parseKinds takes the JDK's names too.
+// parseKinds parses a list of kinds of event, by vtdiag's names or the JDK's. An empty list means all.
 func parseKinds(list string) (kinds []events.Kind, err error) {
 	all := events.Kinds()
 	if list == "" {

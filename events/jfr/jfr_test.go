@@ -46,7 +46,8 @@ func record(t rapid.TB, all []events.Event, perChunk int) []byte {
 	var file bytes.Buffer
 	w := jfr.NewWriter(&file, testevents.Epoch)
 	for i, e := range all {
-		if began := e; e.Kind == events.Pinned {
+		if e.Kind == events.Pinned {
+			began := e
 			began.Ongoing, began.Time, began.Duration = true, e.Began(), 0
 			w.Add(&began)
 		}
@@ -74,18 +75,22 @@ func TestAllFourEventsSurviveARoundTrip(t *testing.T) {
 
 func TestAFileThatIsCutGivesWhatCameBeforeAndThePlace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		all := slices.DeleteFunc(rapid.SliceOfN(testevents.Event(), 1, 30).Draw(t, "events"), func(e events.Event) bool { return e.Kind == events.Pinned })
+		all := rapid.SliceOfN(testevents.Event(), 1, 30).Draw(t, "events")
+		all = slices.DeleteFunc(all, func(e events.Event) bool { return e.Kind == events.Pinned })
 		data := record(t, all, 100)
 		setMissingKinds(all)
 		got, err := readAll(data[:len(data)-rapid.IntRange(1, 3).Draw(t, "missing")])
-		if err == nil || !strings.Contains(err.Error(), "at byte") || len(got) < len(all)-1 || (len(got) > 0 && !cmp.Equal(got, all[:len(got)])) {
+		if err == nil || !strings.Contains(err.Error(), "at byte") || len(got) < len(all)-1 ||
+			(len(got) > 0 && !cmp.Equal(got, all[:len(got)])) {
 			t.Fatalf("got %d of %d events, and %v", len(got), len(all), err)
 		}
 	})
 }
 
 func TestAPinThatOutlastsTheRecordingIsInItOnce(t *testing.T) {
-	pin := events.Event{Kind: events.Pinned, Time: testevents.Epoch, Task: events.Task{ID: 7}, Reason: events.Cgo, Ongoing: true}
+	pin := events.Event{
+		Kind: events.Pinned, Time: testevents.Epoch, Task: events.Task{ID: 7}, Reason: events.Cgo, Ongoing: true,
+	}
 	var file bytes.Buffer
 	w := jfr.NewWriter(&file, pin.Time)
 	w.Add(&pin)

@@ -54,7 +54,8 @@ func (d *Decoder) NewThreads(found func(tid int, m uint64)) error {
 		d.announced, d.addrs = make(map[uint64]int, len(ms)), d.addrs[:0]
 		for _, m := range ms {
 			// An m is listed before it has a thread, and an extra one serves many.
-			if d.announced[m.addr] = before[m.addr]; m.extra || m.tid == 0 || m.tid != before[m.addr] {
+			d.announced[m.addr] = before[m.addr]
+			if m.extra || m.tid == 0 || m.tid != before[m.addr] {
 				d.addrs = append(d.addrs, m.addr)
 			}
 		}
@@ -68,7 +69,8 @@ func (d *Decoder) NewThreads(found func(tid int, m uint64)) error {
 		if m.tid != 0 && m.tid != d.announced[m.addr] {
 			found(m.tid, m.addr)
 		}
-		if d.announced[m.addr] = m.tid; m.extra || m.tid == 0 {
+		d.announced[m.addr] = m.tid
+		if m.extra || m.tid == 0 {
 			d.addrs = append(d.addrs, m.addr)
 		}
 	}
@@ -96,7 +98,8 @@ func (d *Decoder) Decode(captured *Capture) (state events.CarrierState, task dum
 	}
 	if c.g.alive() {
 		c.trace = d.traceOf(c, captured)
-		if c.labels = captured.Labels; captured.LabelsUnread {
+		c.labels = captured.Labels
+		if captured.LabelsUnread {
 			c.labels = d.stableLabels(c.m.g, &c.g)
 		}
 		if reason := d.pinReason(c); reason != "" {
@@ -106,19 +109,27 @@ func (d *Decoder) Decode(captured *Capture) (state events.CarrierState, task dum
 		c.trace.fill(&task)
 	}
 	state, task.Mounted = d.classify(c)
-	inC := state == events.Foreign || (c.trace != nil && c.trace.innermost == "runtime.cgocall" && c.g.status == statusSyscall)
+	inC := state == events.Foreign || (c.trace != nil && c.isInC())
 	if call = d.kernel.CallOf(c.thread, inC); call == "" {
 		call = d.binary.Function(c.thread.PC)
 	}
 	if state == events.CarrierState(events.Locked) {
 		call = task.State
 	}
-	if c.trace != nil && call == c.trace.innermost && (len(task.Stack) == 0 || !goframe.IsRuntime(call) || call == task.Stack[0].Function) {
+	if c.trace != nil && c.trace.showsInnermost(call) {
 		call = ""
 	}
 	return state, task, call
 }
 
+// showsInnermost reports whether function is the one that t starts in, and would add nothing to its
+// frames. A function of the runtime adds something if the stack hides it.
+func (t *trace) showsInnermost(function string) bool {
+	return function == t.innermost &&
+		(len(t.stack) == 0 || !goframe.IsRuntime(function) || function == t.stack[0].Function)
+}
+
+// traceOf unwinds the captured stack of c's task.
 func (d *Decoder) traceOf(c *carrier, captured *Capture) *trace {
 	var origin gobinary.Origin
 	switch {

@@ -27,11 +27,16 @@ type carrier struct {
 
 	// These carry over from one attempt to the next, for a task that runs.
 	sampling
-	wasRunning sighting
+	wasRunning taskRef
 }
 
-// A sighting identifies a task. The runtime reuses a g, but never an id.
-type sighting struct{ addr, id uint64 }
+// isInC reports whether c's task, whose trace must be known, has called into C.
+func (c *carrier) isInC() bool {
+	return c.g.status == statusSyscall && c.trace.innermost == "runtime.cgocall"
+}
+
+// A taskRef identifies a task by its g and its id. The runtime reuses a g, but never an id.
+type taskRef struct{ addr, id uint64 }
 
 // observe makes one attempt to settle each carrier, from registers that the
 // runtime or the kernel has saved.
@@ -58,7 +63,8 @@ func (r *reader) observe(carriers []*carrier, blockers *proc.Blockers) {
 	r.readStacks(gs, origins, stacks)
 	labels := r.readLabelsOf(gs)
 	for i, c := range carriers {
-		if c.stack = stacks[i]; c.trace != nil {
+		c.stack = stacks[i]
+		if c.trace != nil {
 			c.labels = labels[c.g.labels]
 			c.pin = r.findPin(c, blockers)
 		}
@@ -95,7 +101,8 @@ func (r *reader) locate(c *carrier) gobinary.Origin {
 		return gobinary.Origin{}
 	case c.g.owns(c.thread.SP) && c.thread.Blocked && runtime.GOARCH == "arm64":
 		// The kernel does not give the link register, but a frame has the last frame pointer below it.
-		return gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true, OuterSP: r.word(c.thread.SP-wordSize) + wordSize}
+		outerSP := r.word(c.thread.SP-wordSize) + wordSize
+		return gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true, OuterSP: outerSP}
 	case c.g.owns(c.thread.SP):
 		return gobinary.Origin{PC: c.thread.PC, SP: c.thread.SP, Exact: true}
 	}
@@ -127,7 +134,7 @@ func (r *reader) pinReason(c *carrier) events.Reason {
 		return events.Locked
 	case !c.thread.Blocked:
 		return ""
-	case c.g.status == statusSyscall && c.trace.innermost == "runtime.cgocall":
+	case c.isInC():
 		return events.Cgo
 	case c.g.status == statusSyscall:
 		return events.Syscall
@@ -157,7 +164,10 @@ func (r *reader) findPin(c *carrier, blockers *proc.Blockers) *dump.Pin {
 	if reason == "" {
 		return nil
 	}
-	pin := &dump.Pin{Reason: reason, Site: c.trace.site, BlockedOn: blockers.Syscall(c.thread), Call: r.kernel.CallOf(c.thread, reason == events.Cgo)}
+	pin := &dump.Pin{
+		Reason: reason, Site: c.trace.site,
+		BlockedOn: blockers.Syscall(c.thread), Call: r.kernel.CallOf(c.thread, reason == events.Cgo),
+	}
 	switch reason {
 	case events.Locked:
 		pin.BlockedOn, pin.Call = r.state(&c.g), r.state(&c.g)
@@ -212,7 +222,8 @@ func (p *Process) task(c *carrier) dump.Task {
 		ID: c.g.id, State: p.state(&c.g), Mounted: true,
 		Carrier: events.Carrier{TID: c.thread.TID}, Pin: c.pin, Labels: c.labels,
 	}
-	if c.trace.fill(&task); c.identity != nil {
+	c.trace.fill(&task)
+	if c.identity != nil {
 		task.Identity = *c.identity
 	}
 	return task

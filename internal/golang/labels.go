@@ -52,7 +52,8 @@ func (r *reader) readLabelsOf(gs []g) map[uint64]map[string]string {
 		}
 		piece := -1
 		text := func(ref stringRef) string {
-			if piece++; ref.size > maxLabelSize {
+			piece++
+			if ref.size > maxLabelSize {
 				return string(r.batch.Piece(piece)) + "…"
 			}
 			return string(r.batch.Piece(piece))

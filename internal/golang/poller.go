@@ -2,6 +2,20 @@
 
 package golang
 
+// The poller: learning, hundreds of times a second, which task holds each thread.
+//
+// It keeps a slot for each thread, with the last copy of the thread's m and of its task's g. From those
+// it makes a poll.Hold, which stays equal for as long as the task stays in one call. A poll reports the
+// holds that began and ended, and reads no stacks. Each poll is one tick, and does this:
+//
+//  1. Read three words of the scheduler. If they show that a thread has started or exited, walk the
+//     runtime's list of threads again (relist).
+//  2. Read the threads that are due, in one batch, and their tasks in another (refresh).
+//  3. Choose when to read each of them next, and put it on a timing wheel. The longer a thread has not
+//     changed, the more polls it skips. So the cost follows the threads that are active, and not all.
+//  4. Compare the runtime's count of idle threads with that of the slots. If they differ, a skipped
+//     thread has woken or gone idle, so read the candidates at once (catchUp).
+
 import (
 	"cmp"
 	"context"
@@ -11,52 +25,57 @@ import (
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
-// A thread that has not changed for a while is read less often, so that the
-// cost follows the threads that are active, and not all. Ages are in polls.
 const (
-	// eagerThreads is the number of threads up to which each is read every time.
-	eagerThreads = 32
-	// lazyFactor bounds the error in a pin's duration to a twentieth.
-	lazyFactor = 20
+	// minThreadsToSkip is the number of threads above which unchanged ones skip polls.
+	minThreadsToSkip = 32
+	// ticksPerSkip is how many ticks a thread must stay unchanged for each poll that it skips.
+	// That bounds the error in a pin's duration to a twentieth.
+	ticksPerSkip = 20
+	// maxSkipped is the most polls that a thread skips in a row.
 	maxSkipped = 25
-	// quietChecks is how often a process that shows no change is checked to be the same.
-	quietChecks = 100
+	// aliveCheckTicks is how often a process that shows no change is checked to be alive.
+	aliveCheckTicks = 100
 )
 
 // A poller keeps a copy of a process's threads up to date.
 type poller struct {
 	*reader
 	slots  []slot
-	byAddr map[uint64]int // into slots
-	// wheel lists the slots to read at each of the next polls.
+	byAddr map[uint64]int // the index of each m's slot
+	// wheel lists the slots to read at each of the next polls, by the tick modulo its length.
 	wheel [maxSkipped + 2][]int
 	tick  int
 	sched schedule
-	// idle and running count the slots that are, and carriers those that can carry a task.
+	// idle and running count the slots in those states, and carriers those that can carry a task.
 	idle, running, carriers int
 	// surplus is how many more threads the runtime called idle than the slots
 	// did, at the last poll.
 	surplus int
-	hurried int // the last tick at which one mismatch was enough
-	changes poll.Changes
+	// lastQuickCatchUp is the last tick at which catchUp acted on a single mismatch.
+	lastQuickCatchUp int
+	changes          poll.Changes
 
+	// These are buffers that each poll reuses. due has the slots that refresh is to read.
 	due   []int
 	addrs []uint64
 	ms    []m
 	gs    []g
 }
 
-// A slot is the last that was read of a thread.
+// A slot holds what was last read of a thread.
 type slot struct {
-	m             m
-	g             g
-	system        bool // sysmon, or the template thread
-	changed, next int  // ticks
+	m m
+	g g
+	// system marks sysmon and the template thread, which never carry a task.
+	system bool
+	// changedAt is the tick at which m or g last changed, and dueAt the one at which to read them next.
+	changedAt, dueAt int
 }
 
 // idle reports whether the thread is on the runtime's list of idle ones.
 func (s *slot) idle() bool { return s.m.asleep && s.m.g == 0 && !s.m.extra && !s.system }
 
+// holdOf returns the hold of a task on a thread, or zero if the thread has no task.
 func holdOf(m *m, g *g) poll.Hold {
 	if !g.alive() {
 		return poll.Hold{}
@@ -67,48 +86,61 @@ func holdOf(m *m, g *g) poll.Hold {
 	return poll.Hold{Task: g.id, Carrier: m.addr, Call: call, Waits: !g.running()}
 }
 
+// Poll implements [poll.Source].
 func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	p.tick++
 	p.changes.Began, p.changes.Ended = p.changes.Began[:0], p.changes.Ended[:0]
 	sched := p.readSchedule()
-	if (sched.head != p.sched.head || sched.exited != p.sched.exited) && !p.relist(sched.exited != p.sched.exited) {
-		sched.head = 0 // try again next time
+	if hasExits := sched.exited != p.sched.exited; hasExits || sched.head != p.sched.head {
+		if whole := p.relist(hasExits); !whole {
+			sched.head = 0 // This makes the next poll try again.
+		}
 	}
 	p.sched = sched
 
-	spoke := &p.wheel[p.tick%len(p.wheel)]
-	p.due = p.due[:0]
-	for _, i := range *spoke {
-		if s := &p.slots[i]; s.next == p.tick { // else it was read early, and is listed again
-			s.next, p.due = 0, append(p.due, i)
-		}
-	}
-	*spoke = (*spoke)[:0]
+	p.takeDue()
 	p.refresh()
 	p.catchUp(sched.idle - p.idle)
 
 	// Whatever a new program or process has at these addresses shows as a change.
 	changed := len(p.changes.Began)+len(p.changes.Ended) > 0 || sched.head == 0
-	if p.err != nil || ((changed || p.tick%quietChecks == 0) && !p.kernel.Alive()) {
+	if p.err != nil || ((changed || p.tick%aliveCheckTicks == 0) && !p.kernel.Alive()) {
 		return poll.Changes{}, cmp.Or(p.kernel.Check(), p.err)
 	}
 	p.changes.Carriers = p.carriers
 	return p.changes, nil
 }
 
-// catchUp reads skipped threads early if the runtime's count of idle threads
-// shows that one has woken, or gone idle. A single mismatch is mostly a thread
-// that is in between, so in a lively process it takes two. But waiting for the
-// second could miss the first pin of a quiet one.
-func (p *poller) catchUp(surplus int) {
-	hasWoken := surplus < 0 && p.tick-p.hurried > lazyFactor
-	if hasWoken {
-		p.hurried = p.tick
+// takeDue moves the slots of this tick from the wheel to p.due.
+func (p *poller) takeDue() {
+	listed := &p.wheel[p.tick%len(p.wheel)]
+	p.due = p.due[:0]
+	for _, i := range *listed {
+		// A slot that was read early has a later entry, which replaces this one.
+		if s := &p.slots[i]; s.dueAt == p.tick {
+			s.dueAt = 0
+			p.due = append(p.due, i)
+		}
 	}
-	if (hasWoken || surplus*p.surplus > 0) && len(p.slots) > eagerThreads {
+	*listed = (*listed)[:0]
+}
+
+// catchUp reads skipped threads early if the runtime's count of idle threads
+// shows that one has woken (surplus is negative), or gone idle (it is positive).
+//
+// A single mismatch mostly comes from a thread that is just changing state, so it
+// takes two polls in a row that agree. Waiting for the second could miss the first
+// pin of a quiet process, so once in ticksPerSkip a single waking is enough.
+func (p *poller) catchUp(surplus int) {
+	hasWoken := surplus < 0 && p.tick-p.lastQuickCatchUp > ticksPerSkip
+	if hasWoken {
+		p.lastQuickCatchUp = p.tick
+	}
+	isRepeated := surplus*p.surplus > 0
+	if (hasWoken || isRepeated) && len(p.slots) > minThreadsToSkip {
 		p.due = p.due[:0]
 		for i := range p.slots {
-			if s := &p.slots[i]; s.idle() == (surplus < 0) && s.changed != p.tick {
+			if s := &p.slots[i]; s.idle() == (surplus < 0) && s.changedAt != p.tick {
 				p.due = append(p.due, i)
 			}
 		}
@@ -120,13 +152,14 @@ func (p *poller) catchUp(surplus int) {
 
 // relist brings the slots in line with the runtime's list of threads, and
 // reports whether that was whole. Only an exit changes the links of known threads.
-func (p *poller) relist(exits bool) bool {
+func (p *poller) relist(hasExits bool) bool {
 	links := make([]m, len(p.slots))
 	p.addrs = p.addrs[:0]
 	for i := range p.slots {
-		links[i], p.addrs = p.slots[i].m, append(p.addrs, p.slots[i].m.addr)
+		links[i] = p.slots[i].m
+		p.addrs = append(p.addrs, links[i].addr)
 	}
-	if exits {
+	if hasExits {
 		links = p.readMs(p.addrs, links)
 	}
 	ms, whole := p.listThreads(func(addr uint64) (m, bool) {
@@ -139,22 +172,23 @@ func (p *poller) relist(exits bool) bool {
 	slots, byAddr := make([]slot, len(ms)), make(map[uint64]int, len(ms))
 	p.wheel = [len(p.wheel)][]int{}
 	for i, listed := range ms {
-		slots[i], byAddr[listed.addr] = slot{m: m{addr: listed.addr}, next: p.tick}, i
+		slots[i], byAddr[listed.addr] = slot{m: m{addr: listed.addr}, dueAt: p.tick}, i
 		if old, ok := p.byAddr[listed.addr]; ok && p.slots[old].m.id == listed.id {
 			slots[i], p.slots[old] = p.slots[old], slot{}
 			slots[i].m.next = listed.next
 		}
-		p.schedule(i, &slots[i], slots[i].next)
+		p.schedule(i, &slots[i], slots[i].dueAt)
 	}
 	for i := range p.slots {
-		p.store(&p.slots[i], &m{}, &g{}) // those that are left have exited
+		p.store(&p.slots[i], &m{}, &g{}) // A slot that was not moved is of a thread that has exited.
 	}
 	p.slots, p.byAddr = slots, byAddr
 	return whole
 }
 
+// schedule has slot s, whose index is i, read at a tick.
 func (p *poller) schedule(i int, s *slot, tick int) {
-	s.next = tick
+	s.dueAt = tick
 	p.wheel[tick%len(p.wheel)] = append(p.wheel[tick%len(p.wheel)], i)
 }
 
@@ -182,7 +216,7 @@ func (p *poller) refresh() {
 	for i, index := range p.due {
 		s, m, g := &p.slots[index], &p.ms[i], &p.gs[i]
 		if m.g != p.addrs[i] {
-			g = &s.g
+			g = &s.g // It was not read, and is unchanged.
 		}
 		if p.self && m.tid == ownThread {
 			g = &noTask // every poll would find the poller running, however little it runs
@@ -191,9 +225,9 @@ func (p *poller) refresh() {
 			p.store(s, m, g)
 		}
 		skipped := 0
-		// A thread that polls the network is neither, and may get a task at any time.
-		if len(p.slots) > eagerThreads && (s.idle() || s.g.alive() || s.system) {
-			skipped = min((p.tick-s.changed)/lazyFactor, maxSkipped)
+		// A thread that polls the network is not idle, and may get a task at any time, so it never skips.
+		if len(p.slots) > minThreadsToSkip && (s.idle() || s.g.alive() || s.system) {
+			skipped = min((p.tick-s.changedAt)/ticksPerSkip, maxSkipped)
 		}
 		p.schedule(index, s, p.tick+1+skipped)
 	}
@@ -213,10 +247,11 @@ func (p *poller) store(s *slot, m *m, g *g) {
 	if m.startFunc != s.m.startFunc {
 		s.system = p.isSystemThread(m)
 	}
-	s.m, s.g, s.changed = *m, *g, p.tick
+	s.m, s.g, s.changedAt = *m, *g, p.tick
 	p.count(s, +1)
 }
 
+// count adds n to each of the counts that s is in.
 func (p *poller) count(s *slot, n int) {
 	if s.idle() {
 		p.idle += n

@@ -30,8 +30,9 @@ type reader struct {
 	*Process
 	batch    proc.Batch
 	unwinder *gobinary.Unwinder
-	recent   snapshot.Stacks[*trace] // in front of the shared cache and its lock
-	key      []byte
+	// recent is in front of the shared cache of traces, to spare its lock.
+	recent snapshot.Stacks[*trace]
+	key    []byte
 	// names and now are for the marks of package task.
 	names map[taskmark.String]string
 	now   int64
@@ -124,7 +125,8 @@ func (r *reader) pointers(addr, limit uint64) ([]uint64, bool) {
 				elements = append(elements, order.Uint64(raw))
 			}
 		}
-		if r.word(addr) == data { // else append has moved it, and the old array may be reused
+		// If append has moved the slice meanwhile, the old array may have been reused.
+		if r.word(addr) == data {
 			return elements, true
 		}
 	}
@@ -175,7 +177,8 @@ func (p *Process) inChunks(ctx context.Context, n, size int, work func(r *reader
 			}
 			work(r, worker, start, min(start+size, n))
 		}
-		if errs[worker] = cmp.Or(r.err, context.Cause(ctx)); r.err == nil {
+		errs[worker] = cmp.Or(r.err, context.Cause(ctx))
+		if r.err == nil {
 			p.readers.Put(r)
 		}
 	}

@@ -35,7 +35,9 @@ func (r *reader) listThreads(known func(addr uint64) (m, bool)) (ms []m, whole b
 			if m.addr == 0 {
 				break
 			}
-			ms, seen[addr], addr = append(ms, m), true, m.next
+			ms = append(ms, m)
+			seen[addr] = true
+			addr = m.next
 		}
 		if n := len(ms); n > 0 && ms[n-1].id == 0 && ms[n-1].next == 0 && ms[n-1].g0 != 0 {
 			return ms, true
@@ -60,7 +62,11 @@ func (r *reader) readSchedule() schedule {
 	if !r.read() || r.batch.Piece(0) == nil || r.batch.Piece(1) == nil || r.batch.Piece(2) == nil {
 		return schedule{}
 	}
-	return schedule{order.Uint64(r.batch.Piece(0)), int(order.Uint32(r.batch.Piece(1))), int(order.Uint32(r.batch.Piece(2)))}
+	return schedule{
+		head:   order.Uint64(r.batch.Piece(0)),
+		exited: int(order.Uint32(r.batch.Piece(1))),
+		idle:   int(order.Uint32(r.batch.Piece(2))),
+	}
 }
 
 // A census is what the processors say about goroutines at one moment.
@@ -69,8 +75,11 @@ type census struct {
 	// tasks is what runtime.NumGoroutine would return, or zero if unknown.
 	tasks int
 	// unissued holds the ranges of ids that processors have taken but not used.
-	unissued [][2]uint64
+	unissued []idRange
 }
+
+// An idRange is the goroutine ids from next up to, but not including, end.
+type idRange struct{ next, end uint64 }
 
 // takeCensus reads the processors, at a cost that does not depend on the number of goroutines.
 func (r *reader) takeCensus() census {
@@ -87,7 +96,10 @@ func (r *reader) takeCensus() census {
 			return
 		}
 		tasks -= int(int32(order.Uint32(data[l.FreeGs-l.Start:])))
-		c.unissued = append(c.unissued, [2]uint64{order.Uint64(data[l.NextGoID-l.Start:]), order.Uint64(data[l.EndGoID-l.Start:])})
+		c.unissued = append(c.unissued, idRange{
+			next: order.Uint64(data[l.NextGoID-l.Start:]),
+			end:  order.Uint64(data[l.EndGoID-l.Start:]),
+		})
 	})
 	if ok && tasks > 0 && tasks <= gobinary.MaxGoroutines {
 		c.tasks = tasks
@@ -96,7 +108,8 @@ func (r *reader) takeCensus() census {
 }
 
 // includes reports whether the goroutine with this id had started by the time of the census.
+// Processors take ids in batches, so that is an id from a batch that was taken, and not from its unused rest.
 func (c census) includes(id uint64) bool {
-	return slices.ContainsFunc(c.unissued, func(r [2]uint64) bool { return id < r[1] }) &&
-		!slices.ContainsFunc(c.unissued, func(r [2]uint64) bool { return r[0] <= id && id < r[1] })
+	return slices.ContainsFunc(c.unissued, func(r idRange) bool { return id < r.end }) &&
+		!slices.ContainsFunc(c.unissued, func(r idRange) bool { return r.next <= id && id < r.end })
 }

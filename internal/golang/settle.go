@@ -2,6 +2,23 @@
 
 package golang
 
+// Settling a dump: getting, for each thread, a task and a stack that belong to one instant.
+//
+// The process is never stopped, so whatever is read may be torn. A carrier is settled once its thread,
+// task, stack and labels are known to fit together. settle works in rounds, on the carriers that are not:
+//
+//  1. Observe (carrier.go). Read the m, its g and the g's stack, and then the g and the m again. If
+//     neither changed, and the stack unwinds to exactly its first frame, the carrier is settled. That
+//     catches every task that is blocked or parked, since its registers are saved.
+//  2. Follow. A task that was running in the last round may have been preempted since, which saves its
+//     registers too, or have moved to another thread. The carrier then follows the task.
+//  3. Sample, from round quickRounds on. A task that keeps running has its registers in the CPU only, so
+//     a perf event copies them and the top of the stack. By the time a sample is read, its g may serve a
+//     newer task. So it counts only if that task had started before the sample, which a census of the
+//     ids that have been issued can tell.
+//  4. Give up, after samplingTime or if sampling is not possible. The task is then listed without a
+//     stack, and with the reason. No stack is ever guessed.
+
 import (
 	"context"
 	"slices"
@@ -50,7 +67,7 @@ func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
 	blockers := r.kernel.Blockers()
 	pending := slices.Clone(carriers)
 	var deadline time.Time
-	var known census
+	var latest census
 	for round := 1; ; round++ {
 		err := r.inChunks(ctx, len(pending), carrierChunk, func(r *reader, _, start, end int) {
 			r.observe(pending[start:end], blockers)
@@ -58,15 +75,15 @@ func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
 		if err != nil {
 			return err
 		}
-		// A sample counts only for a task that is older than it, so the census comes first.
-		before := known
+		// A sample counts only for a task that is older than it, so it is judged by the census of the round before.
+		previous := latest
 		if round >= quickRounds {
-			known = r.takeCensus()
+			latest = r.takeCensus()
 		}
 		pending = slices.DeleteFunc(pending, func(c *carrier) bool {
 			r.follow(c)
 			if !c.settled && round >= quickRounds {
-				r.sample(c, before, round > quickRounds && time.Now().After(deadline))
+				r.sample(c, previous, round > quickRounds && time.Now().After(deadline))
 			}
 			return c.settled
 		})
@@ -87,8 +104,9 @@ func (r *reader) settle(ctx context.Context, carriers []*carrier) error {
 // that was already settled as idle; it would then be missing from the dump.
 func (r *reader) follow(c *carrier) {
 	was := c.wasRunning
-	if c.wasRunning = (sighting{}); c.g.running() {
-		c.wasRunning = sighting{c.m.g, c.g.id}
+	c.wasRunning = taskRef{}
+	if c.g.running() {
+		c.wasRunning = taskRef{c.m.g, c.g.id}
 	}
 	if was.addr == 0 || (was.id == c.g.id && c.g.alive()) {
 		return
@@ -118,9 +136,9 @@ func (r *reader) follow(c *carrier) {
 	}
 }
 
-// sample tries to settle c from a sample of its thread, and gives up if there
-// is no hope or it is the last try. known was taken before any of the samples.
-func (r *reader) sample(c *carrier, known census, last bool) {
+// sample tries to settle c from a sample of its thread, and gives up if that
+// cannot succeed or isLastTry is set. known was taken before any of the samples.
+func (r *reader) sample(c *carrier, known census, isLastTry bool) {
 	if c.sampler == nil && c.err == nil {
 		c.sampler, c.err = proc.NewSampler(c.thread.TID)
 	}
@@ -138,7 +156,7 @@ func (r *reader) sample(c *carrier, known census, last bool) {
 		why = "it is running, and " + c.err.Error()
 	case c.misses >= maxMisses:
 		why = "the tasks on this carrier end faster than they can be read"
-	case last:
+	case isLastTry:
 		why = "it neither held still nor ran Go code while it was sampled"
 	default:
 		return

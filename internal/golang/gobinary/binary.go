@@ -61,7 +61,8 @@ type Binary struct {
 func Open(mem io.ReaderAt, headers, count uint64) (*Binary, error) {
 	b := &Binary{tables: newCachedMemory(mem), live: &memory{mem: mem}}
 	var ok bool
-	if b.module, ok = findModule(b.tables, writableSegments(b.tables, headers, count)); !ok {
+	b.module, ok = findModule(b.tables, writableSegments(b.tables, headers, count))
+	if !ok {
 		return nil, ErrNotGo
 	}
 	code := b.module.runtimeCode()
@@ -84,7 +85,8 @@ func Open(mem io.ReaderAt, headers, count uint64) (*Binary, error) {
 	case errors.Is(err, ErrStarting):
 		return nil, err
 	case version.Compare(release(b.Version), newestRelease) > 0:
-		return nil, fmt.Errorf("%s is newer than %s and its runtime differs (%w); upgrade vtdiag", b.Version, newestRelease, err)
+		return nil, fmt.Errorf("%s is newer than %s and its runtime differs (%w); upgrade vtdiag",
+			b.Version, newestRelease, err)
 	default:
 		return nil, fmt.Errorf("its Go runtime is modified or corrupt (%w); use its own goroutine dump", err)
 	}

@@ -94,7 +94,8 @@ func FuzzOpen(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, period, offset uint16, patch []byte) {
 		reads := 0
 		b, err := openSelf(t, func(data []byte) {
-			if reads++; reads > int(first) && (reads-int(first))%(int(period)+1) == 1 && len(data) > 0 {
+			reads++
+			if reads > int(first) && (reads-int(first))%(int(period)+1) == 1 && len(data) > 0 {
 				copy(data[int(offset)%len(data):], patch)
 			}
 		})

@@ -116,5 +116,7 @@ func (f function) inlinedAt(pc, funcdata uint64) (inlinedCall, bool) {
 		return inlinedCall{}, false
 	}
 	raw := mem.bytes(funcdata+uint64(tree)+uint64(index)*callSize, callSize)
-	return inlinedCall{id: raw[0], nameOffset: order.Uint32(raw[4:]), parentPC: f.entry + uint64(order.Uint32(raw[8:]))}, true
+	return inlinedCall{
+		id: raw[0], nameOffset: order.Uint32(raw[4:]), parentPC: f.entry + uint64(order.Uint32(raw[8:])),
+	}, true
 }

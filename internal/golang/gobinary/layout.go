@@ -120,10 +120,14 @@ func (b *Binary) findLayout(code runtimeCode) error {
 
 	p := open("runtime.procresize", "runtime.p")
 	freeGs := "gFree.n"
-	if _, l.listsHaveSize = p.typ.field("gFree.size"); l.listsHaveSize {
+	_, l.listsHaveSize = p.typ.field("gFree.size")
+	if l.listsHaveSize {
 		freeGs = "gFree.size"
 	}
-	l.P = PLayout{ID: p.offset("id", 4), NextGoID: p.word("goidcache"), EndGoID: p.word("goidcacheend"), FreeGs: p.offset(freeGs, 4)}
+	l.P = PLayout{
+		ID: p.offset("id", 4), FreeGs: p.offset(freeGs, 4),
+		NextGoID: p.word("goidcache"), EndGoID: p.word("goidcacheend"),
+	}
 	l.P.Extent = p.extent
 
 	module := open("runtime.modulesinit", "runtime.moduledata")

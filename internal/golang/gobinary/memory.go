@@ -112,7 +112,8 @@ type byteStream struct {
 
 func (s *byteStream) ReadByte() (byte, error) {
 	if len(s.buf) == 0 {
-		if s.buf = s.mem.rest(s.addr); s.buf == nil {
+		s.buf = s.mem.rest(s.addr)
+		if s.buf == nil {
 			return 0, io.ErrUnexpectedEOF
 		}
 		s.addr += uint64(len(s.buf))

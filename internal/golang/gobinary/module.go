@@ -140,7 +140,8 @@ func (b *Binary) FindData(pattern []byte) uint64 {
 		n, _ := b.live.mem.ReadAt(buf[:min(end-addr, uint64(len(buf)))], int64(addr))
 		if i := bytes.Index(buf[:n], pattern); i >= 0 {
 			return addr + uint64(i)
-		} else if n < len(buf) {
+		}
+		if n < len(buf) {
 			break
 		}
 	}

@@ -1,5 +1,20 @@
 package gobinary
 
+// The unwinder: turning a copy of a goroutine's stack into the addresses of its calls.
+//
+// For each instruction, Go's function table gives the size of the frame at that point. That is all it
+// takes to get from a frame to its caller's, as in runtime/traceback.go. From the innermost frame on:
+//
+//  1. Look up the step for the pc, which is cached. An address that is not Go code ends the walk.
+//  2. Find the return address. On amd64 the call has pushed it just above the frame. On arm64 it is in
+//     the frame's lowest word, or still in the link register if the function has no frame.
+//  3. Move up by the frame's size. Take one from the return address, so that it lies within the call,
+//     unless a signal handler faked that call.
+//
+// The copy may be torn, since the goroutine was not stopped. The test of a sound stack is that the walk
+// reaches a function that nothing calls, at exactly the stack pointer that the runtime recorded for the
+// goroutine's first frame. Names, lines and inlined calls are looked up later, in location.go.
+
 import "github.com/vtdiag/vtdiag/internal/golang/taskmark"
 
 // MaxDepth bounds the calls of one stack, not counting inlined ones.
@@ -7,9 +22,8 @@ const MaxDepth = 20_000
 
 // A step says how to get from an instruction to its caller.
 type step struct {
-	// frameSize is the distance from the stack pointer to the one before the call,
-	// less a return address that the call has pushed.
-	// It is negative if the tables do not give one.
+	// frameSize is the distance from the stack pointer to the one before the call, less a return
+	// address that the call has pushed. It is negative if the tables do not give one.
 	frameSize     int32
 	top           bool // nothing called this function
 	switchesStack bool
@@ -36,7 +50,8 @@ type Origin struct {
 	// LR is the link register, or zero. Only a function without a frame needs it.
 	LR uint64
 	// OuterSP, if set, stands in for an unknown LR. It is the stack pointer of the
-	// caller's caller, and the caller is then left out. That of a system call's stub is a wrapper.
+	// caller's caller, and the caller is then left out. Nothing is lost by that, since the caller of
+	// a system call's stub is a wrapper, which is hidden anyway.
 	OuterSP uint64
 	// Exact says that PC is the next instruction to run, as in a register, and
 	// not an address that a call returns to, as in what the runtime saves.
@@ -105,13 +120,15 @@ func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outco
 		default:
 			pc = lr
 		}
-		if offset, lr = frame.End, 0; hasLinkRegister && s.injected {
+		offset, lr = frame.End, 0
+		if hasLinkRegister && s.injected {
 			// The signal handler has pushed the interrupted function's link register.
 			lr, offset = word(offset), offset+2*wordSize
 		}
 		if s.top || from.SP+offset > top {
 			return u.pcs, Broken
-		} else if offset > uint64(len(data)) || (hasLinkRegister && offset+wordSize > uint64(len(data))) {
+		}
+		if offset > uint64(len(data)) || (hasLinkRegister && offset+wordSize > uint64(len(data))) {
 			break
 		}
 		if s.marked {

@@ -64,11 +64,17 @@ func (c Classifier) Kind(f events.Frame) events.FrameKind {
 		return events.AppFrame
 	case c.kindByModule != nil:
 		return c.kindOfPackage(pkg)
-	case strings.Contains(f.File, "@v"), strings.Contains(f.File, "/vendor/"):
-		return events.LibraryFrame // the cache names a module's folder "path@v1.2.3", and so does -trimpath
+	case hasVersion(f.File), strings.Contains(f.File, "/vendor/"):
+		return events.LibraryFrame
 	default:
 		return events.AppFrame
 	}
+}
+
+// hasVersion reports whether a file is in a folder such as "zap@v1.27.0", as the module cache and -trimpath name them.
+func hasVersion(file string) bool {
+	i := strings.LastIndex(file, "@v") + len("@v")
+	return i >= len("@v") && i < len(file) && '0' <= file[i] && file[i] <= '9'
 }
 
 // kindOfPackage goes by the longest module path that pkg begins with, since one module may lie within another.

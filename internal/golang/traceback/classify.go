@@ -18,14 +18,17 @@ func IsOwnWait(state string) bool {
 	return !strings.Contains(state, "GC") && !strings.HasPrefix(state, "garbage collection")
 }
 
-// MayBeMounted is a quick test that most goroutines fail.
+// MayBeMounted reports whether [Goroutine.Task] could find g mounted. It is much cheaper, and mostly false.
 func (g *Goroutine) MayBeMounted() bool {
 	return g.Locked || g.State == "syscall" || g.State == "running"
 }
 
 // Task returns g as a dump has it.
 func (g *Goroutine) Task() dump.Task {
-	task := dump.Task{ID: g.ID, State: g.State, Stack: g.Stack, StackNote: g.Note, CreatedBy: g.CreatedBy, Labels: parseLabels(g.Labels)}
+	task := dump.Task{
+		ID: g.ID, State: g.State, Labels: parseLabels(g.Labels),
+		Stack: g.Stack, StackNote: g.Note, CreatedBy: g.CreatedBy,
+	}
 	if !g.System {
 		classify(&task, g.Locked)
 	}
@@ -41,7 +44,8 @@ func classify(task *dump.Task, locked bool) {
 	innermost := task.Stack[0]
 	switch innermost.Function {
 	case "os/signal.signal_recv", "runtime/pprof.readProfile", "runtime.goexit":
-		return // the runtime's residents, and its placeholder for a thread of C's
+		// The first two hold a thread as part of the runtime. The last stands in for a thread that C started.
+		return
 	}
 	pin := &dump.Pin{Site: task.Stack.Site(task.CreatedBy)}
 	function, inC := goframe.CFunction(innermost.Function)

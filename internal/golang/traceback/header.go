@@ -11,14 +11,14 @@ const Opening = "goroutine "
 // crashMark follows the id when the runtime dies, since Go 1.22.
 const crashMark = " gp="
 
-// A Header is what that line says.
+// A Header is what the first line of a goroutine says.
 type Header struct {
 	ID     uint64
 	State  string
 	Locked bool
 	// Crash says that it has the form which the runtime uses when it dies.
 	Crash bool
-	// Labels is their text, which Go 1.26 prints on request, and later ones by default.
+	// Labels is the text of its profiler labels, which Go 1.26 prints on request, and later ones by default.
 	Labels string
 }
 

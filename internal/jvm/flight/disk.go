@@ -78,7 +78,8 @@ func (r *recorder) claimDisk(ctx context.Context) (*disk, error) {
 		}
 	}
 	d := &disk{footprint: config.footprint()}
-	if d.folder, err = r.openNearestFolder(name); err != nil {
+	d.folder, err = r.openNearestFolder(name)
+	if err != nil {
 		return nil, err
 	}
 	err = r.checkRoom(d.folder, 2*d.footprint)

@@ -74,7 +74,8 @@ func Record(ctx context.Context, k *proc.Process, jvm JVM, opts poll.Options) er
 }
 
 func (r *recorder) run(ctx context.Context) (err error) {
-	if r.user, err = userOf(r.process); err != nil {
+	r.user, err = userOf(r.process)
+	if err != nil {
 		return err
 	}
 	if err := r.checkBeforeContact(ctx); err != nil {
@@ -131,7 +132,8 @@ func (r *recorder) begin(ctx context.Context) (folder, error) {
 	if err := r.awaitFit(ctx); err != nil {
 		return folder{}, err
 	}
-	if r.lease, err = r.start(ctx, running); err != nil {
+	r.lease, err = r.start(ctx, running)
+	if err != nil {
 		return folder{}, err
 	}
 	config, err := r.configuration(ctx)

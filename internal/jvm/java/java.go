@@ -16,10 +16,13 @@ const NativeMethod = "Native Method"
 func IsHidden(function string) bool {
 	switch function {
 	case "java.lang.Thread.runWith", "java.lang.VirtualThread$VThreadContinuation$1.run",
-		"jdk.internal.vm.Continuation.enter0", "jdk.internal.vm.Continuation.enter", "jdk.internal.vm.Continuation.enterSpecial":
+		"jdk.internal.vm.Continuation.enter0", "jdk.internal.vm.Continuation.enter",
+		"jdk.internal.vm.Continuation.enterSpecial":
 		return true
 	}
-	return strings.Contains(function, "/0x") || strings.HasPrefix(function, "java.lang.invoke.") && strings.Contains(function, "$Holder.")
+	isInHiddenClass := strings.Contains(function, "/0x")
+	isMethodHandleGlue := strings.HasPrefix(function, "java.lang.invoke.") && strings.Contains(function, "$Holder.")
+	return isInHiddenClass || isMethodHandleGlue
 }
 
 // ParksOnCarrier reports whether the task wanted to park, and could not unmount.

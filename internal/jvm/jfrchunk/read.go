@@ -79,7 +79,8 @@ func readMore(data []byte, r io.Reader, size int) ([]byte, error) {
 		step := min(size-len(data), max(3*len(data), firstStep))
 		data = slices.Grow(data, step)
 		n, err := io.ReadFull(r, data[len(data):][:step])
-		if data = data[:len(data)+n]; err != nil {
+		data = data[:len(data)+n]
+		if err != nil {
 			return data, err
 		}
 	}

@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	// pause is the least time between two saves for one process. Findings that
+	// saveInterval is the least time between two saves for one process. Findings that
 	// appear meanwhile wait for the next.
-	pause       = time.Minute
-	maxEvents   = 2000
-	maxOpen     = 20_000
-	maxFindings = 64
-	dumpTime    = time.Minute
-	// lastDumpTime is for a dump that holds up a shutdown.
-	lastDumpTime = 2 * time.Second
+	saveInterval = time.Minute
+	maxEvents    = 2000
+	maxOpen      = 20_000
+	maxFindings  = 64
+	dumpTimeout  = time.Minute
+	// lastDumpTimeout is for a dump that holds up a shutdown.
+	lastDumpTimeout = 2 * time.Second
 )
 
 // A keeper keeps the evidence of one process.
@@ -85,7 +85,8 @@ func (k *keeper) add(e events.Event) {
 func (k *keeper) found(p dump.Process, finding dump.Finding) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.process = p; len(k.findings) < maxFindings {
+	k.process = p
+	if len(k.findings) < maxFindings {
 		k.findings = append(k.findings, finding)
 	}
 	select {
@@ -96,18 +97,19 @@ func (k *keeper) found(p dump.Process, finding dump.Finding) {
 
 func (k *keeper) run(ctx context.Context) {
 	// Findings come in bursts, which one save should cover.
-	const gather = 100 * time.Millisecond
+	const gatherTime = 100 * time.Millisecond
 	for {
 		select {
 		case <-k.due:
-			pace.Sleep(ctx, gather)
+			pace.Sleep(ctx, gatherTime)
 		case <-ctx.Done():
 		}
 		// What is due at the end is saved too: the process may just have crashed.
-		if k.save(ctx); ctx.Err() != nil {
+		k.save(ctx)
+		if ctx.Err() != nil {
 			return
 		}
-		pace.Sleep(ctx, pause)
+		pace.Sleep(ctx, saveInterval)
 	}
 }
 
@@ -123,36 +125,43 @@ func (k *keeper) save(ctx context.Context) {
 		return
 	}
 
-	patience := dumpTime
+	timeout := dumpTimeout
 	if ctx.Err() != nil {
-		ctx, patience = context.WithoutCancel(ctx), lastDumpTime
+		ctx, timeout = context.WithoutCancel(ctx), lastDumpTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	d, err := target.Dump(ctx, process.PID, false)
 	if err != nil {
-		d = &dump.Dump{Version: dump.Version, Time: time.Now().UTC(), Process: process, Notes: []string{fmt.Sprintf("No tasks could be read: %v.", err)}}
+		d = &dump.Dump{
+			Version: dump.Version, Time: time.Now().UTC(), Process: process,
+			Notes: []string{fmt.Sprintf("No tasks could be read: %v.", err)},
+		}
 	}
 	for _, f := range findings {
-		if !slices.ContainsFunc(d.Findings, func(other dump.Finding) bool { return other.Kind == f.Kind && other.Site == f.Site }) {
+		isSame := func(other dump.Finding) bool { return other.Kind == f.Kind && other.Site == f.Site }
+		if !slices.ContainsFunc(d.Findings, isSame) {
 			d.Findings = append(d.Findings, f)
 		}
 	}
 
-	name, err := k.folder.save(fmt.Sprintf("%d-%s", process.PID, findings[0].Kind), d.WriteJSON, func(w io.Writer) error {
-		start := time.Now()
-		if len(recent) > 0 {
-			start = recent[0].Began()
-		}
-		writer := jfr.NewWriter(w, start)
-		for i := range recent {
-			writer.Add(&recent[i])
-		}
-		return writer.Close(time.Now())
-	})
+	about := fmt.Sprintf("%d-%s", process.PID, findings[0].Kind)
+	name, err := k.folder.save(about, d.WriteJSON, func(w io.Writer) error { return writeRecording(w, recent) })
 	if err != nil {
 		k.tell(fmt.Sprint("saving evidence: ", err))
 	} else {
 		k.tell("saved evidence in " + name + ".json and .jfr")
 	}
+}
+
+func writeRecording(w io.Writer, all []events.Event) error {
+	start := time.Now()
+	if len(all) > 0 {
+		start = all[0].Began()
+	}
+	writer := jfr.NewWriter(w, start)
+	for i := range all {
+		writer.Add(&all[i])
+	}
+	return writer.Close(time.Now())
 }

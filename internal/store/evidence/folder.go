@@ -50,7 +50,8 @@ func (f *Folder) save(about string, writeDump, writeEvents func(io.Writer) error
 	return name, cmp.Or(atomicfile.Write(name+".json", writeDump), atomicfile.Write(name+".jfr", writeEvents))
 }
 
-// prune touches only the files that save names, and never the last two.
+// prune deletes the oldest evidence beyond the limits. It touches only the files that save
+// names, and never the last two.
 func (f *Folder) prune() {
 	entries, _ := os.ReadDir(f.path) // in order of name, and so of time
 	var files int
@@ -60,7 +61,9 @@ func (f *Folder) prune() {
 		if err != nil || !strings.HasPrefix(entry.Name(), prefix) || !info.Mode().IsRegular() {
 			continue
 		}
-		if files, size = files+1, size+info.Size(); files > maxFiles || (files > 2 && size > maxBytes) {
+		files++
+		size += info.Size()
+		if files > maxFiles || (files > 2 && size > maxBytes) {
 			_ = os.Remove(filepath.Join(f.path, entry.Name()))
 		}
 	}

@@ -20,40 +20,42 @@ const maxValue = 16 << 20
 var errTooLarge = errors.New("a value is larger than the limit of 16 MiB")
 
 // options take whatever package json or a JVM writes.
-var options = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsonv1.FormatDurationAsNano(true))
+var options = json.JoinOptions(
+	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsonv1.FormatDurationAsNano(true),
+)
 
 // A Raw is a value that is kept as its text.
 type Raw = jsontext.Value
 
 // A Decoder reads one stream. It refuses a value of more than 16 MiB, unless that is walked.
 type Decoder struct {
-	in  allowance
+	in  limitedReader
 	dec *jsontext.Decoder
 }
 
 // NewDecoder returns a decoder of r.
 func NewDecoder(r io.Reader) *Decoder {
-	d := &Decoder{in: allowance{r: r}}
+	d := &Decoder{in: limitedReader{r: r}}
 	d.dec = jsontext.NewDecoder(&d.in, options)
 	return d
 }
 
-// An allowance is a reader that fails once it has given so many bytes.
-type allowance struct {
+// A limitedReader fails with errTooLarge once it has given the bytes that are left.
+type limitedReader struct {
 	r    io.Reader
 	left int
 }
 
-func (a *allowance) Read(p []byte) (int, error) {
-	if a.left <= 0 {
+func (l *limitedReader) Read(p []byte) (int, error) {
+	if l.left <= 0 {
 		return 0, errTooLarge
 	}
-	n, err := a.r.Read(p[:min(len(p), a.left)])
-	a.left -= n
+	n, err := l.r.Read(p[:min(len(p), l.left)])
+	l.left -= n
 	return n, err
 }
 
-// next returns the underlying decoder, with a new allowance.
+// next returns the underlying decoder, which may read another maxValue bytes.
 func (d *Decoder) next() *jsontext.Decoder {
 	d.in.left = maxValue
 	return d.dec

@@ -47,9 +47,11 @@ func create(opts Options) (*file, error) {
 		_ = os.Remove(f.File) // if it stays, the next call says so
 	}
 	var err error
-	if f.f, err = os.OpenFile(f.File, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); errors.Is(err, fs.ErrExist) {
+	f.f, err = os.OpenFile(f.File, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s: %w, and is left as it is; move it, or choose another name", f.File, fs.ErrExist)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, atomicfile.Explain(f.File, err)
 	}
 	return f, nil

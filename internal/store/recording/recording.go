@@ -19,7 +19,7 @@ const (
 	// DefaultMaxSize is that of the JDK's recorder.
 	DefaultMaxSize = 250e6
 	minSize        = 1e6
-	flushEvery     = time.Second
+	flushInterval  = time.Second
 	maxChunk       = 4 << 20
 )
 
@@ -50,7 +50,8 @@ type Recording struct {
 
 // Start creates the file, and records what streams publish from now on.
 func Start(opts Options, streams ...*events.Stream) (*Recording, error) {
-	if opts.MaxSize = cmp.Or(opts.MaxSize, DefaultMaxSize); opts.MaxSize < minSize || opts.MaxAge < 0 {
+	opts.MaxSize = cmp.Or(opts.MaxSize, DefaultMaxSize)
+	if opts.MaxSize < minSize || opts.MaxAge < 0 {
 		return nil, errors.New("a recording needs a size of 1 MB or more, and an age that is not negative")
 	}
 	f, err := create(opts)
@@ -74,7 +75,7 @@ func Start(opts Options, streams ...*events.Stream) (*Recording, error) {
 		}
 	})
 	r.wg.Go(func() {
-		for pace.Sleep(ctx, flushEvery) {
+		for pace.Sleep(ctx, flushInterval) {
 			r.mu.Lock()
 			r.flush()
 			r.mu.Unlock()
@@ -89,10 +90,12 @@ func (r *Recording) add(e *events.Event) {
 	if r.broken {
 		return
 	}
-	if r.writer.Add(e); e.Kind != events.Pinned || e.Ongoing {
+	r.writer.Add(e)
+	if e.Kind != events.Pinned || e.Ongoing {
 		r.events++
 	}
-	if e.Outcome == events.Panic || r.writer.Buffered() > min(maxChunk, int(r.file.MaxSize/8)) { // a panic is about to end the process
+	// A panic is about to end the process, so its event cannot wait for the next flush.
+	if e.Outcome == events.Panic || r.writer.Buffered() > min(maxChunk, int(r.file.MaxSize/8)) {
 		r.flush()
 	}
 }
@@ -108,6 +111,7 @@ func (r *Recording) flush() {
 	r.check(cmp.Or(err, r.writer.Flush(time.Now())))
 }
 
+// check ends the recording at its first error, and reports that.
 func (r *Recording) check(err error) {
 	if err != nil && !r.broken {
 		r.broken = true
@@ -121,7 +125,8 @@ func (r *Recording) Stop() int {
 	r.sub.Close()
 	r.cancel()
 	r.wg.Wait()
-	if r.flush(); !r.broken {
+	r.flush()
+	if !r.broken {
 		r.check(r.writer.Close(time.Now()))
 	}
 	r.check(r.file.Close())

@@ -47,7 +47,8 @@ func play(t *testing.T, opts Options, seconds, perSecond int) (starts []events.E
 			starts = append(starts, *e)
 		}
 	}
-	if n := len(starts); n == 0 || starts[n-1].Task.ID != uint64(seconds*perSecond) || starts[0].Task.ID != uint64(seconds*perSecond-n+1) {
+	n, total := len(starts), seconds*perSecond
+	if n == 0 || starts[n-1].Task.ID != uint64(total) || starts[0].Task.ID != uint64(total-n+1) {
 		t.Fatalf("the %d events are not the latest", n)
 	}
 	return starts, pins
