@@ -11,20 +11,25 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/diagnose"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // These work on made-up tasks, of which every ten have a site and a stack of their own.
 var dataCalls = []call{
-	{"`Dump.Diagnose` and `History.Diagnose`", 10_000, onDump(func(d *dump.Dump) error {
-		d.Diagnose()
-		new(dump.History).Diagnose(d)
+	{"Diagnosing a snapshot", 10_000, onDump(func(d *dump.Dump) error {
+		d.Findings = nil
+		diagnose.Snapshot(d)
 		return nil
 	})},
-	{"`Dump.FindDeadlocks`", 10_000, onDump(func(d *dump.Dump) error {
-		d.FindDeadlocks()
+	{"Diagnosing a snapshot with a stalled limiter", 10_000, onDump(func(d *dump.Dump) error {
+		d.Findings, d.LimiterStalled = nil, true
+		diagnose.Snapshot(d)
 		return nil
 	})},
-	{"`Dump.WriteText`", 10_000, onDump(func(d *dump.Dump) error { return d.WriteText(io.Discard, dump.TextOptions{}) })},
+	{"`Dump.WriteText`", 10_000, onDump(func(d *dump.Dump) error {
+		return d.WriteText(io.Discard, dump.TextOptions{})
+	})},
 	{"`Dump.WriteJSON`", 10_000, onDump(func(d *dump.Dump) error { return d.WriteJSON(io.Discard) })},
 	{"`dump.ReadJSON`", 10_000, func(_ context.Context, n int) func() error {
 		var file bytes.Buffer
@@ -81,12 +86,16 @@ func madeUpPins(n int) []events.Event {
 			stack = make(events.Stack, depth)
 			for j := range stack {
 				name := (i/alike + 1) % (1 + 20_000/(j*j+1)) // the outer frames vary less
-				stack[j] = events.Frame{Function: fmt.Sprintf("example.com/shop/layer%d.Step%d", j, name), File: fmt.Sprintf("/src/shop/layer%d/step.go", j), Line: name + 1}
+				stack[j] = events.Frame{
+					Function: fmt.Sprintf("example.com/shop/layer%d.Step%d", j, name),
+					File:     fmt.Sprintf("/src/shop/layer%d/step.go", j), Line: name + 1, Kind: events.AppFrame,
+				}
 			}
 		}
 		pins[i] = events.Event{
-			Kind: events.Pinned, Time: time.Now(), Duration: time.Second, PID: 1, Task: events.Task{ID: uint64(i + 1), Name: taskName},
-			Carrier: events.Carrier{TID: i%9000 + 1}, Reason: events.Syscall, BlockedOn: "read /srv/data", Site: stack[0], Stack: stack,
+			Kind: events.Pinned, Time: time.Now(), Duration: time.Second, PID: 1,
+			Task: events.Task{ID: uint64(i + 1), Name: taskName}, Carrier: events.Carrier{TID: i%9000 + 1},
+			Reason: events.Syscall, BlockedOn: "read /srv/data", Site: stack[0], Stack: stack,
 		}
 	}
 	return pins
@@ -95,18 +104,23 @@ func madeUpPins(n int) []events.Event {
 // madeUpDump has named tasks in groups of ten, of which one is pinned.
 func madeUpDump(n int) *dump.Dump {
 	d := &dump.Dump{Process: dump.Process{PID: 1, Runtime: dump.Go}}
+	var groups snapshot.Groups[int]
 	for i, e := range madeUpPins(n) {
-		id := e.Task.ID
-		identity := dump.Identity{Name: taskName, Scopes: []dump.Scope{{ID: id, Name: taskName, Parent: uint64(i / 10), Spawned: true}}}
+		id, group := e.Task.ID, i/10
+		scope := dump.Scope{ID: id, Name: taskName, Parent: uint64(group), Spawned: true}
+		identity := dump.Identity{Name: taskName, Scopes: []dump.Scope{scope}}
 		if i%10 != 0 {
-			d.Unmounted[len(d.Unmounted)-1].Add(id, &identity)
+			groups.At(group, func() dump.Task { return dump.Task{State: "select", Stack: e.Stack} }).Add(id, &identity)
 			continue
 		}
-		pin := &dump.Pin{Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site}
-		d.Tasks = append(d.Tasks, dump.Task{ID: id, Identity: identity, State: "syscall", Mounted: true, Carrier: e.Carrier, Pin: pin, Stack: e.Stack})
-		d.Unmounted = append(d.Unmounted, dump.Group{Task: dump.Task{State: "select", Stack: e.Stack}})
+		d.Tasks = append(d.Tasks, dump.Task{
+			ID: id, Identity: identity, State: "syscall", Mounted: true, Carrier: e.Carrier, Stack: e.Stack,
+			Pin: &dump.Pin{Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site},
+		})
 	}
-	d.Diagnose()
+	d.Unmounted = groups.AppendTo(nil)
+	snapshot.Finish(d)
+	diagnose.Snapshot(d)
 	return d
 }
 

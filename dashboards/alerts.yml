@@ -10,7 +10,7 @@ groups:
         expr: |
           (vtdiag_thread_limit - vtdiag_thread_limit_used)
             / (deriv(vtdiag_thread_limit_used[1m]) > 0) < 30 * 60
-          and ignoring (kind, site) vtdiag_findings{kind="thread-growth"} > 0
+          and ignoring (kind, severity, site) vtdiag_findings{kind="thread-growth"} > 0
         for: 30s
         labels:
           severity: critical
@@ -66,7 +66,7 @@ groups:
           runbook: docs/alerts.md#pinspilingup
 
       - alert: CarrierStarvation
-        expr: max without (kind, site) (vtdiag_findings{kind="carrier-starvation"}) > 0
+        expr: max without (kind, severity, site) (vtdiag_findings{kind="carrier-starvation"}) > 0
         for: 1m
         labels:
           severity: critical
@@ -81,8 +81,8 @@ groups:
       # pin-pressure. That must not start the wait anew.
       - alert: PinPressure
         expr: |
-          max without (kind, site) (vtdiag_findings{kind=~"pin-pressure|carrier-starvation"}) > 0
-          and max without (kind, site) (max_over_time(vtdiag_findings{kind="pin-pressure"}[3m])) > 0
+          max without (kind, severity, site) (vtdiag_findings{kind=~"pin-pressure|carrier-starvation"}) > 0
+          and max without (kind, severity, site) (max_over_time(vtdiag_findings{kind="pin-pressure"}[3m])) > 0
         for: 5m
         labels:
           severity: warning

@@ -9,7 +9,7 @@ tests:
         values: 2000x33
       - series: 'vtdiag_thread_limit_used{job="vtdiag", instance="node:9464", process="api", pid="7"}'
         values: 10x19 10+150x13
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="thread-growth", site="main.load"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="thread-growth", severity="warning", site="main.load"}'
         values: _x21 1x12
       - series: 'vtdiag_thread_limit{job="vtdiag", instance="node:9464", process="api", pid="8"}'
         values: 2000x33
@@ -39,7 +39,7 @@ tests:
         values: 10000x1999
       - series: 'vtdiag_thread_limit_used{job="shop", instance="shop:8080"}'
         values: 0+5x1999
-      - series: 'vtdiag_findings{job="shop", instance="shop:8080", kind="thread-growth", site="main.load"}'
+      - series: 'vtdiag_findings{job="shop", instance="shop:8080", kind="thread-growth", severity="warning", site="main.load"}'
         values: _x2 1x1997
       - series: 'vtdiag_pinned_tasks{job="shop", instance="shop:8080", reason="syscall", site="main.load"}'
         values: 0+5x1999
@@ -84,7 +84,7 @@ tests:
         values: 2000x320
       - series: 'vtdiag_thread_limit_used{job="vtdiag", instance="node:9464", process="api", pid="7"}'
         values: 20x160 700 1400x158
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="thread-growth", site="main.load"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="thread-growth", severity="warning", site="main.load"}'
         values: _x161 1 stale
       - series: 'vtdiag_pinned_tasks{job="vtdiag", instance="node:9464", process="api", pid="7", reason="syscall", site="main.load"}'
         values: 0x160 680 1380x158
@@ -109,7 +109,7 @@ tests:
         values: 12x20 13x20 14x18
       - series: 'vtdiag_pinned_tasks{job="vtdiag", instance="node:9464", process="api", pid="7", reason="syscall", site="main.load"}'
         values: 2x20 3x20 4x18
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="long-pin", site="main.load"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="long-pin", severity="info", site="main.load"}'
         values: 1x60
       - series: 'vtdiag_target_up{job="vtdiag", instance="node:9464", process="api", pid="7"}'
         values: 1x60
@@ -124,7 +124,7 @@ tests:
   - name: carriers starve for a moment, and then for good
     interval: 15s
     input_series:
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="carrier-starvation", site="Cart.total"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="carrier-starvation", severity="critical", site="Cart.total"}'
         values: 1 1 stale _x5 1x10
     alert_rule_test:
       - {alertname: CarrierStarvation, eval_time: 1m15s, exp_alerts: []}
@@ -139,13 +139,13 @@ tests:
   - name: pressure lasts through moments of starvation, unlike a burst or starvation alone
     interval: 1m
     input_series:
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="pin-pressure", site="Db.query"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="pin-pressure", severity="warning", site="Db.query"}'
         values: 1 1 stale 1 stale 1 1 1
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="carrier-starvation", site="Db.query"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="carrier-starvation", severity="critical", site="Db.query"}'
         values: _ _ 1 stale 1 stale
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="pin-pressure", site="Db.query"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="pin-pressure", severity="warning", site="Db.query"}'
         values: 1 1 1 stale
-      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="carrier-starvation", site="Db.query"}'
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="carrier-starvation", severity="critical", site="Db.query"}'
         values: 1x7
     alert_rule_test:
       - {alertname: PinPressure, eval_time: 4m, exp_alerts: []}

@@ -15,10 +15,11 @@ const Version = 1
 // A Dump is a snapshot of a process. The process runs on while it is read, so
 // each task is seen at its own instant, within milliseconds of the others.
 type Dump struct {
-	Version  int       `json:"version"`
-	Time     time.Time `json:"time,omitzero"`
-	Process  Process   `json:"process"`
-	Summary  Summary   `json:"summary"`
+	Version int       `json:"version"`
+	Time    time.Time `json:"time,omitzero"`
+	Process Process   `json:"process"`
+	Summary Summary   `json:"summary"`
+	// Findings has the most severe first.
 	Findings []Finding `json:"findings"`
 	// Notes say what could not be learned, and why.
 	Notes []string `json:"notes,omitempty"`
@@ -26,6 +27,9 @@ type Dump struct {
 	Pressure *Pressure `json:"pressure,omitempty"`
 	// Pause is nil unless it kept the tasks from being read.
 	Pause *Pause `json:"pause,omitempty"`
+	// LimiterStalled says that, from the start of the dump to its end, a limiter of package task
+	// reported that its holders may all be waiting on it.
+	LimiterStalled bool `json:"limiter_stalled,omitempty"`
 	// Tasks holds the mounted tasks.
 	Tasks []Task `json:"tasks,omitempty"`
 	// Unmounted holds the other tasks, if they were asked for. In JSON they
@@ -39,7 +43,7 @@ type Process struct {
 	Runtime        Runtime `json:"runtime"`
 	RuntimeVersion string  `json:"runtime_version,omitempty"`
 	Executable     string  `json:"executable,omitempty"`
-	// Main is a JVM's main class or jar.
+	// Main names the program if Executable is only its runtime: a main class, or a jar.
 	Main string `json:"main,omitempty"`
 }
 
@@ -58,7 +62,7 @@ type PinnedTime struct {
 	Time time.Duration `json:"time_ns"`
 }
 
-// A Pause says that a JVM has been inside a garbage collector's pause, or in one
+// A Pause says that the process has been inside a garbage collector's pause, or in one
 // after another, so that no task could be read.
 type Pause struct {
 	// Age is the least time for which that has gone on.
@@ -94,13 +98,16 @@ type Summary struct {
 	Tasks int `json:"tasks,omitempty"`
 	// Carriers splits Threads by state.
 	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
-	// Parallelism is how many tasks can compute at once, such as GOMAXPROCS.
+	// Parallelism is how many tasks can compute at once.
 	Parallelism int `json:"parallelism,omitempty"`
 	// MaxCarriers is how many carriers the runtime's own scheduler has, or would start
 	// for a queued task. It is zero if each pin makes it add one, as in Go.
 	MaxCarriers int `json:"max_carriers,omitempty"`
 	// Queued counts the tasks that wait for a carrier, or is nil.
 	Queued *int `json:"queued,omitempty"`
+	// Saturated says that tasks wait while every carrier is taken, and that the runtime will add none.
+	// It stands in for MaxCarriers where that is unknown, as in a file that the runtime wrote.
+	Saturated bool `json:"saturated,omitempty"`
 	// Limit is the thread limit with the least room left.
 	Limit events.Limit `json:"limit,omitzero"`
 }
@@ -109,12 +116,15 @@ type Summary struct {
 type Task struct {
 	ID uint64 `json:"id,omitempty"`
 	Identity
+	Kind TaskKind `json:"kind,omitempty"`
 	// State is the runtime's own word, such as "running" or "chan receive".
 	State   string         `json:"state"`
 	Mounted bool           `json:"mounted"`
 	Carrier events.Carrier `json:"carrier,omitzero"`
 	// Container is the kind of executor or scope that a virtual thread was started in, if any.
 	Container string `json:"container,omitempty"`
+	// Wait is nil unless the task waits, and its reader knows for what.
+	Wait *Wait `json:"wait,omitempty"`
 	// Pin is nil unless the task is pinned.
 	Pin    *Pin              `json:"pin,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
@@ -123,6 +133,15 @@ type Task struct {
 	StackNote string       `json:"stack_note,omitempty"`
 	CreatedBy events.Frame `json:"created_by,omitzero"`
 }
+
+// A TaskKind is empty for the runtime's own kind of task, a goroutine or a virtual thread.
+type TaskKind string
+
+// The other kinds of task.
+const (
+	PlatformThread TaskKind = "platform"  // a thread of the operating system that the program uses directly
+	Coroutine      TaskKind = "coroutine" // a task that a library schedules, as Kotlin's does
+)
 
 // A Pin says why a task holds its carrier without using it.
 type Pin struct {
@@ -153,28 +172,29 @@ type Group struct {
 	Identities []Identity
 }
 
-// Add adds a task to g. identity is nil if it has none.
-func (g *Group) Add(id uint64, identity *Identity) {
-	if identity != nil {
-		g.Identities = append(append(g.Identities, make([]Identity, len(g.IDs)-len(g.Identities))...), *identity)
-	} else if g.Identities != nil {
-		g.Identities = append(g.Identities, Identity{})
+// add adds a task that has all but its id and identity in common with g.
+func (g *Group) add(task *Task) {
+	g.IDs = append(g.IDs, task.ID)
+	if g.Identities == nil && task.Name == "" && task.Scopes == nil && task.Awaits == nil {
+		return
 	}
-	g.IDs = append(g.IDs, id)
+	g.Identities = append(g.Identities, make([]Identity, len(g.IDs)-len(g.Identities))...)
+	g.Identities[len(g.IDs)-1] = task.Identity
 }
 
 func (g *Group) task(i int) Task {
 	task := g.Task
-	if task.ID = g.IDs[i]; i < len(g.Identities) {
+	task.ID = g.IDs[i]
+	if i < len(g.Identities) {
 		task.Identity = g.Identities[i]
 	}
 	return task
 }
 
-// alone returns a group of one.
-func alone(task Task) Group {
-	g := Group{Task: task, IDs: []uint64{task.ID}, Identities: []Identity{task.Identity}}
+func groupOfOne(task Task) Group {
+	g := Group{Task: task}
 	g.Task.ID, g.Task.Identity = 0, Identity{}
+	g.add(&task)
 	return g
 }
 
@@ -197,10 +217,4 @@ func (d *Dump) All() iter.Seq[Task] {
 }
 
 // listed returns the number of tasks that All yields.
-func (d *Dump) listed() int {
-	n := len(d.Tasks)
-	for _, group := range d.Unmounted {
-		n += len(group.IDs)
-	}
-	return n
-}
+func (d *Dump) listed() int { return len(d.Tasks) + countTasks(d.Unmounted) }

@@ -2,8 +2,8 @@ package dump
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
-	"strconv"
 
 	"github.com/vtdiag/vtdiag/events"
 )
@@ -16,7 +16,8 @@ func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 		k := key(item)
 		i, ok := index[k]
 		if !ok {
-			i, index[k] = len(groups), len(groups)
+			i = len(groups)
+			index[k] = i
 			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], item)
@@ -24,12 +25,7 @@ func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 	return groups
 }
 
-func largestFirst[T any](groups [][]T) [][]T {
-	slices.SortStableFunc(groups, func(a, b []T) int { return cmp.Compare(len(b), len(a)) })
-	return groups
-}
-
-// A stackRef identifies a stack by where it is stored. Sources share one stack
+// A stackRef identifies a stack by where it is stored. Readers share one stack
 // between equal tasks, so work on a stack can be done once for each stackRef.
 type stackRef struct {
 	first *events.Frame
@@ -43,43 +39,57 @@ func refOf(stack events.Stack) stackRef {
 	return stackRef{&stack[0], len(stack)}
 }
 
-// A look is what tasks must have in common to be shown together.
-type look struct {
+// An appearance is what tasks must have in common to be shown together.
+type appearance struct {
+	kind            TaskKind
 	state, note     string
 	reason          events.Reason
-	stack           int
+	stack           int // as numbered by a stackNumbers
 	creator, holder events.Frame
 }
 
-// groupByLook splits groups into those that text shows together, the most tasks first.
-func groupByLook(groups []Group) [][]Group {
-	byRef, byContent := map[stackRef]int{}, map[string]int{}
-	var content []byte
-	number := func(stack events.Stack) int {
-		n, ok := byRef[refOf(stack)]
-		if ok {
-			return n
+// groupByAppearance splits groups into the sets that text shows together, the most tasks first.
+func groupByAppearance(groups []Group) [][]Group {
+	stacks := stackNumbers{byRef: map[stackRef]int{}, byContent: map[string]int{}}
+	return mostTasksFirst(groupBy(groups, func(g Group) appearance {
+		task := &g.Task
+		a := appearance{
+			kind: task.Kind, state: task.State, note: task.StackNote,
+			stack: stacks.of(task.Stack), creator: task.CreatedBy,
 		}
-		content = content[:0]
-		for _, f := range stack {
-			content = append(append(append(content, f.Function...), 0), f.File...)
-			content = append(strconv.AppendInt(append(content, 0), int64(f.Line), 10), 0)
-			content = append(strconv.AppendInt(content, int64(f.Monitors), 10), 0)
+		if task.Pin != nil {
+			a.reason, a.holder = task.Pin.Reason, task.Pin.Holder
 		}
-		if n, ok = byContent[string(content)]; !ok {
-			n = len(byContent)
-			byContent[string(content)] = n
-		}
-		byRef[refOf(stack)] = n
-		return n
-	}
-	return mostTasksFirst(groupBy(groups, func(g Group) look {
-		l := look{state: g.Task.State, note: g.Task.StackNote, stack: number(g.Task.Stack), creator: g.Task.CreatedBy}
-		if g.Task.Pin != nil {
-			l.reason, l.holder = g.Task.Pin.Reason, g.Task.Pin.Holder
-		}
-		return l
+		return a
 	}))
+}
+
+// A stackNumbers gives one number to the stacks that read the same, wherever they are stored.
+type stackNumbers struct {
+	byRef     map[stackRef]int
+	byContent map[string]int
+	buffer    []byte
+}
+
+func (s *stackNumbers) of(stack events.Stack) int {
+	if number, ok := s.byRef[refOf(stack)]; ok {
+		return number
+	}
+	content := s.buffer[:0]
+	for _, f := range stack {
+		content = append(append(content, f.Function...), 0)
+		content = append(append(content, f.File...), 0)
+		content = binary.AppendVarint(content, int64(f.Line))
+		content = binary.AppendVarint(content, int64(f.Monitors))
+	}
+	s.buffer = content
+	number, ok := s.byContent[string(content)]
+	if !ok {
+		number = len(s.byContent)
+		s.byContent[string(content)] = number
+	}
+	s.byRef[refOf(stack)] = number
+	return number
 }
 
 func mostTasksFirst(sets [][]Group) [][]Group {

@@ -2,6 +2,8 @@ package dump
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"strconv"
@@ -9,19 +11,33 @@ import (
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
+// writeBufferSize keeps the system calls few for a dump of a million tasks.
+const writeBufferSize = 64 << 10
+
+// MarshalJSON returns what [Dump.WriteJSON] writes, so that [json.Marshal] keeps the unmounted tasks.
+func (d Dump) MarshalJSON() ([]byte, error) {
+	var out bytes.Buffer
+	err := d.WriteJSON(&out)
+	return out.Bytes(), err
+}
+
+// A header is a Dump without its methods, which package json encodes by its fields.
+type header Dump
+
 // WriteJSON writes d as one JSON object with a line for each listed task. It
 // streams, so it needs little memory however many tasks there are.
 func (d *Dump) WriteJSON(w io.Writer) error {
-	head := *d
+	head := header(*d)
+	head.Version = cmp.Or(head.Version, Version)
 	head.Tasks = nil
-	encoded, err := fields(head)
+	encoded, err := encodeFields(head)
 	if err != nil {
 		return err
 	}
-	out := taskWriter{w: bufio.NewWriterSize(w, 64<<10), separator: "\n"}
-	_, _ = out.w.WriteString("{" + string(encoded) + `,"tasks":[`) // a bufio.Writer keeps its error
+	out := taskWriter{w: bufio.NewWriterSize(w, writeBufferSize), separator: "\n"}
+	_, _ = out.w.WriteString("{" + string(encoded) + `,"tasks":[`) // A bufio.Writer keeps its error.
 	for _, task := range d.Tasks {
-		if err := out.write(alone(task)); err != nil {
+		if err := out.write(groupOfOne(task)); err != nil {
 			return err
 		}
 	}
@@ -42,18 +58,20 @@ type taskWriter struct {
 
 // write writes each task of g, and encodes what they have in common only once.
 func (t *taskWriter) write(g Group) error {
-	common, err := fields(g.Task)
+	common, err := encodeFields(g.Task)
 	if err != nil {
 		return err
 	}
 	for i, id := range g.IDs {
-		entry := append(append(t.w.AvailableBuffer(), t.separator...), `{"id":`...)
+		entry := append(t.w.AvailableBuffer(), t.separator...)
+		entry = append(entry, `{"id":`...)
 		entry = append(strconv.AppendUint(entry, id, 10), ',')
 		if i < len(g.Identities) {
-			own, err := fields(g.Identities[i])
+			own, err := encodeFields(g.Identities[i])
 			if err != nil {
 				return err
-			} else if len(own) > 0 {
+			}
+			if len(own) > 0 {
 				entry = append(append(entry, own...), ',')
 			}
 		}
@@ -67,8 +85,8 @@ func (t *taskWriter) write(g Group) error {
 	return nil
 }
 
-// fields returns the JSON of a struct without its braces.
-func fields[T Dump | Task | Identity](value T) ([]byte, error) {
+// encodeFields returns the JSON of a struct without its braces.
+func encodeFields[T header | Task | Identity](value T) ([]byte, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -9,121 +10,197 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 	"github.com/vtdiag/vtdiag/internal/store/jsonstream"
+	"github.com/vtdiag/vtdiag/internal/store/oldframe"
 )
 
-const maxReadSize = 1 << 30
+// maxReadSize bounds the memory of a dump that is read. The others are about what its parts take, in bytes.
+const (
+	maxReadSize = 1 << 30
+
+	idSize    = 8
+	frameSize = 64
+	entrySize = 128 // of a scope, or of an entry in a map
+	taskSize  = 512
+)
 
 // ReadJSON reads what [Dump.WriteJSON] of this or any earlier version wrote. It
 // groups the tasks as it goes, so its memory follows the distinct stacks. With an
 // error it returns what came before the fault.
+//
+// Findings and frames that were stored without a severity or a kind get one.
 func ReadJSON(r io.Reader) (*Dump, error) {
-	in := jsonReader{dec: jsonstream.NewDecoder(r), stacks: map[digest]events.Stack{}, names: map[string]string{}, groups: map[groupKey]int{}}
-	err := in.dec.Place(in.dec.Fields(in.field))
-	if err == nil && in.Version == 0 {
+	in := jsonReader{
+		dump: new(Dump), dec: jsonstream.NewDecoder(r),
+		stacks: map[digest]events.Stack{}, names: map[string]string{}, groups: map[groupKey]int{},
+	}
+	err := in.dec.Place(in.dec.Fields(in.readField))
+	if err == nil && in.dump.Version == 0 {
 		err = errors.New("it has no version, so it is no dump of vtdiag's")
 	}
-	return &in.Dump, err
+	for i := range in.dump.Findings {
+		finding := &in.dump.Findings[i]
+		finding.Severity = cmp.Or(finding.Severity, severityOfOld[finding.Kind], Warning)
+	}
+	if pressure := in.dump.Pressure; pressure != nil {
+		for i := range pressure.Sites {
+			setFrameKinds(&pressure.Sites[i].Pin)
+		}
+	}
+	return in.dump, err
+}
+
+// severityOfOld is for the findings that were stored before findings had a severity. The
+// other kinds of that time are warnings. A new kind needs no entry.
+var severityOfOld = map[FindingKind]Severity{
+	CarrierStarvation: Critical,
+	LimiterDeadlock:   Critical,
+	GCPause:           Critical,
+	PinHotspot:        Info,
+	LongPin:           Info,
+	ForeignThreads:    Info,
+}
+
+func setFrameKinds(pin *Pin) {
+	oldframe.SetKind(&pin.Site)
+	oldframe.SetKind(&pin.Holder)
 }
 
 type jsonReader struct {
-	Dump
+	dump   *Dump
 	dec    *jsonstream.Decoder
 	stacks map[digest]events.Stack
 	names  map[string]string
-	groups map[groupKey]int // into Unmounted
+	groups map[groupKey]int // indexes of dump.Unmounted
 	size   int              // about what all that takes in memory
 }
 
 // A digest stands for the text of a stack, which is larger than the stack.
 type digest [2]uint64
 
-var seeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+var digestSeeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
+// A groupKey is what the unmounted tasks of one group have in common.
 type groupKey struct {
-	state, note, labels, container string
-	stack                          stackRef
-	creator                        events.Frame
+	kind                                 TaskKind
+	state, note, labels, container, wait string
+	stack                                stackRef
+	creator                              events.Frame
 }
 
-func (in *jsonReader) field(name string) error {
+func (in *jsonReader) readField(name string) error {
+	d := in.dump
 	switch name {
 	case "version":
-		if err := jsonstream.Decode(in.dec, &in.Version); err != nil || in.Version <= Version {
-			return err
-		}
-		return fmt.Errorf("it has version %d of the format, and this vtdiag reads up to %d; upgrade vtdiag", in.Version, Version)
+		return in.readVersion()
 	case "time":
-		return jsonstream.Decode(in.dec, &in.Time)
+		return jsonstream.Decode(in.dec, &d.Time)
 	case "process":
-		return jsonstream.Decode(in.dec, &in.Process)
+		return jsonstream.Decode(in.dec, &d.Process)
 	case "summary":
-		return jsonstream.Decode(in.dec, &in.Summary)
+		return jsonstream.Decode(in.dec, &d.Summary)
 	case "findings":
-		return jsonstream.Decode(in.dec, &in.Findings)
+		return jsonstream.Decode(in.dec, &d.Findings)
 	case "notes":
-		return jsonstream.Decode(in.dec, &in.Notes)
+		return jsonstream.Decode(in.dec, &d.Notes)
 	case "pressure":
-		return jsonstream.Decode(in.dec, &in.Pressure)
+		return jsonstream.Decode(in.dec, &d.Pressure)
 	case "pause":
-		return jsonstream.Decode(in.dec, &in.Pause)
+		return jsonstream.Decode(in.dec, &d.Pause)
+	case "limiter_stalled":
+		return jsonstream.Decode(in.dec, &d.LimiterStalled)
 	case "tasks":
 		var entry taskEntry
-		return in.dec.Items(func() error { return in.task(&entry) })
+		return in.dec.Items(func() error { return in.readTask(&entry) })
 	default:
 		return in.dec.Skip()
 	}
 }
 
-// A taskEntry is a task whose stack is decoded only if it is new.
-type taskEntry struct {
-	Task
-	Stack jsonstream.Raw `json:"stack"`
-}
-
-func (in *jsonReader) task(entry *taskEntry) error {
-	start := in.dec.Offset()
-	*entry = taskEntry{Stack: entry.Stack[:0]}
-	if err := jsonstream.Decode(in.dec, entry); err != nil {
+func (in *jsonReader) readVersion() error {
+	if err := jsonstream.Decode(in.dec, &in.dump.Version); err != nil {
 		return err
 	}
-	const idSize, frameSize, taskSize, scopeSize = 8, 64, 512, 128
-	if in.size += idSize + len(entry.Name) + scopeSize*len(entry.Scopes); in.size > maxReadSize {
-		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
-	}
-	task, text := entry.Task, digest{maphash.Bytes(seeds[0], entry.Stack), maphash.Bytes(seeds[1], entry.Stack)}
-	if task.Stack = in.stacks[text]; task.Stack == nil && len(entry.Stack) > 0 {
-		if jsonstream.Parse(entry.Stack, &task.Stack) != nil {
-			return errors.New("a task ends here whose stack does not fit the format")
-		}
-		for i := range task.Stack {
-			task.Stack[i].Function, task.Stack[i].File = in.intern(task.Stack[i].Function), in.intern(task.Stack[i].File)
-		}
-		in.stacks[text], in.size = task.Stack, in.size+scopeSize+frameSize*cap(task.Stack)
-	}
-	key := groupKey{task.State, task.StackNote, tasktext.Labels(task.Labels), task.Container, refOf(task.Stack), task.CreatedBy}
-	i, ok := in.groups[key]
-	if !ok || task.Mounted {
-		in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack)
-	}
-	if task.Mounted {
-		in.Tasks = append(in.Tasks, task)
-		return nil
-	}
-	if !ok {
-		i, in.groups[key] = len(in.Unmounted), len(in.Unmounted)
-		in.Unmounted = append(in.Unmounted, Group{Task: alone(task).Task})
-	}
-	if task.Name == "" && task.Scopes == nil && task.Awaits == nil {
-		in.Unmounted[i].Add(task.ID, nil)
-	} else {
-		in.Unmounted[i].Add(task.ID, &task.Identity)
+	if in.dump.Version > Version {
+		return fmt.Errorf("it has version %d of the format, and this vtdiag reads up to %d; upgrade vtdiag",
+			in.dump.Version, Version)
 	}
 	return nil
 }
 
-func (in *jsonReader) intern(name string) string {
-	if _, ok := in.names[name]; !ok {
-		in.names[name], in.size = name, in.size+len(name)
+// A taskEntry is a task whose stack and wait are kept as text, and decoded only if they are new.
+type taskEntry struct {
+	Task
+	Stack jsonstream.Raw `json:"stack"`
+	Wait  jsonstream.Raw `json:"wait"`
+}
+
+// readTask adds the next task to the dump. It reuses the buffers of entry.
+func (in *jsonReader) readTask(entry *taskEntry) error {
+	start := in.dec.Offset()
+	*entry = taskEntry{Stack: entry.Stack[:0], Wait: entry.Wait[:0]}
+	if err := jsonstream.Decode(in.dec, entry); err != nil {
+		return err
 	}
-	return in.names[name]
+	in.size += idSize + len(entry.Name) + entrySize*len(entry.Scopes)
+	if in.size > maxReadSize {
+		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
+	}
+	task := &entry.Task
+	var err error
+	if task.Stack, err = in.stack(entry.Stack); err != nil {
+		return err
+	}
+	key := groupKey{
+		kind: task.Kind, state: task.State, note: task.StackNote, labels: tasktext.Labels(task.Labels),
+		container: task.Container, wait: string(entry.Wait), stack: refOf(task.Stack), creator: task.CreatedBy,
+	}
+	if i, ok := in.groups[key]; ok && !task.Mounted {
+		in.dump.Unmounted[i].add(task)
+		return nil
+	}
+
+	in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack) + len(entry.Wait)
+	if len(entry.Wait) > 0 && jsonstream.Parse(entry.Wait, &task.Wait) != nil {
+		return errors.New("a task ends here whose wait does not fit the format")
+	}
+	oldframe.SetKind(&task.CreatedBy)
+	if task.Pin != nil {
+		setFrameKinds(task.Pin)
+	}
+	if task.Mounted {
+		in.dump.Tasks = append(in.dump.Tasks, *task)
+	} else {
+		in.groups[key] = len(in.dump.Unmounted)
+		in.dump.Unmounted = append(in.dump.Unmounted, groupOfOne(*task))
+	}
+	return nil
+}
+
+// stack returns the stack with the given text. Equal texts give one stack.
+func (in *jsonReader) stack(text jsonstream.Raw) (events.Stack, error) {
+	key := digest{maphash.Bytes(digestSeeds[0], text), maphash.Bytes(digestSeeds[1], text)}
+	if stack, ok := in.stacks[key]; ok || len(text) == 0 {
+		return stack, nil
+	}
+	var stack events.Stack
+	if jsonstream.Parse(text, &stack) != nil {
+		return nil, errors.New("a task ends here whose stack does not fit the format")
+	}
+	for i := range stack {
+		frame := &stack[i]
+		frame.Function, frame.File = in.internName(frame.Function), in.internName(frame.File)
+	}
+	oldframe.SetKinds(stack)
+	in.stacks[key] = stack
+	in.size += entrySize + frameSize*cap(stack)
+	return stack, nil
+}
+
+func (in *jsonReader) internName(name string) string {
+	if known, ok := in.names[name]; ok {
+		return known
+	}
+	in.names[name] = name
+	in.size += len(name)
+	return name
 }

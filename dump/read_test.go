@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
 )
 
 // plain decodes a dump without the package's reader, with its tasks in order.
@@ -39,19 +41,47 @@ func TestAStoredDumpStillOpensWhole(t *testing.T) {
 	if err != nil || d.WriteJSON(&again) != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(plain(t, stored), plain(t, again.Bytes())); diff != "" {
+	// Reading adds the kinds of the frames, and nothing else.
+	withoutKinds := regexp.MustCompile(`,"kind":"(app|runtime)"`).ReplaceAll(again.Bytes(), nil)
+	if diff := cmp.Diff(plain(t, stored), plain(t, withoutKinds)); diff != "" {
 		t.Errorf("(-stored +written again):\n%s", diff)
 	}
 }
 
+func TestWhatAnOlderVtdiagLeftOutIsFilledIn(t *testing.T) {
+	d, err := dump.ReadJSON(strings.NewReader(`{"version": 1,
+		"findings": [{"kind": "gc-pause"}, {"kind": "thread-growth"}, {"kind": "long-pin"},
+			{"kind": "long-pin", "severity": "warning"}],
+		"tasks": [{"id": 1, "stack": [
+			{"function": "time.Sleep", "file": "time.go"},
+			{"function": "main.nap", "file": "main.go"},
+			{"function": "net/http.(*conn).serve", "file": "server.go"}]}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var severities []dump.Severity
+	for _, finding := range d.Findings {
+		severities = append(severities, finding.Severity)
+	}
+	if want := []dump.Severity{dump.Critical, dump.Warning, dump.Info, dump.Warning}; !slices.Equal(severities, want) {
+		t.Errorf("got the severities %v, want %v", severities, want)
+	}
+	stack := d.Unmounted[0].Task.Stack
+	if stack[0].Kind != events.RuntimeFrame || stack[1].Kind != events.AppFrame {
+		t.Errorf("got the frames %#v", stack)
+	}
+}
+
 func TestANewerFormatIsRefusedByItsNumber(t *testing.T) {
-	if _, err := dump.ReadJSON(strings.NewReader(`{"version": 2}`)); err == nil || !strings.Contains(err.Error(), "version 2") {
+	_, err := dump.ReadJSON(strings.NewReader(`{"version": 2}`))
+	if err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzReadJSON(f *testing.F) {
-	f.Add([]byte(`{"version":1,"summary":{"tasks":-5,"threads":1,"carriers":{"a":-1000}},"tasks":[{"id":1,"mounted":true,"pin":{},` +
+	f.Add([]byte(`{"version":1,"summary":{"tasks":-5,"threads":1,"carriers":{"a":-1000}},` +
+		`"tasks":[{"id":1,"mounted":true,"pin":{},` +
 		`"scopes":[{"id":1,"parent":1}],"stack":[{"function":"f"}]},{"name":"a","awaits":{}}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		d, _ := dump.ReadJSON(bytes.NewReader(text))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
 // TextOptions adjust [Dump.WriteText].
@@ -24,9 +25,10 @@ type TextOptions struct {
 // the tasks, with equal stacks shown once. Control characters that came from
 // the target are escaped.
 func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
-	t := textWriter{bufio.NewWriterSize(w, 64<<10), printable.Style(opts.Color)}
+	t := textWriter{bufio.NewWriterSize(w, writeBufferSize), printable.Style(opts.Color)}
 	t.findings(d)
 	t.process(d)
+	t.taskCounts(d)
 	t.threads(d.Summary)
 	for _, note := range d.Notes {
 		t.line("Note: " + printable.String(note))
@@ -38,22 +40,18 @@ func (d *Dump) WriteText(w io.Writer, opts TextOptions) error {
 
 	var pinned, running []Group
 	for _, task := range d.Tasks {
-		if group := alone(task); task.Pin != nil {
-			pinned = append(pinned, group)
+		if task.Pin != nil {
+			pinned = append(pinned, groupOfOne(task))
 		} else {
-			running = append(running, group)
+			running = append(running, groupOfOne(task))
 		}
 	}
 	for _, groups := range [][]Group{pinned, running, d.Unmounted} {
-		for _, alike := range groupByLook(groups) {
+		for _, alike := range groupByAppearance(groups) {
 			t.tasks(alike)
 		}
 	}
-	if others := d.Summary.Tasks - d.listed(); others > 0 && d.Pause == nil {
-		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")
-	} else if d.Summary.Tasks == 0 && d.Process.Runtime == JVM && d.Summary.Threads > 0 && d.Unmounted == nil && d.Pause == nil {
-		t.line("\nNot mounted: a JVM does not count those; -all lists them.")
-	}
+	t.unlisted(d)
 	return t.w.Flush()
 }
 
@@ -68,6 +66,17 @@ func (t textWriter) line(text string) {
 	_ = t.w.WriteByte('\n')
 }
 
+// unlisted says how to see the tasks that d leaves out.
+func (t textWriter) unlisted(d *Dump) {
+	switch others := d.Summary.Tasks - d.listed(); {
+	case d.Pause != nil: // No option would list them.
+	case others > 0:
+		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")
+	case d.Summary.Tasks == 0 && d.Summary.Threads > 0 && d.Unmounted == nil:
+		t.line("\nNot mounted: the runtime has not counted any; -all looks for them.")
+	}
+}
+
 func (t textWriter) findings(d *Dump) {
 	if len(d.Findings) == 0 && d.Summary.Pinned > 0 {
 		t.line("No findings. One dump cannot tell how long a pin has lasted; vtdiag pins can.\n")
@@ -79,10 +88,16 @@ func (t textWriter) findings(d *Dump) {
 	}
 }
 
-// Text returns the finding and its remedy, each on a line of its own.
+// Text returns "critical kind: message" and the remedy, each on a line of its own.
 func (f Finding) Text(opts TextOptions) string {
-	kind := printable.Style(opts.Color).Alarm(printable.String(string(f.Kind)) + ":")
-	return kind + " " + printable.String(f.Message) + "\n  Remedy: " + printable.String(f.Remedy) + "\n"
+	style := printable.Style(opts.Color)
+	emphasize := style.Alarm
+	if f.Severity == Info {
+		emphasize = style.Strong
+	}
+	label := strings.TrimSpace(string(f.Severity) + " " + string(f.Kind) + ":")
+	return emphasize(printable.String(label)) + " " + printable.String(f.Message) + "\n" +
+		"  Remedy: " + printable.String(f.Remedy) + "\n"
 }
 
 func (t textWriter) process(d *Dump) {
@@ -94,34 +109,32 @@ func (t textWriter) process(d *Dump) {
 	if p.Main != "" {
 		facts = append(facts, p.Main)
 	}
-	if p.Runtime == JVM {
-		facts = append(facts, strings.TrimSpace("Java "+p.RuntimeVersion))
-	} else {
-		facts = append(facts, cmp.Or(p.RuntimeVersion, "Go"))
-	}
+	facts = append(facts, tasktext.Runtime(string(p.Runtime), p.RuntimeVersion))
 	if !d.Time.IsZero() {
 		facts = append(facts, "at "+d.Time.Format(time.RFC3339))
 	}
 	t.line(t.style.Strong("Process:") + " " + printable.String(strings.Join(facts, ", ")))
-	tasks := printable.Number(d.Summary.Mounted) + " mounted, " + printable.Number(d.Summary.Pinned) + " of them pinned"
-	if len(d.Tasks) > 0 && !slices.ContainsFunc(d.Tasks, func(task Task) bool { return task.State != "unknown" }) {
-		tasks = printable.Number(d.Summary.Mounted) + " mounted; whether they are pinned is unknown"
-	}
-	if d.Pause != nil && len(d.Tasks) == 0 {
-		tasks = "unknown, as none can be read during the pause"
-	}
-	if queued := d.Summary.Queued; queued != nil {
-		tasks += fmt.Sprintf("; %s queued, at a parallelism of %d", printable.Number(*queued), d.Summary.Parallelism)
-	}
-	t.line(t.style.Strong("Tasks:") + "   " + tasks)
 }
 
-var stateWords = map[events.CarrierState]string{
-	events.Running:  "running",
-	events.Idle:     "idle",
-	events.Runtime:  "runtime",
-	events.Foreign:  "started by C",
-	events.Platform: "platform",
+func (t textWriter) taskCounts(d *Dump) {
+	s := &d.Summary
+	isKnown := func(task Task) bool { return task.State != "unknown" }
+	var text string
+	switch {
+	case len(d.Tasks) == 0 && d.Pause != nil:
+		text = "unknown, as none can be read during the pause"
+	case len(d.Tasks) > 0 && !slices.ContainsFunc(d.Tasks, isKnown):
+		text = printable.Number(s.Mounted) + " mounted; whether they are pinned is unknown"
+	default:
+		text = printable.Number(s.Mounted) + " mounted, " + printable.Number(s.Pinned) + " of them pinned"
+	}
+	if s.Queued != nil {
+		text += "; " + printable.Number(*s.Queued) + " queued"
+		if s.Parallelism > 0 {
+			text += fmt.Sprintf(", at a parallelism of %d", s.Parallelism)
+		}
+	}
+	t.line(t.style.Strong("Tasks:") + "   " + text)
 }
 
 func (t textWriter) threads(s Summary) {
@@ -134,13 +147,13 @@ func (t textWriter) threads(s Summary) {
 	var counts []string
 	for _, state := range states {
 		if n := s.Carriers[state]; n > 0 {
-			counts = append(counts, printable.Number(n)+" "+cmp.Or(stateWords[state], "pinned ("+string(state)+")"))
+			counts = append(counts, printable.Number(n)+" "+tasktext.ThreadState(state))
 		}
 	}
 	t.line(fmt.Sprintf("%s %s: %s",
 		t.style.Strong("Threads:"), printable.Number(s.Threads), printable.String(strings.Join(counts, ", "))))
 	if s.Limit.Max > 0 {
 		t.line(fmt.Sprintf("%s   %s of %s threads used (%s)", t.style.Strong("Limit:"),
-			printable.Number(s.Limit.Used), printable.Number(s.Limit.Max), limitTerms[s.Limit.Source].name))
+			printable.Number(s.Limit.Used), printable.Number(s.Limit.Max), tasktext.Limit(s.Limit.Source)))
 	}
 }

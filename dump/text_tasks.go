@@ -25,7 +25,7 @@ func (t textWriter) tasks(alike []Group) {
 	switch {
 	case task.Pin != nil:
 		site = task.Pin.Site
-		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, task.Pin.place())
+		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, tasktext.Place(site, task.Pin.Holder))
 	case task.Mounted:
 		heading += " mounted, " + task.State
 	default:

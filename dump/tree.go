@@ -53,15 +53,15 @@ func (d *Dump) scopeTree() *branch {
 		}
 	}
 	root := &branch{children: map[string]*branch{}}
-	placed := map[uint64]*branch{} // only parents
+	placed := map[uint64]*branch{} // by the ids of the scopes that are parents
 	var place func(s *Scope, depth int) *branch
 	place = func(s *Scope, depth int) *branch {
 		above := placed[s.Parent]
 		if above == nil {
 			switch parent := scopes[s.Parent]; {
-			case s.Parent == 0 || depth > maxTreeDepth*maxTreeDepth: // corrupt memory can hold a cycle
+			case s.Parent == 0 || depth > maxTreeDepth*maxTreeDepth: // Corrupt memory can hold a cycle.
 				above = root
-			case parent == nil: // a supervisor, or a scope that has ended
+			case parent == nil: // It is a supervisor, or has ended.
 				above = root.child(s.ParentName)
 			default:
 				above = place(parent, depth+1)
@@ -75,18 +75,21 @@ func (d *Dump) scopeTree() *branch {
 		for i := range task.Scopes {
 			s := &task.Scopes[i]
 			b := place(s, 0)
-			if b.count++; b.count == 1 {
+			b.count++
+			if b.count == 1 {
 				b.first = events.Task{ID: task.ID, Scope: s.ID}
 			}
-			if b.oldest, b.group = max(b.oldest, s.Age), s.Group; i == 0 {
-				b.states[doing(&task)]++
+			b.oldest, b.group = max(b.oldest, s.Age), s.Group
+			if i == 0 {
+				b.states[activity(&task)]++
 			}
 		}
 	}
 	return root
 }
 
-func doing(task *Task) string {
+// activity says in a few words what a task does.
+func activity(task *Task) string {
 	switch {
 	case task.Pin != nil:
 		return "pinned (" + string(task.Pin.Reason) + ")"

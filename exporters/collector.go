@@ -94,7 +94,7 @@ func (out sink) watch(w *events.WatchStats) {
 		out.gauge(carriers, float64(n), string(state))
 	}
 	for _, f := range w.Findings {
-		out.gauge(findings, 1, f.Kind, printable.Label(f.Site))
+		out.gauge(findings, 1, f.Kind, f.Severity, printable.Label(f.Site))
 	}
 }
 

@@ -57,7 +57,7 @@ var definitions = [...]struct{ name, labels, help string }{
 	tasks:           {"tasks", "", "Tasks, mounted or not."},
 	parallelism:     {"parallelism", "", "Tasks that can compute at once."},
 	queued:          {"scheduler_queued", "", "Tasks that could run, and wait for a carrier."},
-	findings:        {"findings", "kind site", "1 while a finding holds."},
+	findings:        {"findings", "kind severity site", "1 while a finding holds."},
 	pollInterval:    {"poll_interval_seconds", "", "Mean time between polls. A shorter pin can be missed."},
 	eventsDropped:   {"events_dropped_total", "", "Events that slow subscribers have lost. Metrics are not affected."},
 }

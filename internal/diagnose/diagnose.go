@@ -1,15 +1,82 @@
 // Package diagnose finds what is wrong with a program, from the facts that a reader has given.
+// Dumps of live processes, watches and files all get their findings here.
+//
+// Each kind of finding is one [rule], in a file with the kind's name. To add one, write
+// that file and list the rule in [rules]. A rule reads no process, so it is tested on
+// the files in testdata.
 package diagnose
 
-import "github.com/vtdiag/vtdiag/dump"
+import (
+	"slices"
 
-// A History remembers the snapshots of one program. The zero value is empty.
-type History struct{ earlier dump.History }
+	"github.com/vtdiag/vtdiag/dump"
+)
 
-// Diagnose sets the findings of d, which is the newest snapshot.
+// rules lists every rule. Findings of equal severity are reported in this order.
+var rules = []rule{
+	carrierStarvation,
+	limiterDeadlock,
+	gcPause,
+	threadLimit,
+	pinPressure,
+	processorHeld,
+	pinHotspot,
+	foreignThreads,
+	threadGrowth,
+	longPin,
+}
+
+// A rule looks for one kind of finding.
+type rule struct {
+	kind dump.FindingKind
+	// find returns the findings, with all but their kind filled in. It must not change the pass.
+	find func(*pass) []dump.Finding
+}
+
+// A pass is what the rules are given: a snapshot, and what is known of the time before it.
+type pass struct {
+	*dump.Dump
+	// history is empty unless the program is being watched.
+	history *History
+	// pinSites has the snapshot's pinned tasks by site, the site with the most first.
+	pinSites []pinnedTasks
+}
+
+// Snapshot sets the findings of a single look at a program, the most severe first.
+//
+// Findings that d has already are kept. A saved dump may have some that only a watch could know.
+func Snapshot(d *dump.Dump) { new(History).Diagnose(d) }
+
+// Diagnose is like [Snapshot] for the newest of a series of snapshots. It also finds what takes time to show.
 func (h *History) Diagnose(d *dump.Dump) {
-	findings := d.Findings
-	d.Diagnose()
-	h.earlier.Diagnose(d)
-	d.Findings = append(findings, d.Findings...)
+	h.threads.record(d.Time, d.Summary.Threads)
+	p := &pass{Dump: d, history: h, pinSites: pinnedIn(d).bySite()}
+	var found []dump.Finding
+	for _, rule := range rules {
+		for _, finding := range rule.find(p) {
+			finding.Kind = rule.kind
+			found = append(found, finding)
+		}
+	}
+	d.Findings = merge(d.Findings, found)
+	slices.SortStableFunc(d.Findings, func(a, b dump.Finding) int { return a.Severity.Compare(b.Severity) })
+	h.findings = slices.Clone(d.Findings)
+}
+
+// merge adds what the rules have found to what a dump was saved with. The result is never nil.
+//
+// Where both have a finding of one kind at one site, the saved words stand, since the file
+// may be cut off. If the words are the same, the new finding adds what an older vtdiag left out.
+func merge(saved, found []dump.Finding) []dump.Finding {
+	merged := append([]dump.Finding{}, saved...)
+	for _, finding := range found {
+		sameSite := func(f dump.Finding) bool { return f.Kind == finding.Kind && f.Site == finding.Site }
+		sameWords := func(f dump.Finding) bool { return sameSite(f) && f.Message == finding.Message }
+		if i := slices.IndexFunc(saved, sameWords); i >= 0 {
+			merged[i] = finding
+		} else if !slices.ContainsFunc(saved, sameSite) {
+			merged = append(merged, finding)
+		}
+	}
+	return merged
 }

@@ -13,10 +13,11 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
-// Dump returns the mounted tasks, and the others too if all is set. A dump of
-// the own process leaves out the calling task.
+// Dump returns the mounted tasks. It lists the others too if all is set, or if a limiter has
+// stalled, since only they can show why. A dump of the own process leaves out the calling task.
 func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	caller := 0
 	if p.self {
@@ -28,20 +29,16 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	r := p.newReader()
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
 	err := r.dumpMounted(ctx, d, caller)
-	deadlock := r.suspectsDeadlock()
-	if err == nil && (all || deadlock) {
+	stalled := r.suspectsDeadlock()
+	if err == nil && (all || stalled) {
 		err = r.dumpUnmounted(ctx, d)
 	}
-	deadlock = deadlock && r.suspectsDeadlock() // else the marks are of different moments
+	// Only if the limiter has stood still meanwhile are the tasks' marks all of one moment.
+	d.LimiterStalled = stalled && r.suspectsDeadlock()
 	if err := cmp.Or(p.kernel.Check(), err, r.err); err != nil {
 		return nil, err
 	}
-	if d.Diagnose(); deadlock {
-		d.FindDeadlocks()
-	}
-	if !all {
-		d.Unmounted = nil
-	}
+	snapshot.Finish(d)
 	return d, nil
 }
 
@@ -56,7 +53,7 @@ func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) erro
 
 	counts := map[events.CarrierState]int{}
 	var carriers []*carrier
-	started := 0 // by Go, which is what its limit counts
+	started := 0 // Go's limit counts only the threads that Go has started.
 	for _, m := range ms {
 		if !m.extra {
 			started++
@@ -76,7 +73,7 @@ func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) erro
 		state, mounted := r.classify(c)
 		switch {
 		case mounted && listed[c.g.id]:
-			state = events.Idle // the task changed carriers between their reads
+			state = events.Idle // The task changed carriers between their reads.
 		case mounted:
 			listed[c.g.id] = true
 			d.Tasks = append(d.Tasks, r.task(c))

@@ -5,7 +5,6 @@ package golang
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -22,18 +21,17 @@ type source struct {
 	timer *proc.Timer // or nil
 
 	// These last from one Review to the next.
-	limit     cachedLimit
-	foreign   int
-	deadlocks []dump.Finding
-	// searches is the budget for confirming a deadlock, which takes a look at every goroutine.
-	searches pace.Budget
+	limit   cachedLimit
+	foreign int
+	// listings is the budget for listing every goroutine, which is done while a limiter has stalled.
+	listings pace.Budget
 }
 
 // Source returns a source of the process's pins, which lasts until ctx is done.
 // Where it can hold up no other source, it takes the cheapest way to
 // sleep and to read.
 func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
-	s := &source{poller: poller{reader: p.newReader()}, searches: pace.Budget{Share: 0.01}}
+	s := &source{poller: poller{reader: p.newReader()}, listings: pace.Budget{Share: 0.01}}
 	if !opts.Shared {
 		s.timer, s.batch.Raw = proc.NewTimer(ctx), true
 	}
@@ -42,42 +40,42 @@ func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
 
 func (*source) Close() {}
 
-func (p *source) Sleep(ctx context.Context, d time.Duration) {
+func (s *source) Sleep(ctx context.Context, d time.Duration) {
 	// In a busy process a Go timer is more punctual, and wakes no thread.
-	if p.timer == nil || (p.self && p.running > 0) {
+	if s.timer == nil || (s.self && s.running > 0) {
 		pace.Sleep(ctx, d)
 	} else {
-		p.timer.Sleep(d)
+		s.timer.Sleep(d)
 	}
 }
 
-func (p *source) Busy(hold poll.Hold) time.Duration {
-	return p.kernel.Clock(p.kernel.Translate(p.slots[p.byAddr[hold.Carrier]].m.tid)).Busy()
+func (s *source) Busy(hold poll.Hold) time.Duration {
+	return s.kernel.Clock(s.kernel.Translate(s.slots[s.byAddr[hold.Carrier]].m.tid)).Busy()
 }
 
-func (p *source) Inspect(ctx context.Context, holds []poll.Hold) ([]poll.Inspection, error) {
+func (s *source) Inspect(ctx context.Context, holds []poll.Hold) ([]poll.Inspection, error) {
 	carriers := make([]*carrier, len(holds))
 	for i, hold := range holds {
 		carriers[i] = &carrier{m: m{addr: hold.Carrier}}
 	}
 	inspections := make([]poll.Inspection, len(holds))
-	blockers := p.kernel.Blockers()
+	blockers := s.kernel.Blockers()
 	for start := 0; start < len(holds) && ctx.Err() == nil; start += carrierChunk {
-		p.observe(carriers[start:min(start+carrierChunk, len(holds))], blockers)
+		s.observe(carriers[start:min(start+carrierChunk, len(holds))], blockers)
 	}
 	for i, c := range carriers {
 		if !c.settled || !c.g.alive() || holdOf(&c.m, &c.g) != holds[i] {
 			continue
 		}
-		task := p.task(c)
-		if _, mounted := p.classify(c); mounted && !goframe.IsAgent(task.Stack, task.CreatedBy) {
+		task := s.task(c)
+		if _, mounted := s.classify(c); mounted && !goframe.IsAgent(task.Stack, task.CreatedBy) {
 			inspections[i] = poll.Mounted(task)
 		} else {
 			inspections[i].Verdict = poll.Internal
 		}
 	}
-	if p.err != nil {
-		return nil, cmp.Or(p.kernel.Check(), p.err)
+	if s.err != nil {
+		return nil, cmp.Or(s.kernel.Check(), s.err)
 	}
 	return inspections, nil
 }
@@ -89,50 +87,56 @@ type cachedLimit struct {
 	read    time.Time
 }
 
-func (p *source) Review(ctx context.Context) *dump.Dump {
-	if p.suspectsDeadlock() {
-		p.searches.Run(func() {
-			if d, err := p.Dump(ctx, false); err == nil { // the next poll reports a failure
-				p.deadlocks = slices.DeleteFunc(d.Findings, func(f dump.Finding) bool { return f.Kind != dump.LimiterDeadlock })
+// Review also lists every task while a limiter has stalled, as often as the budget allows.
+func (s *source) Review(ctx context.Context) *dump.Dump {
+	d := &dump.Dump{LimiterStalled: s.suspectsDeadlock()}
+	if d.LimiterStalled {
+		s.listings.Run(func() {
+			// The next poll reports a failure.
+			if whole, err := s.Dump(ctx, false); err == nil {
+				d.LimiterStalled, d.Tasks, d.Unmounted = whole.LimiterStalled, whole.Tasks, whole.Unmounted
 			}
 		})
-	} else {
-		p.deadlocks = nil
 	}
-	return &dump.Dump{Summary: p.summary(), Findings: p.deadlocks}
+	d.Summary = s.summary()
+	return d
 }
 
-func (p *source) summary() dump.Summary {
+// summary counts the threads as of the last poll.
+func (s *source) summary() dump.Summary {
 	const limitLifetime = 30 * time.Second
 	counts := map[events.CarrierState]int{events.Running: 0, events.Idle: 0, events.Runtime: 0, events.Foreign: 0}
 	started, known := 0, 0
-	for i := range p.slots {
-		s := &p.slots[i]
-		if !s.m.extra {
+	for i := range s.slots {
+		slot := &s.slots[i]
+		if !slot.m.extra {
 			started++
 		}
 		switch {
-		case s.g.alive():
+		case slot.g.alive():
 			counts[events.Running]++
-		case s.m.extra:
+		case slot.m.extra:
 			continue
-		case s.system:
+		case slot.system:
 			counts[events.Runtime]++
 		default:
 			counts[events.Idle]++
 		}
 		known++
 	}
-	threads, _ := p.kernel.Threads() // the next poll reports a process that has gone
-	if p.readSchedule().head != p.sched.head {
-		threads = known + p.foreign // Go has started threads since the poll
+	threads, _ := s.kernel.Threads() // The next poll reports a process that has gone.
+	if s.readSchedule().head != s.sched.head {
+		threads = known + s.foreign // Go has started threads since the poll.
 	}
 	threads = max(threads, known)
-	p.foreign = threads - known
-	counts[events.Foreign] = p.foreign
-	if threads != p.limit.threads || time.Since(p.limit.read) > limitLifetime {
-		p.limit = cachedLimit{p.nearestLimit(started, threads), threads, time.Now()}
+	s.foreign = threads - known
+	counts[events.Foreign] = s.foreign
+	if threads != s.limit.threads || time.Since(s.limit.read) > limitLifetime {
+		s.limit = cachedLimit{s.nearestLimit(started, threads), threads, time.Now()}
 	}
-	census := p.takeCensus()
-	return dump.Summary{Threads: threads, Carriers: counts, Limit: p.limit.Limit, Tasks: census.tasks, Parallelism: census.processors}
+	census := s.takeCensus()
+	return dump.Summary{
+		Threads: threads, Carriers: counts, Limit: s.limit.Limit,
+		Tasks: census.tasks, Parallelism: census.processors,
+	}
 }

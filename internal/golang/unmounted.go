@@ -9,6 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 const (
@@ -18,8 +19,8 @@ const (
 	stackAttempts  = 8
 )
 
-// A kind is what the goroutines of one [dump.Group] have in common.
-type kind struct {
+// A groupKey is what the goroutines of one [dump.Group] have in common.
+type groupKey struct {
 	trace  *trace
 	state  string
 	labels uint64
@@ -28,7 +29,7 @@ type kind struct {
 // A collector gathers goroutines into groups on one worker.
 type collector struct {
 	mounted map[uint64]bool // by id; read-only
-	groups  map[kind]*dump.Group
+	groups  snapshot.Groups[groupKey]
 
 	before, after []g
 	origins       []gobinary.Origin
@@ -49,7 +50,7 @@ func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
 	}
 	var collectors [maxWorkers]collector
 	for i := range collectors {
-		collectors[i] = collector{mounted: mounted, groups: map[kind]*dump.Group{}}
+		collectors[i].mounted = mounted
 	}
 	err := r.inChunks(ctx, len(addrs), goroutineChunk, func(r *reader, worker, start, end int) {
 		pending := addrs[start:end]
@@ -58,12 +59,12 @@ func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
 		}
 	})
 
+	for i := range collectors {
+		d.Unmounted = collectors[i].groups.AppendTo(d.Unmounted)
+	}
 	d.Summary.Tasks = len(d.Tasks)
-	for _, c := range collectors {
-		for _, group := range c.groups {
-			d.Unmounted = append(d.Unmounted, *group)
-			d.Summary.Tasks += len(group.IDs)
-		}
+	for i := range d.Unmounted {
+		d.Summary.Tasks += len(d.Unmounted[i].IDs)
 	}
 	slices.SortFunc(d.Unmounted, func(a, b dump.Group) int { return cmp.Compare(a.IDs[0], b.IDs[0]) })
 	return err
@@ -71,6 +72,9 @@ func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
 
 // collect adds the goroutines at addrs, and returns those that moved while they
 // were read. On the last attempt it adds those too.
+//
+// The process is not stopped, so each goroutine is read before and after its stack.
+// The stack counts only if the two reads are equal.
 func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last bool) (moved []uint64) {
 	c.before = r.readGs(addrs, c.before)
 	c.origins = c.origins[:0]
@@ -86,8 +90,8 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 	labels := r.readLabelsOf(c.before)
 	c.after = r.readGs(addrs, c.after)
 
-	var previous kind
-	var group *dump.Group
+	var previous groupKey
+	var group *snapshot.Group
 	for i := range c.before {
 		g, s := &c.before[i], c.stacks[i]
 		if !g.alive() || c.mounted[g.id] {
@@ -101,36 +105,34 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 			if c.after[i].labels != g.labels {
 				g.labels = 0
 			}
-			s = r.lastResort(ctx, g)
+			s = r.stackOfMoving(ctx, g)
 		}
 		if s.trace.system {
 			continue
 		}
 		// Neighbours are mostly alike, which saves a look-up.
-		if k := (kind{s.trace, r.state(g), g.labels}); k != previous {
+		if key := (groupKey{s.trace, r.state(g), g.labels}); key != previous {
 			if r.self && s.trace.isOwn() {
 				continue
 			}
-			previous, group = k, c.group(k, labels[g.labels])
+			previous, group = key, c.group(key, labels[g.labels])
 		}
 		group.Add(g.id, s.identity)
 	}
 	return moved
 }
 
-func (c *collector) group(k kind, labels map[string]string) *dump.Group {
-	group := c.groups[k]
-	if group == nil {
-		group = &dump.Group{Task: dump.Task{State: k.state, Labels: labels}}
-		k.trace.fill(&group.Task)
-		c.groups[k] = group
-	}
-	return group
+func (c *collector) group(key groupKey, labels map[string]string) *snapshot.Group {
+	return c.groups.At(key, func() dump.Task {
+		task := dump.Task{State: key.state, Labels: labels}
+		key.trace.fill(&task)
+		return task
+	})
 }
 
-// lastResort returns the stack of a goroutine that does not hold still. It may
+// stackOfMoving returns the stack of a goroutine that does not hold still. It may
 // have begun to run since the carriers were read, and can then be sampled.
-func (r *reader) lastResort(ctx context.Context, g *g) stack {
+func (r *reader) stackOfMoving(ctx context.Context, g *g) stack {
 	c := &carrier{m: m{addr: g.m}}
 	if g.m != 0 && r.settle(ctx, []*carrier{c}) == nil && c.g.alive() && c.g.id == g.id {
 		g.status, g.reason = c.g.status, c.g.reason

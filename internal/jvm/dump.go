@@ -12,6 +12,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
@@ -28,7 +29,8 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	case all:
 		err = r.addUnmounted(ctx, d)
 	case r.hasScopes:
-		d.Notes = append(d.Notes, "The count of tasks leaves out those that a StructuredTaskScope has forked; -all has them.")
+		d.Notes = append(d.Notes,
+			"The count of tasks leaves out those that a StructuredTaskScope has forked; -all has them.")
 	}
 	if errors.Is(err, errPaused) {
 		// Which threads carry is unknown, and the pause counts them by their names.
@@ -38,13 +40,13 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	if err := p.explain(err); err != nil {
 		return nil, err
 	}
-	d.Diagnose()
+	snapshot.Finish(d)
 	return d, nil
 }
 
 // summary counts the threads, given the states of those that are carriers.
 func (p *Process) summary(carriers map[events.CarrierState]int) dump.Summary {
-	threads, _ := p.kernel.Threads() // a process that has gone is reported otherwise
+	threads, _ := p.kernel.Threads() // The caller learns in another way of a process that has gone.
 	platform := threads
 	for _, n := range carriers {
 		platform -= n
@@ -101,6 +103,7 @@ func (r *reader) readThreads(addrs []hotspot.ThreadAddr) (threads []hotspot.Thre
 	return threads, selves
 }
 
+// addMounted gives d its mounted tasks and its summary. If most carriers are pinned, it also times the pins.
 func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 	var o overview
 	if err := r.steadily(ctx, func() { o = r.readOverview() }); err != nil {
@@ -114,7 +117,8 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 		switch {
 		case err != nil:
 			return err
-		case found.Verdict == poll.Idle, listed[found.Task.ID]: // a task can change carriers between their reads
+		case found.Verdict == poll.Idle, listed[found.Task.ID]:
+			// A task that is listed already has changed carriers between their reads.
 			states[events.Idle]++
 			continue
 		case found.Verdict == poll.Pinned:

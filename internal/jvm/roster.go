@@ -3,7 +3,6 @@
 package jvm
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -15,8 +14,8 @@ import (
 type roster struct {
 	size  int
 	pages []*page
-	looks []look
-	// byTrace has the indexes of the looks with each stack.
+	plans []groupPlan
+	// byTrace has the indexes of the groups with each stack.
 	byTrace map[*hotspot.Trace][]int32
 }
 
@@ -31,11 +30,13 @@ type page struct {
 type listedTask struct {
 	id uint64
 	// nameEnd is where its name ends in the page's names.
-	nameEnd, look int32
+	nameEnd int32
+	// plan is the index of its group.
+	plan int32
 }
 
-// A look is what the tasks of a group have in common.
-type look struct {
+// A groupPlan is what the tasks of one group have in common, and how much room they need.
+type groupPlan struct {
 	trace                  *hotspot.Trace
 	state, container, note string
 
@@ -48,47 +49,48 @@ func (r *roster) add(m *member, container string) {
 		r.pages = append(r.pages, &page{tasks: make([]listedTask, 0, pageLength)})
 	}
 	r.size++
-	i, page := r.lookOf(m, container), r.pages[len(r.pages)-1]
+	i, page := r.planFor(m, container), r.pages[len(r.pages)-1]
 	page.names.WriteString(m.name)
 	page.tasks = append(page.tasks, listedTask{m.id, int32(page.names.Len()), i})
-	r.looks[i].tasks++
-	r.looks[i].hasNames = r.looks[i].hasNames || m.name != ""
+	r.plans[i].tasks++
+	r.plans[i].hasNames = r.plans[i].hasNames || m.name != ""
 }
 
-func (r *roster) lookOf(m *member, container string) int32 {
+// planFor returns the index of the group that a task belongs in, and plans one if there is none.
+func (r *roster) planFor(m *member, container string) int32 {
 	known := r.byTrace[m.trace]
-	if i := slices.IndexFunc(known, func(i int32) bool {
-		l := &r.looks[i]
-		return l.state == m.state && l.container == container && l.note == m.note
-	}); i >= 0 {
-		return known[i]
+	for _, i := range known {
+		if plan := &r.plans[i]; plan.state == m.state && plan.container == container && plan.note == m.note {
+			return i
+		}
 	}
 	if r.byTrace == nil {
 		r.byTrace = map[*hotspot.Trace][]int32{}
 	}
-	i := int32(len(r.looks))
-	r.looks = append(r.looks, look{trace: m.trace, state: m.state, container: container, note: m.note})
+	i := int32(len(r.plans))
+	r.plans = append(r.plans, groupPlan{trace: m.trace, state: m.state, container: container, note: m.note})
 	r.byTrace[m.trace] = append(known, i)
 	return i
 }
 
 // groups returns the tasks. It can be called once.
 func (r *roster) groups() []dump.Group {
-	groups := make([]dump.Group, len(r.looks))
-	for i, l := range r.looks {
+	groups := make([]dump.Group, len(r.plans))
+	for i, plan := range r.plans {
 		g := &groups[i]
-		g.Task, g.IDs = dump.Task{State: l.state, Container: l.container, StackNote: l.note}, make([]uint64, 0, l.tasks)
-		if l.trace != nil {
-			g.Task.Stack = l.trace.Stack
+		g.Task = dump.Task{State: plan.state, Container: plan.container, StackNote: plan.note}
+		g.IDs = make([]uint64, 0, plan.tasks)
+		if plan.trace != nil {
+			g.Task.Stack = plan.trace.Stack
 		}
-		if l.hasNames {
-			g.Identities = make([]dump.Identity, l.tasks)
+		if plan.hasNames {
+			g.Identities = make([]dump.Identity, plan.tasks)
 		}
 	}
 	for i, page := range r.pages {
 		names, nameStart := page.names.String(), int32(0)
 		for _, task := range page.tasks {
-			g := &groups[task.look]
+			g := &groups[task.plan]
 			if task.nameEnd > nameStart {
 				g.Identities[len(g.IDs)].Name = names[nameStart:task.nameEnd]
 			}

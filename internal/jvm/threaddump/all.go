@@ -8,6 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // A Thread is an entry of Thread.dump_to_file. Before JDK 25 it has only an id,
@@ -37,15 +38,15 @@ type All struct {
 	// Check, if set, is called after each thread, and stops the reading of JSON by failing.
 	Check func() error
 
-	traces traces
-	groups []*dump.Group
-	byLook map[look]*dump.Group
-	scopes []*java.Scope
-	maxID  uint64
-	names  int
+	traces    traces
+	groups    snapshot.Groups[groupKey]
+	scopes    []*java.Scope
+	maxID     uint64
+	nameBytes int
 }
 
-type look struct {
+// A groupKey is what the unmounted tasks of one group have in common.
+type groupKey struct {
 	trace *Trace
 	state string
 }
@@ -55,23 +56,21 @@ func (all *All) add(t Thread) {
 	if !t.Virtual && (t.State != "" || !looksVirtual(&t)) {
 		return
 	}
-	if all.Tasks++; all.byLook == nil {
-		all.byLook, all.Mounted = map[look]*dump.Group{}, map[uint64]Thread{}
-	}
+	all.Tasks++
 	if all.IsMounted(&t) {
+		if all.Mounted == nil {
+			all.Mounted = map[uint64]Thread{}
+		}
 		all.Mounted[t.ID] = t
 		return
 	}
-	key := look{t.Trace, t.State}
-	group := all.byLook[key]
-	if group == nil {
-		group = &dump.Group{Task: dump.Task{State: stateOf(&t), Stack: t.Stack}}
-		all.byLook[key], all.groups = group, append(all.groups, group)
-	}
+	group := all.groups.At(groupKey{t.Trace, t.State}, func() dump.Task {
+		return dump.Task{State: stateOf(&t), Stack: t.Stack}
+	})
 	if t.Name == "" {
 		group.Add(t.ID, nil)
 	} else {
-		all.names += len(t.Name)
+		all.nameBytes += len(t.Name)
 		group.Add(t.ID, &dump.Identity{Name: t.Name})
 	}
 }
@@ -99,12 +98,10 @@ func (all *All) Complete(d *dump.Dump) {
 	for i := range d.Tasks {
 		d.Tasks[i].Name = all.Mounted[d.Tasks[i].ID].Name
 	}
-	for _, g := range all.groups {
-		d.Unmounted = append(d.Unmounted, *g)
-	}
+	d.Unmounted = all.groups.AppendTo(d.Unmounted)
 	java.AddScopes(d, all.scopes, all.maxID+1)
 	d.Summary.Tasks = all.Tasks
 }
 
 // Distinct returns the size of the text of the stacks and names that all holds.
-func (all *All) Distinct() int { return all.traces.total + all.names }
+func (all *All) Distinct() int { return all.traces.TotalBytes() + all.nameBytes }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/jvm/javaframe"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // maxCachedBytes bounds the text of the stacks that are remembered.
@@ -24,31 +26,24 @@ type Trace struct {
 }
 
 // traces remembers stacks by their text.
-type traces struct {
-	byText map[string]*Trace
-	size   int
-	total  int // of all that were ever new
+type traces struct{ snapshot.Stacks[*Trace] }
+
+// get returns the stack for text. If that is new, split cuts it into frames.
+func (t *traces) get(text []byte, split func(string) []string) *Trace {
+	t.MaxBytes = maxCachedBytes
+	return t.Intern(text, func(text string) *Trace { return newTrace(split(text)) })
 }
 
-// get returns the stack for text. frames splits that up, if it is new.
-func (t *traces) get(text []byte, frames func(string) []string) *Trace {
-	if trace := t.byText[string(text)]; trace != nil {
-		return trace
-	}
-	if t.size += len(text); t.byText == nil || t.size > maxCachedBytes {
-		t.byText, t.size = map[string]*Trace{}, len(text)
-	}
-	t.total += len(text)
-	key, trace := string(text), new(Trace)
-	for _, line := range frames(key) {
-		frame := parseFrame(line)
+func newTrace(frames []string) *Trace {
+	trace := new(Trace)
+	for _, text := range frames {
+		frame := parseFrame(text)
 		if !java.IsHidden(frame.Function) {
 			trace.Stack = append(trace.Stack, frame)
 		} else if trace.Stack == nil && strings.Contains(frame.Function, ".DowncallStub/") {
 			trace.Downcall = true
 		}
 	}
-	t.byText[key] = trace
 	return trace
 }
 
@@ -61,12 +56,10 @@ func parseFrame(text string) events.Frame {
 	function, position, _ := strings.Cut(strings.TrimSuffix(text, ")"), "(")
 	// The name of a hidden class has a slash too, before its address.
 	name, _, _ := strings.Cut(function, "/0x")
-	frame := events.Frame{Function: function[strings.LastIndexByte(name, '/')+1:], File: position[strings.LastIndexByte(position, '/')+1:]}
-	if file, number, ok := strings.Cut(frame.File, ":"); ok {
-		frame.File = file
-		frame.Line, _ = strconv.Atoi(number)
-	}
-	return frame
+	function = function[strings.LastIndexByte(name, '/')+1:]
+	file, number, _ := strings.Cut(position[strings.LastIndexByte(position, '/')+1:], ":")
+	line, _ := strconv.Atoi(number) // A native method has none.
+	return events.Frame{Function: function, File: file, Line: line, Kind: javaframe.Kind(function)}
 }
 
 // Release returns 21 for "21.0.10+7", 8 for "1.8.0", and zero for what is no version.

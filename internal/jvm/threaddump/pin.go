@@ -11,7 +11,7 @@ import (
 // WaitPin returns the pin of a mounted task that waits within the JVM: for a
 // lock, a monitor, a class or the clock. waits is what the JVM has said of that.
 func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
-	wait := java.Wait{Kind: java.EntersMonitor, MonitorsPin: java.MonitorsPin(release)}
+	wait := java.Wait{Kind: java.EntersMonitor, MonitorsPin: java.MonitorsPin(release), MonitorsUnknown: true}
 	switch {
 	case strings.Contains(waits, "Class initialization"):
 		wait.Kind = java.AwaitsClass

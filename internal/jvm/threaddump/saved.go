@@ -1,20 +1,24 @@
 package threaddump
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // This file makes dumps of saved output, without the kernel's view of the threads.
 
 const (
-	savedNote = "A saved dump does not say what a native method waits on, or whether it computes: a task in one counts as pinned."
-	oldNote   = "JDK 21 does not say which tasks are mounted or blocked: one that waits to enter a monitor counts as running."
+	savedNote = "A saved dump does not say what a native method waits on, or whether it computes: " +
+		"a task in one counts as pinned."
+	oldJDKNote = "JDK 21 does not say which tasks are mounted or blocked: " +
+		"one that waits to enter a monitor counts as running."
+	allPinnedNote = "Every mounted task is pinned. " +
+		"If they are as many as the scheduler's parallelism, which the dump does not tell, no task can run."
 )
 
 // savedTask returns a mounted task.
@@ -53,7 +57,10 @@ func (p *Print) Dump() *dump.Dump {
 		task.Carrier.TID = c.TID
 		d.Tasks = append(d.Tasks, task)
 	}
-	diagnose(d, !idle, false)
+	snapshot.Finish(d)
+	if !idle && areAllPinned(d) {
+		d.Notes = append(d.Notes, allPinnedNote)
+	}
 	return d
 }
 
@@ -76,31 +83,46 @@ func looksMounted(t *Thread) bool {
 
 // Dump returns the tasks of a saved Thread.dump_to_file.
 func (all *All) Dump() *dump.Dump {
-	d := &dump.Dump{Time: all.Time, Process: dump.Process{PID: int(all.PID), Runtime: dump.JVM, RuntimeVersion: all.Version}, Notes: []string{savedNote}}
+	d := &dump.Dump{
+		Time:    all.Time,
+		Process: dump.Process{PID: int(all.PID), Runtime: dump.JVM, RuntimeVersion: all.Version},
+		Notes:   []string{savedNote},
+	}
 	release := Release(all.Version)
 	for _, id := range slices.Sorted(maps.Keys(all.Mounted)) {
 		t := all.Mounted[id]
-		if release == 0 && t.State != "" { // the first lines are missing
+		if release == 0 && t.State != "" { // The first lines are missing, but JDK 21 gives no state.
 			release = java.FirstWithoutMonitorPins
 		}
 		d.Tasks = append(d.Tasks, savedTask(id, t.Trace, t.Waits, release))
 	}
 	d.Notes = append(d.Notes, "Thread.dump_to_file shows a task that is blocked in a foreign function as running.")
-	if all.Complete(d); cmp.Or(release, java.FirstWithoutMonitorPins) < java.FirstWithoutMonitorPins {
-		d.Notes = append(d.Notes, oldNote)
+	if release != 0 && java.MonitorsPin(release) {
+		d.Notes = append(d.Notes, oldJDKNote)
 	}
-	diagnose(d, true, slices.ContainsFunc(d.Unmounted, func(g dump.Group) bool { return g.Task.State == "RUNNABLE" }))
+	all.Complete(d)
+	snapshot.Finish(d)
+
+	// The scheduler would give a runnable task any carrier that it had to spare.
+	if queued := countQueued(d.Unmounted); queued > 0 {
+		d.Summary.Queued, d.Summary.Saturated = &queued, true
+	} else if areAllPinned(d) {
+		d.Notes = append(d.Notes, allPinnedNote)
+	}
 	return d
 }
 
-// diagnose is told whether no carrier is known to be idle, and whether a task is known to wait for one.
-func diagnose(d *dump.Dump, noneIdle, queued bool) {
-	d.Diagnose()
-	switch {
-	case !noneIdle || d.Summary.Pinned == 0 || d.Summary.Pinned < d.Summary.Mounted:
-	case queued:
-		d.FindStarvation()
-	default:
-		d.Notes = append(d.Notes, "Every mounted task is pinned. If they are as many as the scheduler's parallelism, which the dump does not tell, no task can run.")
+// countQueued counts the unmounted tasks that could run. JDK 21 does not give their states.
+func countQueued(unmounted []dump.Group) int {
+	queued := 0
+	for _, group := range unmounted {
+		if group.Task.State == "RUNNABLE" {
+			queued += len(group.IDs)
+		}
 	}
+	return queued
+}
+
+func areAllPinned(d *dump.Dump) bool {
+	return d.Summary.Pinned > 0 && d.Summary.Pinned == d.Summary.Mounted
 }

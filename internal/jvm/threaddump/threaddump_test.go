@@ -10,14 +10,17 @@ import (
 )
 
 func TestFramesLoseTheirLoaderAndModule(t *testing.T) {
-	for text, want := range map[string]events.Frame{
-		"app//a.B.c(B.java:12)":                           {Function: "a.B.c", File: "B.java", Line: 12},
-		"java.base/java.lang.Object.wait0(Native Method)": {Function: "java.lang.Object.wait0", File: "Native Method"},
-		"a.B.c(shop@1.0/B.kt:3)":                          {Function: "a.B.c", File: "B.kt", Line: 3},
-		"shop/a.B$$Lambda/0x01.run(Unknown Source)":       {Function: "a.B$$Lambda/0x01.run", File: "Unknown Source"},
+	for _, c := range []struct {
+		text, function, position string
+		kind                     events.FrameKind
+	}{
+		{"app//a.B.c(B.java:12)", "a.B.c", "B.java:12", events.AppFrame},
+		{"java.base/java.io.File.list0(Native Method)", "java.io.File.list0", "Native Method", events.RuntimeFrame},
+		{"a.B.c(shop@1.0/B.kt:3)", "a.B.c", "B.kt:3", events.AppFrame},
+		{"shop/a.B$$Lambda/0x01.run(Unknown Source)", "a.B$$Lambda/0x01.run", "Unknown Source", events.AppFrame},
 	} {
-		if got := parseFrame(text); got != want {
-			t.Errorf("%s: got %+v", text, got)
+		if got := parseFrame(c.text); got.Function != c.function || got.Position() != c.position || got.Kind != c.kind {
+			t.Errorf("%s: got %#v", c.text, got)
 		}
 	}
 }

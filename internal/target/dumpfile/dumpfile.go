@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/diagnose"
 	"github.com/vtdiag/vtdiag/internal/golang/traceback"
 	"github.com/vtdiag/vtdiag/internal/jvm/threaddump"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -38,7 +39,7 @@ func checkSize(tasks, mounted, distinct int) error {
 }
 
 // Read returns dump number nth of r, from 1, or for zero the one with the most
-// tasks. With an error it may return a dump too, of what came before the fault.
+// tasks, and diagnoses it. With an error it may return a dump too, of what came before the fault.
 func Read(r io.Reader, nth int) (*dump.Dump, error) {
 	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxLine)
 	s := scanner{lines: lines{r: text}, nth: nth}
@@ -48,7 +49,11 @@ func Read(r io.Reader, nth int) (*dump.Dump, error) {
 		return nil, errors.New("it is a flight recording, which vtdiag print reads")
 	}
 	empty := len(bytes.TrimSpace(start)) == 0
-	return s.result(s.scan(start), empty)
+	d, err := s.result(s.scan(start), empty)
+	if d != nil {
+		diagnose.Snapshot(d)
+	}
+	return d, err
 }
 
 // A scanner goes through a file, and keeps the dump that is wanted.

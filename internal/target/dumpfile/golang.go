@@ -10,6 +10,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/golang/traceback"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 const (
@@ -41,7 +42,7 @@ type goDump struct {
 	cut            bool
 	distinct       int               // of the parser, at the start
 	seen           map[uint64]uint64 // the ids, as bits
-	groups         map[groupKey]int  // into Unmounted
+	groups         snapshot.Groups[groupKey]
 }
 
 type groupKey struct {
@@ -130,20 +131,13 @@ func (r *goReader) add(g *traceback.Goroutine, line int) {
 			return
 		}
 	}
-	key := groupKey{g.Trace, g.State, g.Labels}
-	i, ok := d.groups[key]
-	if !ok {
-		task := g.Task()
-		task.ID, i, d.groups[key] = 0, len(d.Unmounted), len(d.Unmounted)
-		d.Unmounted = append(d.Unmounted, dump.Group{Task: task})
-	}
-	d.Unmounted[i].Add(g.ID, nil)
+	d.groups.At(groupKey{g.Trace, g.State, g.Labels}, g.Task).Add(g.ID, nil)
 }
 
 func (r *goReader) begin(g *traceback.Goroutine, line int) {
 	// The runtime prints its own stack, and little else, between the cause and the goroutines.
 	const nearby = 300
-	d := &goDump{line: line, crash: g.Crash, distinct: r.Distinct, seen: map[uint64]uint64{}, groups: map[groupKey]int{}}
+	d := &goDump{line: line, crash: g.Crash, distinct: r.Distinct, seen: map[uint64]uint64{}}
 	d.Process.Runtime = dump.Go
 	// Only now is the log's prefix known, and so whether the cause began its line.
 	if r.cause != "" && line-r.causeLine < nearby && string(r.scanner.strip([]byte(r.beforeCause+r.cause))) == r.cause {
@@ -160,7 +154,7 @@ func (r *goReader) check() error {
 	if d := r.current; d != nil {
 		// Scattered ids and groups take memory too.
 		const groupSize = 100
-		return checkSize(max(d.Summary.Tasks, len(d.seen)), len(d.Tasks), r.Distinct-d.distinct+groupSize*len(d.Unmounted))
+		return checkSize(max(d.Summary.Tasks, len(d.seen)), len(d.Tasks), r.Distinct-d.distinct+groupSize*d.groups.Len())
 	}
 	return nil
 }
@@ -188,6 +182,7 @@ func (r *goReader) finish() {
 		d.Notes = append(d.Notes, "A panic prints only its own task, unless GOTRACEBACK=all is set.")
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
-	d.Diagnose()
+	d.Unmounted = d.groups.AppendTo(nil)
+	snapshot.Finish(&d.Dump)
 	r.scanner.found(&d.Dump, d.line)
 }

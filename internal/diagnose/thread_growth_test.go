@@ -1,4 +1,4 @@
-package dump_test
+package diagnose_test
 
 import (
 	"strings"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/diagnose"
 )
 
 func TestThreadGrowth(t *testing.T) {
@@ -21,7 +22,7 @@ func TestThreadGrowth(t *testing.T) {
 		"start-up":         {func(s int) int { return min(10*s, 64) }, false, ""},
 		"leak with no pin": {func(s int) int { return s }, false, "no one site"},
 	} {
-		var history dump.History
+		var history diagnose.History
 		var born []int
 		got := ""
 		for second := 0; second < 400 && got == ""; second++ {
@@ -29,9 +30,10 @@ func TestThreadGrowth(t *testing.T) {
 			for c.pinned && len(born) < threads {
 				born = append(born, second)
 			}
+			limit := events.Limit{Max: 2000, Used: threads, Source: events.GoLimit}
 			d := dump.Dump{
 				Time: time.Unix(int64(second), 0), Tasks: pinned(len(born), events.Syscall, "main.leak"),
-				Summary: dump.Summary{Threads: threads, Limit: events.Limit{Max: 2000, Used: threads, Source: events.GoLimit}},
+				Summary: dump.Summary{Threads: threads, Limit: limit},
 			}
 			for i, task := range d.Tasks {
 				task.Pin.Age = time.Duration(second-born[i]) * time.Second

@@ -1,0 +1,72 @@
+package snapshot
+
+import "github.com/vtdiag/vtdiag/dump"
+
+// Groups gathers unmounted tasks into the groups of a dump. K is the form in which a reader
+// has what the tasks of one group share. The zero value is empty.
+type Groups[K comparable] struct {
+	byKey   map[K]*Group
+	inOrder []*Group
+}
+
+// At returns the group for key. If there is none it calls common for what its tasks share.
+func (gs *Groups[K]) At(key K, common func() dump.Task) *Group {
+	if group := gs.byKey[key]; group != nil {
+		return group
+	}
+	if gs.byKey == nil {
+		gs.byKey = map[K]*Group{}
+	}
+	group := &Group{Task: common()}
+	group.Task.ID, group.Task.Identity = 0, dump.Identity{}
+	gs.byKey[key] = group
+	gs.inOrder = append(gs.inOrder, group)
+	return group
+}
+
+// Len returns the number of groups.
+func (gs *Groups[K]) Len() int { return len(gs.inOrder) }
+
+// AppendTo appends the groups to list, in the order in which they were made.
+func (gs *Groups[K]) AppendTo(list []dump.Group) []dump.Group {
+	for _, group := range gs.inOrder {
+		list = append(list, dump.Group(*group))
+	}
+	return list
+}
+
+// A Group is a [dump.Group] that is being built.
+type Group dump.Group
+
+// Add adds a task. identity is nil if it has none. A group has no identities until a task has one.
+func (g *Group) Add(id uint64, identity *dump.Identity) {
+	g.IDs = append(g.IDs, id)
+	if identity == nil && g.Identities == nil {
+		return
+	}
+	g.Identities = append(g.Identities, make([]dump.Identity, len(g.IDs)-len(g.Identities))...)
+	if identity != nil {
+		g.Identities[len(g.IDs)-1] = *identity
+	}
+}
+
+// Finish fills in what follows from the tasks that d lists: their counts, and the version of
+// the format. A reader calls it last.
+func Finish(d *dump.Dump) {
+	d.Version = dump.Version
+	d.Summary.Mounted, d.Summary.Pinned = len(d.Tasks), 0
+	for i := range d.Tasks {
+		if d.Tasks[i].Pin != nil {
+			d.Summary.Pinned++
+		}
+	}
+	if d.Summary.Tasks == 0 {
+		return // The reader could not count all tasks, and those listed may be only a part.
+	}
+	listed := len(d.Tasks)
+	for i := range d.Unmounted {
+		listed += len(d.Unmounted[i].IDs)
+	}
+	// The count and the list are of different moments.
+	d.Summary.Tasks = max(d.Summary.Tasks, listed)
+}
