@@ -32,9 +32,13 @@ func (s segment) draw(cells int, style printable.Style) string {
 }
 
 var (
-	pinnedLooks = []segment{{"", "█", ansi.Red}, {"", "▓", ansi.Magenta}, {"", "▚", ansi.Yellow}}
-	unpinned    = []segment{
-		{events.Running, "▒", ansi.Green}, {events.Idle, "░", ansi.Blue}, {events.Runtime, "·", ansi.Cyan}, {events.Foreign, "c", ansi.Cyan},
+	// The reasons for pins take turns at these, since there are more reasons than glyphs.
+	pinnedSegments   = []segment{{"", "█", ansi.Red}, {"", "▓", ansi.Magenta}, {"", "▚", ansi.Yellow}}
+	unpinnedSegments = []segment{
+		{events.Running, "▒", ansi.Green},
+		{events.Idle, "░", ansi.Blue},
+		{events.Runtime, "·", ansi.Cyan},
+		{events.Foreign, "c", ansi.Cyan},
 	}
 )
 
@@ -42,26 +46,29 @@ var (
 func segments(carriers map[events.CarrierState]int) (all []segment) {
 	for _, state := range slices.Sorted(maps.Keys(carriers)) {
 		if events.Reason(state).Remedy() != "" && carriers[state] > 0 {
-			s := pinnedLooks[len(all)%len(pinnedLooks)]
+			s := pinnedSegments[len(all)%len(pinnedSegments)]
 			s.state = state
 			all = append(all, s)
 		}
 	}
-	return slices.DeleteFunc(append(all, unpinned...), func(s segment) bool { return carriers[s.state] <= 0 })
+	all = append(all, unpinnedSegments...)
+	return slices.DeleteFunc(all, func(s segment) bool { return carriers[s.state] <= 0 })
 }
 
 // carrierLines returns the bar, and its legend in as many lines as that takes.
 func carrierLines(g *events.WatchStats, width int, style printable.Style) []string {
-	all, total := segments(g.Carriers), 0
+	all := segments(g.Carriers)
 	if len(all) == 0 {
 		return []string{labelled("Carriers", "none", style)}
 	}
+	total := 0
 	for _, s := range all {
 		total += g.Carriers[s.state]
 	}
 	// Each state gets one cell, however rare it is, and its share of the rest.
 	spare := max(width-labelWidth-len(all), 0)
-	lines, counted := []string{labelled("Carriers", "", style), spaces(labelWidth)}, 0
+	lines := []string{labelled("Carriers", "", style), spaces(labelWidth)}
+	counted := 0
 	for _, s := range all {
 		n := g.Carriers[s.state]
 		lines[0] += s.draw(1+spare*(counted+n)/total-spare*counted/total, style)
@@ -92,17 +99,22 @@ const maxSamples = 1024
 func threadLines(g *events.WatchStats, samples []sample, width, rows int, style printable.Style) []string {
 	samples = samples[max(len(samples)-max(width-labelWidth, 1), 0):]
 	text := printable.Number(g.Threads)
-	if oldest, span := samples[0], samples[len(samples)-1].time.Sub(samples[0].time); oldest.threads != g.Threads {
+	if oldest := samples[0]; oldest.threads != g.Threads {
+		span := samples[len(samples)-1].time.Sub(oldest.time)
 		text += fmt.Sprintf(" (%+d in %s)", g.Threads-oldest.threads, printable.Duration(span.Round(time.Second)))
 	}
 	if platform := g.Carriers[events.Platform]; platform > 0 {
 		text += ", " + printable.Number(platform) + " of them no carrier"
 	}
 	if limit := g.Limit; limit.Max > 0 {
-		text += fmt.Sprintf("; %d%% of the %s limit of %s is used", limit.Used*100/limit.Max, limit.Source, printable.Number(limit.Max))
+		text += fmt.Sprintf("; %d%% of the %s limit of %s is used",
+			limit.Used*100/limit.Max, limit.Source, printable.Number(limit.Max))
 	}
-	lines := []string{labelled("Threads", text, style)}
+	return append([]string{labelled("Threads", text, style)}, chartLines(g, samples, width, rows, style)...)
+}
 
+// chartLines draws a bar for each sample. A cell has eight steps of height.
+func chartLines(g *events.WatchStats, samples []sample, width, rows int, style printable.Style) (lines []string) {
 	peak := slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.threads, b.threads) }).threads
 	top, isLimit := chartTop(peak, g)
 	levels := []rune(" ▁▂▃▄▅▆▇█")
@@ -119,7 +131,8 @@ func threadLines(g *events.WatchStats, samples []sample, width, rows int, style 
 		}
 		cells := slices.Repeat([]rune{background}, max(width-labelWidth, len(samples)))
 		for i, s := range samples {
-			if level := (s.threads*rows*steps+top-1)/top - row*steps; level > 0 {
+			barSteps := (s.threads*rows*steps + top - 1) / top // It is rounded up, so that one thread shows.
+			if level := barSteps - row*steps; level > 0 {
 				cells[i] = levels[min(level, steps)]
 			}
 		}
@@ -132,8 +145,8 @@ func threadLines(g *events.WatchStats, samples []sample, width, rows int, style 
 // chartTop returns the count at which the process meets its limit. If that is
 // so far off that the chart would be flat, it returns a round number.
 func chartTop(peak int, g *events.WatchStats) (top int, isLimit bool) {
-	const farOff = 5
-	if ceiling := g.Threads + g.Limit.Left(); g.Limit.Max > 0 && ceiling <= farOff*peak {
+	const maxHeadroom = 5
+	if ceiling := g.Threads + g.Limit.Left(); g.Limit.Max > 0 && ceiling <= maxHeadroom*peak {
 		return max(ceiling, 1), true
 	}
 	for power := 10; ; power *= 10 {

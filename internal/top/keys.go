@@ -3,11 +3,8 @@ package top
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
-
-	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
@@ -17,74 +14,66 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		return tea.Quit
 	case key == "ctrl+z":
 		return tea.Suspend
-	case m.typing:
-		m.pressInFilter(key, msg.Text)
+	case m.filter.Focused():
+		m.pressInFilter(msg)
 	case key == "q":
 		return tea.Quit
 	case key == "s" && m.live != nil:
-		return m.save()
+		m.save()
 	case m.pager != nil && (key == "esc" || key == "enter"):
 		m.pager = nil
 	case m.pager != nil:
-		m.pager.press(key, m.bodyHeight())
+		m.pager.press(msg)
 	default:
-		return m.pressInTable(key)
+		m.pressInTable(key)
 	}
 	return nil
 }
 
-func (m *model) pressInTable(key string) tea.Cmd {
-	switch t, l := m.table(), m.live; {
+func (m *model) pressInTable(key string) {
+	t := m.table()
+	switch {
 	case key == "/":
-		m.typing = true
+		m.openFilter()
 	case key == "esc" && t.filter != "":
 		t.setFilter("")
 	case key == "enter" && t.selected() != nil:
-		if l == nil {
-			return m.attach(int(t.selected().id))
-		}
-		m.pager = &pager{page: t.selected().open()}
-	case l != nil && key == "esc" && m.opts.PID == 0:
-		m.detach()
-	case l != nil && key == "tab":
-		l.onSites = !l.onSites
-	case l != nil && key == "f":
-		m.pager = &pager{page: findingsPage(l.shown.snapshot)}
-	case l != nil && (key == "p" || key == "space"):
-		l.paused = !l.paused
-		l.refresh()
+		m.open(t.selected())
+	case m.live != nil:
+		m.pressInLive(key)
 	default:
 		t.press(key, m.width)
 	}
-	return nil
 }
 
-func (m *model) pressInFilter(key, text string) {
-	switch t := m.table(); key {
-	case "enter":
-		m.typing = false
+// open watches the process of a row, or shows the details of its task or site.
+func (m *model) open(r *row) {
+	if m.live == nil {
+		m.attach(int(r.id))
+		return
+	}
+	m.pager = newPager(r.open())
+}
+
+func (m *model) pressInLive(key string) {
+	switch key {
 	case "esc":
-		m.typing = false
-		t.setFilter("")
-	case "backspace", "ctrl+h":
-		_, size := utf8.DecodeLastRuneInString(t.filter)
-		t.setFilter(t.filter[:len(t.filter)-size])
-	default:
-		if text == "" {
-			t.press(key, m.width)
-		} else {
-			m.addToFilter(text)
+		if m.opts.PID == 0 {
+			m.detach()
 		}
+	case "tab":
+		m.live.onSites = !m.live.onSites
+	case "f":
+		m.pager = newPager(findingsPage(m.live.shown.snapshot))
+	case "p", "space":
+		m.live.paused = !m.live.paused
+		m.live.refresh()
+	default:
+		m.table().press(key, m.width)
 	}
 }
 
-func (m *model) addToFilter(text string) {
-	if t := m.table(); m.typing {
-		t.setFilter(t.filter + printable.String(text))
-	}
-}
-
-// keyHints lists the keys that apply. The last give way on a narrow screen, but for q.
+// keyHints lists the keys that apply. A narrow screen loses the last ones, except q.
 func (m *model) keyHints(width int) string {
 	var hints []string
 	switch l := m.live; {

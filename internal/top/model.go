@@ -3,36 +3,39 @@ package top
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
+	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
-const listEvery = 2 * time.Second
+const listPeriod = 2 * time.Second
 
-// A model is the state of the screen. All that can wait for a process is a
-// command, and comes back as a message.
+// A job is work that may have to wait. Its result comes back to the model as a message.
+type job func() tea.Msg
+
+// A model is the state of the screen. Its methods never wait.
 type model struct {
 	ctx           context.Context
 	opts          Options
+	start         func(job)
 	style         printable.Style
-	jobs          jobs
 	width, height int
 
 	survey    target.Survey
 	processes table
-	listing   *listedMsg // nil before the first
-	// live is nil while the processes are shown, and pager unless it covers live.
-	live  *live
+	// census is the latest list of processes, and nil before the first.
+	census *target.Census
+	// live is nil while the processes are shown.
+	live *live
+	// pager is nil unless a page covers live.
 	pager *pager
-	// typing says that keys go to the filter.
-	typing bool
+	// filter edits the table's filter. It gets the keys while it has the focus.
+	filter textinput.Model
 	saving bool
 	// status stands in for the list of keys until the next one is pressed.
 	status string
@@ -41,38 +44,20 @@ type model struct {
 	err    error
 }
 
-// live is the state of the view of one process.
-type live struct {
-	monitor *monitor
-	ctx     context.Context
-	stop    func()
-
-	// shown falls behind latest while the view is paused.
-	latest, shown moment
-	paused        bool
-	tasks, sites  table
-	onSites       bool
-}
-
-// A moment is a snapshot, and the thread counts that led up to it.
-type moment struct {
-	*snapshot
-	samples []sample
-}
-
+// These are the results of jobs. One that names a view is dropped if the user has left that view.
 type (
 	listDueMsg struct{}
 	listedMsg  struct {
-		target.Census
-		err error
+		census target.Census
+		err    error
 	}
 	snapshotMsg struct {
-		of *live
-		*snapshot
+		view     *live
+		snapshot *snapshot
 	}
 	endedMsg struct {
-		of  *live
-		err error
+		view *live
+		err  error
 	}
 	savedMsg struct {
 		name string
@@ -80,90 +65,106 @@ type (
 	}
 )
 
-func newModel(ctx context.Context, opts Options) *model {
-	return &model{ctx: ctx, opts: opts, style: printable.Style(opts.Color), processes: newProcessTable()}
+// newModel returns a model that passes its jobs to start.
+func newModel(ctx context.Context, opts Options, start func(job)) *model {
+	return &model{
+		ctx:       ctx,
+		opts:      opts,
+		start:     start,
+		style:     printable.Style(opts.Color),
+		processes: newProcessTable(),
+		filter:    newFilterInput(),
+	}
 }
 
 func (m *model) Init() tea.Cmd {
 	if m.opts.PID != 0 {
-		return m.attach(m.opts.PID)
+		m.attach(m.opts.PID)
+	} else {
+		m.start(m.list)
 	}
-	return m.list
+	return nil
 }
 
-// list is never run twice at once, since its result is what leads to the next.
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case tea.KeyPressMsg:
+		return m, m.press(msg)
+	case tea.PasteMsg:
+		m.paste(msg.Content)
+	case listDueMsg:
+		if m.live == nil {
+			m.start(m.list)
+		} else {
+			m.start(m.awaitListDue)
+		}
+	case listedMsg:
+		return m, m.showProcesses(msg)
+	case snapshotMsg:
+		if msg.view == m.live {
+			m.live.add(msg.snapshot)
+			m.start(m.live.nextSnapshot())
+		}
+	case endedMsg:
+		if msg.view == m.live {
+			return m, m.watchEnded(msg.err)
+		}
+	case savedMsg:
+		m.saved(msg)
+	}
+	return m, nil
+}
+
+// list is a job. It never runs twice at once, since only its result leads to the next.
 func (m *model) list() tea.Msg {
 	census, err := m.survey.Take()
 	return listedMsg{census, err}
 }
 
-func (m *model) listLater() tea.Msg {
-	pace.Sleep(m.ctx, listEvery)
+// awaitListDue is a job.
+func (m *model) awaitListDue() tea.Msg {
+	pace.Sleep(m.ctx, listPeriod)
 	return listDueMsg{}
 }
 
-func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) { return m, m.update(msg) }
-
-func (m *model) update(msg tea.Msg) tea.Cmd {
-	switch msg := msg.(type) {
-	case tea.WindowSizeMsg:
-		m.width, m.height = msg.Width, msg.Height
-	case tea.KeyPressMsg:
-		return m.press(msg)
-	case tea.PasteMsg:
-		m.addToFilter(msg.Content)
-	case listDueMsg:
-		if m.live != nil {
-			return m.listLater
-		}
-		return m.list
-	case listedMsg:
-		if m.listing, m.err = &msg, msg.err; m.err != nil {
-			return tea.Quit
-		}
-		m.processes.set(processRows(msg.Readable))
-		return m.listLater
-	case snapshotMsg:
-		if msg.of == m.live {
-			m.live.take(msg.snapshot)
-			return m.live.await()
-		}
-	case endedMsg:
-		if msg.of == m.live {
-			return m.end(msg.err)
-		}
-	case savedMsg:
-		if m.saving, m.status = false, "Saved "+msg.name; msg.err != nil {
-			m.fail(fmt.Errorf("not saved: %w", msg.err))
-		}
+func (m *model) showProcesses(msg listedMsg) tea.Cmd {
+	if msg.err != nil {
+		m.err = msg.err
+		return tea.Quit
 	}
+	m.census = &msg.census
+	m.processes.set(processRows(msg.census.Readable))
+	m.start(m.awaitListDue)
 	return nil
 }
 
-func (m *model) fail(err error) { m.status = m.style.Alarm(printable.String(err.Error())) }
+func (m *model) showError(err error) { m.status = m.style.Alarm(printable.String(err.Error())) }
 
-func (m *model) attach(pid int) tea.Cmd {
-	empty := moment{snapshot: new(snapshot)}
-	l := &live{monitor: newMonitor(pid, m.opts.Watching), latest: empty, shown: empty, tasks: newTaskTable(), sites: newSiteTable()}
-	l.ctx, l.stop = context.WithCancel(m.ctx)
-	m.live = l
-	return tea.Batch(m.jobs.add(func() tea.Msg { return endedMsg{l, l.monitor.run(l.ctx)} }), l.await())
+func (m *model) attach(pid int) {
+	m.live = newLive(m.ctx, newMonitor(pid, m.opts.Watching))
+	m.start(m.live.watch)
+	m.start(m.live.nextSnapshot())
 }
 
 func (m *model) detach() {
 	m.live.stop()
-	m.live, m.pager, m.typing = nil, nil, false
+	m.live, m.pager = nil, nil
+	m.filter.Blur()
 }
 
-// end deals with a watch that has ended without the user's doing.
-func (m *model) end(err error) tea.Cmd {
-	switch l := m.live; {
+// watchEnded deals with a watch that has ended without the user's doing.
+func (m *model) watchEnded(err error) tea.Cmd {
+	switch {
 	case m.ctx.Err() != nil:
+		// A signal has ended top itself.
 	case err == nil:
-		m.ending = &Ending{l.monitor.pid, l.latest.findings}
+		m.ending = &Ending{PID: m.live.monitor.pid, Findings: m.live.latest.findings}
 	case m.opts.PID == 0:
+		// The user chose this process from the list, and can choose another.
 		m.detach()
-		m.fail(err)
+		m.showError(err)
 		return nil
 	default:
 		m.err = err
@@ -171,45 +172,25 @@ func (m *model) end(err error) tea.Cmd {
 	return tea.Quit
 }
 
-func (m *model) save() tea.Cmd {
+func (m *model) save() {
 	if m.saving {
-		return nil
+		return
 	}
 	m.saving = true
 	pid := m.live.monitor.pid
-	return m.jobs.add(func() tea.Msg {
+	m.start(func() tea.Msg {
 		name, err := saveDump(m.ctx, pid)
 		return savedMsg{name, err}
 	})
 }
 
-func (l *live) await() tea.Cmd {
-	last := l.latest.gauges
-	return func() tea.Msg { return snapshotMsg{l, l.monitor.next(l.ctx, last)} }
-}
-
-func (l *live) take(s *snapshot) {
-	if last := l.latest; s.gauges == nil { // what was seen last may be why it hangs, or is about to end
-		s.findings, s.pinned, s.others, s.sites = last.findings, last.pinned, last.others, last.sites
+func (m *model) saved(msg savedMsg) {
+	m.saving = false
+	if msg.err != nil {
+		m.showError(fmt.Errorf("not saved: %w", msg.err))
+		return
 	}
-	l.latest = moment{s, withSample(l.latest.samples, s.time, s.gauges)}
-	l.refresh()
-}
-
-// withSample leaves samples as they are, which a paused view may still show.
-func withSample(samples []sample, now time.Time, gauges *events.WatchStats) []sample {
-	if gauges == nil {
-		return samples
-	}
-	return slices.Concat(samples[max(len(samples)-maxSamples+1, 0):], []sample{{now, gauges.Threads}})
-}
-
-func (l *live) refresh() {
-	if !l.paused {
-		l.shown = l.latest
-		l.tasks.set(taskRows(l.shown.snapshot))
-		l.sites.set(siteRows(l.shown.snapshot))
-	}
+	m.status = "Saved " + msg.name
 }
 
 // table returns the table that keys act on.

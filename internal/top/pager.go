@@ -1,138 +1,52 @@
 package top
 
 import (
-	"cmp"
 	"fmt"
-	"path"
-	"regexp"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/events"
+	"charm.land/bubbles/v2/viewport"
+	tea "charm.land/bubbletea/v2"
+
 	"github.com/vtdiag/vtdiag/internal/render/printable"
-	"github.com/vtdiag/vtdiag/internal/render/tasktext"
-	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
-// A page lays out a text for a width.
-type page func(width int, style printable.Style) []string
-
-// A pager scrolls through a page.
+// A pager scrolls through a page, and lays it out anew when the width changes.
 type pager struct {
-	page  page
-	width int // for which lines were laid out
-	lines []string
-	first int
+	page     page
+	viewport viewport.Model
 }
 
-func (p *pager) press(key string, height int) {
-	p.first = moved(key, p.first, len(p.lines)-height, height)
-}
+func newPager(p page) *pager { return &pager{page: p, viewport: viewport.New()} }
 
-func (p *pager) view(width, height int, style printable.Style) []string {
-	if p.width != width {
-		p.width, p.lines = width, p.page(width, style)
+func (p *pager) press(msg tea.KeyPressMsg) {
+	switch msg.String() {
+	case "home", "g":
+		p.viewport.GotoTop()
+	case "end", "G":
+		p.viewport.GotoBottom()
+	default:
+		p.viewport, _ = p.viewport.Update(msg) // A viewport has no commands.
 	}
-	p.first = max(min(p.first, len(p.lines)-height), 0)
-	return fill(p.lines[p.first:], height)
+}
+
+// view returns exactly height lines.
+func (p *pager) view(width, height int, style printable.Style) []string {
+	p.viewport.SetHeight(height)
+	if p.viewport.Width() != width {
+		p.viewport.SetWidth(width)
+		p.viewport.SetContentLines(p.page(width, style))
+	}
+	if p.viewport.PastBottom() {
+		p.viewport.GotoBottom()
+	}
+	return fill(strings.Split(p.viewport.View(), "\n"), height)
 }
 
 // position says which lines are on the screen, unless all are.
-func (p *pager) position(height int) string {
-	if len(p.lines) <= height {
+func (p *pager) position() string {
+	total, first, height := p.viewport.TotalLineCount(), p.viewport.YOffset(), p.viewport.Height()
+	if total <= height {
 		return ""
 	}
-	return fmt.Sprintf("lines %d-%d of %s", p.first+1, p.first+height, printable.Number(len(p.lines)))
-}
-
-func taskPage(task *dump.Task) page {
-	return func(width int, style printable.Style) []string {
-		var text strings.Builder
-		fact := func(name, value string) {
-			if value != "" {
-				text.WriteString(style.Strong(name+":") + " " + printable.String(value) + "\n")
-			}
-		}
-		fact("Task", tasktext.Task(task.Event(), task.Carrier)+tasktext.Labels(task.Labels))
-		frame := siteOf(task)
-		fact("State", task.State)
-		fact("Started in", task.Container)
-		if task.Pin != nil {
-			fact("Blocked on", task.Pin.BlockedOn)
-		}
-		if pin := task.Pin; pin != nil && pin.Age > 0 {
-			fact("Pinned", fmt.Sprintf("%s, for %s", pin.Reason, printable.Age(pin.Age, pin.AtLeast)))
-			fact("Remedy", cmp.Or(pin.Remedy, pin.Reason.Remedy()))
-		}
-		fact("Site", strings.TrimSpace(frame.Function+" "+frame.Position()))
-		if task.Pin != nil && task.Pin.Holder != frame {
-			fact("Monitor", strings.TrimSpace(task.Pin.Holder.Function+" "+task.Pin.Holder.Position()))
-		}
-		fact("Note", task.StackNote)
-		return slices.Concat(wrap(text.String()+"\n", width), stackLines(task.Stack, frame, task.CreatedBy, width, style))
-	}
-}
-
-// stackLines gives up the files' folders, and then the alignment, to keep a frame on one line.
-func stackLines(stack events.Stack, site, creator events.Frame, width int, style printable.Style) []string {
-	if len(stack) == 0 {
-		return []string{"    No stack is known."}
-	}
-	fits := func(text string) bool {
-		return !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return widthOf(line) > width })
-	}
-	text := tasktext.Stack(stack, site, creator, style)
-	if !fits(text) {
-		short := make(events.Stack, len(stack))
-		for i, f := range stack {
-			short[i] = withoutFolder(f)
-		}
-		text = tasktext.Stack(short, withoutFolder(site), withoutFolder(creator), style)
-	}
-	if !fits(text) {
-		text = withoutPadding(text)
-	}
-	return wrap(text, width)
-}
-
-func withoutFolder(f events.Frame) events.Frame {
-	_, f.File = path.Split(f.File)
-	return f
-}
-
-// withoutPadding closes the room after each function's name.
-func withoutPadding(text string) string {
-	return regexp.MustCompile(`(\S) {3,}`).ReplaceAllString(text, "$1"+gap)
-}
-
-func sitePage(s *sites.Site, now time.Time) page {
-	return func(width int, style printable.Style) []string {
-		lines := wrap(fmt.Sprintf("%s in %s, %s ongoing; %s in all, the longest %s.\n\n",
-			style.Strong(printable.Count(s.Pins, "pin")), printable.String(tasktext.Place(s.Frame, s.Holder)),
-			printable.Number(s.Ongoing), printable.Duration(s.Total), printable.Duration(s.Longest)), width)
-		task := taskOf(s.Latest, now)
-		return slices.Concat(lines, []string{"The last one reported:"}, taskPage(&task)(width, style))
-	}
-}
-
-func findingsPage(s *snapshot) page {
-	return func(width int, style printable.Style) []string {
-		return wrap(strings.Join(findingTexts(s, style), "\n"), width)
-	}
-}
-
-// findingTexts returns the lines of each finding and note.
-func findingTexts(s *snapshot, style printable.Style) (texts []string) {
-	if len(s.findings) == 0 && s.gauges != nil {
-		texts = append(texts, "No findings.\n")
-	}
-	for _, f := range s.findings {
-		texts = append(texts, f.Text(dump.TextOptions{Color: bool(style)}))
-	}
-	for _, note := range s.notes {
-		texts = append(texts, "Note: "+printable.String(note)+"\n")
-	}
-	return texts
+	return fmt.Sprintf("lines %d-%d of %s", first+1, first+height, printable.Number(total))
 }

@@ -28,12 +28,12 @@ func durationCell(d time.Duration) cell { return cell{printable.Duration(d), int
 func newTaskTable() table {
 	return table{sortBy: 3, columns: []column{
 		{title: "TASK", numeric: true},
-		{title: "TID", numeric: true, needs: 100},
+		{title: "TID", numeric: true, minScreen: 100},
 		{title: "STATE"},
-		{title: "PINNED", numeric: true, falling: true},
-		{title: "NAME", share: 1, needs: 70},
+		{title: "PINNED", numeric: true, descending: true},
+		{title: "NAME", share: 1, minScreen: 70},
 		{title: "SITE", share: 2},
-		{title: "BLOCKED ON", share: 1, needs: 60},
+		{title: "BLOCKED ON", share: 1, minScreen: 60},
 	}}
 }
 
@@ -50,7 +50,7 @@ func taskRows(s *snapshot) []row {
 	for i := range s.others {
 		task, state := &s.others[i], string(events.Running)
 		if task.Pin != nil {
-			state = "mounted" // blocked, but too briefly to count, or ignored
+			state = "mounted" // It is blocked, but too briefly to count, or is ignored.
 		}
 		rows = append(rows, taskRow(task, state, cell{}))
 	}
@@ -70,9 +70,12 @@ func taskRow(task *dump.Task, state string, age cell) row {
 		blocker = task.Pin.BlockedOn
 	}
 	return row{
-		key: id.text, id: task.ID, hidden: frame.Function + tasktext.Labels(task.Labels),
-		cells: []cell{id, idCell(int64(task.Carrier.TID)), textCell(state), age, textCell(task.Name), textCell(place), textCell(blocker)},
-		open:  func() page { return taskPage(task) },
+		key: id.text, id: task.ID, searchText: frame.Function + tasktext.Labels(task.Labels),
+		cells: []cell{
+			id, idCell(int64(task.Carrier.TID)), textCell(state), age,
+			textCell(task.Name), textCell(place), textCell(blocker),
+		},
+		open: func() page { return taskPage(task) },
 	}
 }
 
@@ -85,10 +88,10 @@ func siteOf(task *dump.Task) events.Frame {
 
 func newSiteTable() table {
 	return table{columns: []column{
-		{title: "TIME", numeric: true, falling: true},
-		{title: "PINS", numeric: true, falling: true},
-		{title: "ONGOING", numeric: true, falling: true, needs: 50},
-		{title: "LONGEST", numeric: true, falling: true, needs: 70},
+		{title: "TIME", numeric: true, descending: true},
+		{title: "PINS", numeric: true, descending: true},
+		{title: "ONGOING", numeric: true, descending: true, minScreen: 50},
+		{title: "LONGEST", numeric: true, descending: true, minScreen: 70},
 		{title: "REASON"},
 		{title: "SITE", share: 1},
 	}}
@@ -99,7 +102,8 @@ func siteRows(s *snapshot) []row {
 	for i := range s.sites {
 		site := &s.sites[i]
 		rows[i] = row{
-			key: fmt.Sprint(site.Reason, site.Frame, site.Frame.Function, site.Holder, site.Holder.Function), hidden: site.Frame.Function,
+			key:        fmt.Sprint(site.Reason, site.Frame, site.Frame.Function, site.Holder, site.Holder.Function),
+			searchText: site.Frame.Function,
 			cells: []cell{
 				durationCell(site.Total), countCell(site.Pins), countCell(site.Ongoing), durationCell(site.Longest),
 				textCell(string(site.Reason)), textCell(tasktext.Place(site.Frame, site.Holder)),
@@ -113,9 +117,9 @@ func siteRows(s *snapshot) []row {
 func newProcessTable() table {
 	return table{sortBy: 3, columns: []column{
 		{title: "PID", numeric: true},
-		{title: "RUNTIME", needs: 70},
-		{title: "VERSION", share: 1, needs: 50},
-		{title: "THREADS", numeric: true, falling: true},
+		{title: "RUNTIME", minScreen: 70},
+		{title: "VERSION", share: 1, minScreen: 50},
+		{title: "THREADS", numeric: true, descending: true},
 		{title: "COMMAND", share: 1},
 	}}
 }
@@ -125,7 +129,8 @@ func processRows(processes []target.Listing) []row {
 	for i, p := range processes {
 		pid := idCell(int64(p.PID))
 		rows[i] = row{key: pid.text, id: uint64(p.PID), cells: []cell{
-			pid, textCell(string(p.Runtime)), textCell(p.RuntimeVersion), countCell(p.Threads), textCell(tasktext.Command(p.Main, p.Command)),
+			pid, textCell(string(p.Runtime)), textCell(p.RuntimeVersion), countCell(p.Threads),
+			textCell(tasktext.Command(p.Main, p.Command)),
 		}}
 	}
 	return rows

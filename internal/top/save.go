@@ -21,25 +21,30 @@ func saveDump(ctx context.Context, pid int) (string, error) {
 	return writeNew(d)
 }
 
-func writeNew(d *dump.Dump) (name string, err error) {
-	name, err = reserve(fmt.Sprintf("vtdiag-%d-%s", d.Process.PID, d.Time.Local().Format("20060102-150405")))
+// writeNew writes d to a file in the working directory, and replaces none.
+func writeNew(d *dump.Dump) (string, error) {
+	name, err := reserve(fmt.Sprintf("vtdiag-%d-%s", d.Process.PID, d.Time.Local().Format("20060102-150405")))
 	if err != nil {
 		return "", err
 	}
-	if err = atomicfile.Write(name, d.WriteJSON); err != nil {
+	if err := atomicfile.Write(name, d.WriteJSON); err != nil {
 		_ = os.Remove(name)
+		return "", err
 	}
-	return name, err
+	return name, nil
 }
 
-// reserve creates an empty file with a name that was free.
+// reserve creates an empty file with the first free name of stem.json, stem-2.json and so on.
 func reserve(stem string) (string, error) {
-	for name, n := stem+".json", 2; ; name, n = fmt.Sprintf("%s-%d.json", stem, n), n+1 {
+	name := stem + ".json"
+	for next := 2; ; next++ {
 		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err == nil {
 			return name, file.Close()
-		} else if !errors.Is(err, fs.ErrExist) {
+		}
+		if !errors.Is(err, fs.ErrExist) {
 			return "", fmt.Errorf("the working directory takes no new file: %w", errors.Unwrap(err))
 		}
+		name = fmt.Sprintf("%s-%d.json", stem, next)
 	}
 }

@@ -27,14 +27,14 @@ type snapshot struct {
 	sites  []sites.Site
 }
 
-// next returns a snapshot just after the tracker has replaced the last gauges,
-// so that those agree with the pins, or else when that is overdue.
+// next waits until the watch has gauges other than last, and returns a snapshot. Taken at that
+// moment, its gauges agree with its pins. If no new gauges come in time, the snapshot has the old ones.
 func (w *monitor) next(ctx context.Context, last *events.WatchStats) *snapshot {
-	const lookEvery, overdue = 50 * time.Millisecond, 1500 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, overdue)
+	const checkPeriod, maxWait = 50 * time.Millisecond, 1500 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	gauges := last
-	for gauges == last && pace.Sleep(ctx, lookEvery) {
+	for gauges == last && pace.Sleep(ctx, checkPeriod) {
 		gauges = w.Stats().Watch
 	}
 	return w.snapshot(time.Now(), gauges)
@@ -50,11 +50,12 @@ func (w *monitor) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 	for e := range w.sites.Ongoing() {
 		s.pinned = append(s.pinned, taskOf(e, now))
 	}
-	slices.SortFunc(s.pinned, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(s.pinned, compareIDs)
 	if d := w.mounted; d != nil {
-		s.dumped, s.notes = d.Time, append(s.notes, d.Notes...)
+		s.dumped = d.Time
+		s.notes = append(s.notes, d.Notes...)
 		s.others = slices.DeleteFunc(slices.Clone(d.Tasks), func(task dump.Task) bool {
-			_, pinned := slices.BinarySearchFunc(s.pinned, task.ID, func(t dump.Task, id uint64) int { return cmp.Compare(t.ID, id) })
+			_, pinned := slices.BinarySearchFunc(s.pinned, task, compareIDs)
 			return pinned
 		})
 	}
@@ -63,6 +64,8 @@ func (w *monitor) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 	}
 	return s
 }
+
+func compareIDs(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) }
 
 // taskOf returns the task of a pinned event as of now.
 func taskOf(e *events.Event, now time.Time) dump.Task {

@@ -12,12 +12,12 @@ type column struct {
 	title string
 	// A numeric column is aligned to the right, and sorted by its cells' values.
 	numeric bool
-	// falling makes its first order that from the largest down.
-	falling bool
+	// descending says that it is sorted from the largest down, until the user reverses that.
+	descending bool
 	// share is its claim on the width that is left. With none it is never cut.
 	share int
-	// needs is the width of a screen that has room for it.
-	needs int
+	// minScreen is the width of the narrowest screen that shows it.
+	minScreen int
 }
 
 type cell struct {
@@ -30,8 +30,8 @@ type row struct {
 	key   string
 	id    uint64
 	cells []cell
-	// hidden is more text for the filter to match.
-	hidden string
+	// searchText is not shown, but the filter matches it too.
+	searchText string
 	// open returns its details. A process has none.
 	open func() page
 }
@@ -46,15 +46,15 @@ type table struct {
 	all, shown []row
 	widths     []int // of each column's widest text
 	cursor     int   // in shown
-	// The screen has room for so many rows, from first on.
-	first, room int
+	// The screen shows pageSize rows, from first on.
+	first, pageSize int
 }
 
 func (t *table) set(rows []row) {
 	t.all, t.widths = rows, make([]int, len(t.columns))
 	for _, r := range rows {
 		for i, c := range r.cells {
-			if len(c.text) > t.widths[i] { // else it cannot be wider
+			if len(c.text) > t.widths[i] { // Text takes no more cells than it has bytes.
 				t.widths[i] = max(t.widths[i], widthOf(c.text))
 			}
 		}
@@ -69,10 +69,11 @@ func (t *table) setFilter(filter string) {
 
 // arrange filters and sorts. The cursor stays with its row, unless it is at the top.
 func (t *table) arrange() {
-	before, words := t.selected(), strings.Fields(strings.ToLower(t.filter))
+	before := t.selected()
+	words := strings.Fields(strings.ToLower(t.filter))
 	t.shown = slices.DeleteFunc(slices.Clone(t.all), func(r row) bool { return !r.matches(words) })
 	direction := 1
-	if t.falls() {
+	if t.isDescending() {
 		direction = -1
 	}
 	slices.SortFunc(t.shown, func(a, b row) int {
@@ -91,13 +92,13 @@ func (t *table) arrange() {
 	t.cursor = max(min(t.cursor, len(t.shown)-1), 0)
 }
 
-func (t *table) falls() bool { return t.columns[t.sortBy].falling != t.reversed }
+func (t *table) isDescending() bool { return t.columns[t.sortBy].descending != t.reversed }
 
 func (r row) matches(words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	parts := []string{r.hidden}
+	parts := []string{r.searchText}
 	for _, c := range r.cells {
 		parts = append(parts, c.text)
 	}
@@ -122,13 +123,34 @@ func (t *table) press(key string, width int) {
 		t.reversed, t.cursor = !t.reversed, 0
 		t.arrange()
 	default:
-		t.cursor = moved(key, t.cursor, len(t.shown)-1, t.room)
+		t.move(key)
 	}
+}
+
+// move moves the cursor, if key is one that does.
+func (t *table) move(key string) {
+	last := len(t.shown) - 1
+	switch key {
+	case "up", "k":
+		t.cursor--
+	case "down", "j":
+		t.cursor++
+	case "pgup":
+		t.cursor -= t.pageSize
+	case "pgdown":
+		t.cursor += t.pageSize
+	case "home", "g":
+		t.cursor = 0
+	case "end", "G":
+		t.cursor = last
+	}
+	t.cursor = max(min(t.cursor, last), 0)
 }
 
 func (t *table) sortByNext(step, width int) {
 	for range t.columns {
-		if t.sortBy = (t.sortBy + step) % len(t.columns); t.isVisible(t.sortBy, width) {
+		t.sortBy = (t.sortBy + step) % len(t.columns)
+		if t.isVisible(t.sortBy, width) {
 			break
 		}
 	}
@@ -138,7 +160,7 @@ func (t *table) sortByNext(step, width int) {
 
 // isVisible leaves out a column that does not fit, or has nothing to say.
 func (t *table) isVisible(i, width int) bool {
-	return width >= t.columns[i].needs && (len(t.all) == 0 || t.widths[i] > 0)
+	return width >= t.columns[i].minScreen && (len(t.all) == 0 || t.widths[i] > 0)
 }
 
 // count returns "12", or "3 of 12" under a filter.
@@ -156,17 +178,20 @@ func (t *table) layout(width int) []int {
 		if !t.isVisible(i, width) {
 			continue
 		}
-		if widths[i] = len(c.title) + 1; c.share == 0 && len(t.all) > 0 { // one for the mark of the order
+		widths[i] = len(c.title) + 1 // The arrow of the order takes one cell.
+		if c.share == 0 && len(t.all) > 0 {
 			widths[i] = max(widths[i], t.widths[i])
 		}
 		left -= widths[i] + len(gap)
 	}
+	// In each round the other columns grow by their shares, until none needs more or nothing is left.
 	for before := 0; before != left && len(t.all) > 0; {
 		before = left
 		for i, c := range t.columns {
 			if widths[i] > 0 {
 				more := max(min(c.share, t.widths[i]-widths[i], left), 0)
-				widths[i], left = widths[i]+more, left-more
+				widths[i] += more
+				left -= more
 			}
 		}
 	}
@@ -179,7 +204,8 @@ func (t *table) view(width, height int, empty string, style printable.Style) []s
 	line := func(cells []cell) string {
 		var texts []string
 		for i, c := range cells {
-			switch text := clip(c.text, widths[i]); {
+			text := clip(c.text, widths[i])
+			switch {
 			case widths[i] == 0:
 			case t.columns[i].numeric:
 				texts = append(texts, padLeft(text, widths[i]))
@@ -194,7 +220,7 @@ func (t *table) view(width, height int, empty string, style printable.Style) []s
 	for i, c := range t.columns {
 		titles[i].text = c.title
 	}
-	if t.falls() {
+	if t.isDescending() {
 		titles[t.sortBy].text += "↓"
 	} else {
 		titles[t.sortBy].text += "↑"
@@ -206,10 +232,11 @@ func (t *table) view(width, height int, empty string, style printable.Style) []s
 		lines = append(lines, gap+style.Faint("Nothing matches the filter; esc clears it."))
 	}
 
-	t.room = max(height-1, 1)
-	t.first = max(min(t.first, t.cursor, len(t.shown)-t.room), t.cursor-t.room+1, 0)
-	for i := t.first; i < min(t.first+t.room, len(t.shown)); i++ {
-		if text := line(t.shown[i].cells); i == t.cursor {
+	t.pageSize = max(height-1, 1)
+	t.first = max(min(t.first, t.cursor, len(t.shown)-t.pageSize), t.cursor-t.pageSize+1, 0)
+	for i := t.first; i < min(t.first+t.pageSize, len(t.shown)); i++ {
+		text := line(t.shown[i].cells)
+		if i == t.cursor {
 			lines = append(lines, reverse(style, padRight("> "+text, width)))
 		} else {
 			lines = append(lines, gap+text)

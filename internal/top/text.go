@@ -33,7 +33,7 @@ func padRight(text string, width int) string { return text + spaces(width-widthO
 
 func padLeft(text string, width int) string { return spaces(width-widthOf(text)) + text }
 
-// spread puts two texts at the ends of a line. The left one gives way.
+// spread puts two texts at the ends of a line. The left one is cut if both do not fit.
 func spread(left, right string, width int) string {
 	if right == "" {
 		return left
@@ -45,7 +45,8 @@ func spread(left, right string, width int) string {
 // wrap breaks text into lines of about width cells. What continues a line is indented further.
 func wrap(text string, width int) (lines []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSuffix(line, "\n"); widthOf(line) <= width {
+		line = strings.TrimSuffix(line, "\n")
+		if widthOf(line) <= width {
 			lines = append(lines, line)
 			continue
 		}
@@ -53,7 +54,8 @@ func wrap(text string, width int) (lines []string) {
 		indent := len(line) - len(body)
 		hanging := indent + len(gap)
 		for part := range strings.SplitSeq(ansi.Wrap(body, max(width-hanging, 1), ""), "\n") {
-			lines, indent = append(lines, spaces(indent)+part), hanging
+			lines = append(lines, spaces(indent)+part)
+			indent = hanging
 		}
 	}
 	return lines
@@ -76,23 +78,4 @@ func paint(style printable.Style, emphasis ansi.Style, text string) string {
 
 func reverse(style printable.Style, text string) string {
 	return paint(style, ansi.Style{}.Reverse(true), text)
-}
-
-// moved returns the position from 0 to last to which key leads, if it is one that moves.
-func moved(key string, position, last, page int) int {
-	switch key {
-	case "up", "k":
-		position--
-	case "down", "j":
-		position++
-	case "pgup":
-		position -= max(page, 1)
-	case "pgdown":
-		position += max(page, 1)
-	case "home", "g":
-		position = 0
-	case "end", "G":
-		position = last
-	}
-	return max(min(position, last), 0)
 }

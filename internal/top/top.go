@@ -1,5 +1,9 @@
-// Package top shows a process's findings, carriers, threads and pins on a
-// terminal, while they change.
+// Package top shows a process's findings, carriers, threads and pins on a terminal, while they change.
+//
+// It is a Bubble Tea program. A monitor watches the process (monitor.go), and about once a second gives
+// a snapshot (snapshot.go). The model keeps the latest, with the state of the screen (model.go, live.go).
+// Keys change the model (keys.go), and the view draws it (view.go) as gauges and a table, or in a pager.
+// Whatever can wait for a process runs as a job on a goroutine of its own, so the keys always work.
 package top
 
 import (
@@ -17,9 +21,9 @@ import (
 
 const (
 	framesPerSecond = 20
-	// grace is how long a JVM is given to end its flight recording, once the
-	// terminal is restored. That of one that hangs ends with its lease.
-	grace = 3 * time.Second
+	// joinTimeout is how long Run waits for its jobs. One that reads a process which
+	// hangs on a file system cannot be cancelled, and must not keep the user from quitting.
+	joinTimeout = 3 * time.Second
 )
 
 // Options say what to show, and how.
@@ -41,30 +45,25 @@ type Ending struct {
 // Run takes over the terminal until the user quits, ctx is done or the process
 // ends. Only the last gives an Ending. It saves dumps in the working directory.
 func Run(ctx context.Context, opts Options) (*Ending, error) {
+	return run(ctx, opts, tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
+}
+
+func run(ctx context.Context, opts Options, terminal ...tea.ProgramOption) (*Ending, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	m := newModel(ctx, opts)
-	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
-	stop := context.AfterFunc(ctx, program.Quit)
+	var program *tea.Program
+	var jobs sync.WaitGroup
+	// Jobs are not Bubble Tea's commands, because it never waits for those.
+	m := newModel(ctx, opts, func(work job) {
+		jobs.Go(func() { program.Send(work()) })
+	})
+	program = tea.NewProgram(m, terminal...)
+	stopQuitting := context.AfterFunc(ctx, program.Quit)
 	_, err := program.Run()
-	stop()
+	stopQuitting()
 	cancel()
-	m.jobs.wait()
+
+	joining, stopJoining := context.WithTimeout(context.WithoutCancel(ctx), joinTimeout)
+	defer stopJoining()
+	pace.Join(joining, &jobs)
 	return m.ending, cmp.Or(m.err, err)
-}
-
-// jobs counts the commands that have something to clean up.
-type jobs struct{ running sync.WaitGroup }
-
-func (j *jobs) add(cmd tea.Cmd) tea.Cmd {
-	j.running.Add(1)
-	return func() tea.Msg {
-		defer j.running.Done()
-		return cmd()
-	}
-}
-
-func (j *jobs) wait() {
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	pace.Join(ctx, &j.running)
 }

@@ -17,24 +17,30 @@ import (
 // View fills the screen exactly: a heading, the body, and a line of keys.
 func (m *model) View() tea.View {
 	var body []string
-	switch height := m.bodyHeight(); {
+	height := m.bodyHeight()
+	switch {
 	case m.pager != nil:
 		body = m.pager.view(m.width, height, m.style)
 	case m.live != nil:
 		body = m.liveLines(height)
-	case m.listing == nil:
+	case m.census == nil:
 		body = m.processes.view(m.width, height, "Looking for processes…", m.style)
 	default:
 		body = m.processes.view(m.width, height, "No Go program or JVM can be read.", m.style)
 	}
 	lines := fill(slices.Concat([]string{m.heading()}, body, []string{m.footer()}), m.height)
 	for i, line := range lines {
-		if lines[i] = clip(line, m.width); m.style {
-			lines[i] += ansi.ResetStyle // of emphasis that was wrapped
+		lines[i] = clip(line, m.width)
+		if m.style {
+			lines[i] += ansi.ResetStyle // Emphasis that was wrapped must not run on into the next line.
 		}
 	}
 	view := tea.NewView(strings.Join(lines, "\n"))
 	view.AltScreen = true
+	view.Cursor = m.filter.Cursor() // It is nil unless the filter has the focus.
+	if view.Cursor != nil {
+		view.Cursor.Y = m.height - 1
+	}
 	return view
 }
 
@@ -75,19 +81,19 @@ func (m *model) heading() string {
 // unseenText says what the list of processes lacks.
 func (m *model) unseenText() string {
 	var unseen []string
-	if m.listing != nil && m.listing.Denied > 0 {
-		unseen = append(unseen, fmt.Sprintf("%d more need sudo", m.listing.Denied))
+	if m.census != nil && m.census.Denied > 0 {
+		unseen = append(unseen, fmt.Sprintf("%d more need sudo", m.census.Denied))
 	}
-	if m.listing != nil && len(m.listing.Hung) > 0 {
-		unseen = append(unseen, fmt.Sprintf("%d hung", len(m.listing.Hung)))
+	if m.census != nil && len(m.census.Hung) > 0 {
+		unseen = append(unseen, fmt.Sprintf("%d hung", len(m.census.Hung)))
 	}
 	return strings.Join(unseen, ", ")
 }
 
 func (m *model) footer() string {
 	switch {
-	case m.typing:
-		return spread("Filter: "+m.table().filter+"█", m.style.Faint("enter keep  esc clear"), m.width)
+	case m.filter.Focused():
+		return m.filterLine()
 	case m.status != "":
 		return m.status
 	}
@@ -95,7 +101,7 @@ func (m *model) footer() string {
 	if m.saving {
 		aside = "Taking a dump…"
 	} else if m.pager != nil {
-		aside = m.pager.position(m.bodyHeight())
+		aside = m.pager.position()
 	}
 	return spread(m.keyHints(m.width-widthOf(aside)-min(len(aside), len(gap))), aside, m.width)
 }
@@ -108,30 +114,37 @@ func (m *model) filterText() string {
 }
 
 // liveLines divides height among the parts. On a small screen the chart and the
-// blank lines go first, and the table keeps a few rows to the last.
+// blank lines go first, and the table always keeps a few rows.
 func (m *model) liveLines(height int) []string {
-	const tableMinimum, chartFrom, spacedFrom, chartMaximum = 4, 16, 20, 6
+	const (
+		minTableLines       = 4
+		maxChartRows        = 6
+		minHeightForChart   = 16
+		minHeightForSpacers = 20
+	)
 	s := m.live.shown
 	var spacer []string
-	if height >= spacedFrom {
+	if height >= minHeightForSpacers {
 		spacer = []string{""}
 	}
 	lines := slices.Concat(m.findingLines(max(height*2/7, 1)), spacer)
 	switch {
 	case s.gauges != nil:
 		rows := 0
-		if height >= chartFrom {
-			rows = min(height/8, chartMaximum)
+		if height >= minHeightForChart {
+			rows = min(height/8, maxChartRows)
 		}
-		lines = slices.Concat(lines, carrierLines(s.gauges, m.width, m.style), threadLines(s.gauges, s.samples, m.width, rows, m.style))
+		lines = append(lines, carrierLines(s.gauges, m.width, m.style)...)
+		lines = append(lines, threadLines(s.gauges, s.samples, m.width, rows, m.style)...)
 	case len(s.samples) == 0:
 		lines = append(lines, "Waiting for the process to answer…")
 	default:
 		silent := s.time.Sub(s.samples[len(s.samples)-1].time).Round(time.Second)
-		lines = append(lines, m.style.Alarm("The process does not answer")+fmt.Sprintf(" (for over %s); all is as last seen.", silent))
+		alarm := m.style.Alarm("The process does not answer")
+		lines = append(lines, fmt.Sprintf("%s (for over %s); all is as last seen.", alarm, silent))
 	}
 	lines = append(lines, spacer...)
-	lines = append(lines[:min(len(lines), max(height-tableMinimum, 0))], m.tabs())
+	lines = append(lines[:min(len(lines), max(height-minTableLines, 0))], m.tabs())
 
 	empty := "No task is mounted."
 	if m.live.onSites {
@@ -171,8 +184,8 @@ func (m *model) findingLines(room int) []string {
 	return append(lines, gap+m.style.Faint(hint))
 }
 
+// tabs returns the line above the table, which names the two tables.
 func (m *model) tabs() string {
-	const stale = 3 * time.Second
 	l := m.live
 	tab := func(name string, t *table) string {
 		if t == m.table() {
@@ -180,15 +193,21 @@ func (m *model) tabs() string {
 		}
 		return m.style.Faint(" " + name + " " + t.count() + " ")
 	}
-	var caveat string
-	switch s := l.shown; {
-	case l.onSites || s.gauges == nil:
-	case !s.dumped.IsZero() && s.time.Sub(s.dumped) >= stale:
-		caveat = "running tasks as of " + printable.Duration(s.time.Sub(s.dumped).Round(time.Second)) + " ago"
-	}
+	caveat := l.staleText()
 	line := tab("Tasks", &l.tasks) + " " + tab("Sites", &l.sites) + m.filterText()
 	if caveat == "" || widthOf(line+gap+caveat) > m.width {
 		return line
 	}
 	return spread(line, m.style.Faint(caveat), m.width)
+}
+
+// staleText gives the age of the running tasks in the table, if their dump is old.
+func (l *live) staleText() string {
+	const staleAge = 3 * time.Second
+	s := l.shown
+	age := s.time.Sub(s.dumped)
+	if l.onSites || s.gauges == nil || s.dumped.IsZero() || age < staleAge {
+		return ""
+	}
+	return "running tasks as of " + printable.Duration(age.Round(time.Second)) + " ago"
 }

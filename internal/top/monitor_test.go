@@ -30,7 +30,8 @@ func TestSitesCountPinsThatGoOn(t *testing.T) {
 	w.add(pinOf(1, time.Second, false))
 	for _, age := range []time.Duration{2 * time.Second, 5 * time.Second} {
 		s := w.snapshot(epoch.Add(age), nil)
-		if site := s.sites[0]; site.Pins != 2 || site.Ongoing != 1 || site.Total != time.Second+age || site.Longest != age {
+		site := s.sites[0]
+		if site.Pins != 2 || site.Ongoing != 1 || site.Total != time.Second+age || site.Longest != age {
 			t.Errorf("after %s: %+v", age, site)
 		}
 		if len(s.pinned) != 1 || s.pinned[0].ID != 2 || s.pinned[0].Pin.Age != age {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	dumpEvery = time.Second
-	maxNotes  = 16
+	dumpPeriod = time.Second
+	maxNotes   = 16
 )
 
 var dumpBudget = pace.Budget{Share: 0.01, MaxPeriod: time.Minute}
@@ -43,7 +43,8 @@ func (w *monitor) run(ctx context.Context) error {
 	defer wg.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer w.Listen(watch.Listener{Note: w.note})()
+	stopListening := w.Listen(watch.Listener{Note: w.note})
+	defer stopListening()
 	sub := events.Subscribe(events.Filter{Kinds: []events.Kind{events.Pinned}}, w.Stream())
 	defer sub.Close()
 	wg.Go(func() {
@@ -55,24 +56,30 @@ func (w *monitor) run(ctx context.Context) error {
 	return w.Run(ctx, target.Process(w.pid), w.opts)
 }
 
-// keepDumping learns of the tasks that are mounted but not pinned, which the
-// tracker does not describe. It leaves failures to the tracker to report.
+// keepDumping learns of the tasks that are mounted but not pinned, which the watch does not describe.
+// After a failure it opens the process anew, which may have called exec. The watch reports what lasts.
 func (w *monitor) keepDumping(ctx context.Context) {
-	for ok := true; ok; ok = pace.Sleep(ctx, dumpEvery) {
-		_ = target.With(w.pid, func(p target.Program) error {
-			for {
-				start := time.Now()
-				d, err := p.Dump(ctx, false)
-				if err == nil && d.Pause != nil {
-					d = nil // it has no tasks, which is not to say that none is mounted
-				}
-				w.setMounted(d)
-				rest := max(dumpBudget.Period(time.Since(start)), dumpEvery)
-				if !pace.Sleep(ctx, rest) || err != nil {
-					return nil
-				}
-			}
-		})
+	for {
+		_ = target.With(w.pid, func(program target.Program) error { return w.dumpRepeatedly(ctx, program) })
+		if !pace.Sleep(ctx, dumpPeriod) {
+			return
+		}
+	}
+}
+
+// dumpRepeatedly returns when a dump fails or ctx is done.
+func (w *monitor) dumpRepeatedly(ctx context.Context, program target.Program) error {
+	for {
+		start := time.Now()
+		d, err := target.ReadDump(ctx, program, false)
+		if err != nil || d.Pause != nil {
+			d = nil // The dump of a paused process has no tasks, although some may be mounted.
+		}
+		w.setMounted(d)
+		rest := max(dumpBudget.Period(time.Since(start)), dumpPeriod)
+		if !pace.Sleep(ctx, rest) || err != nil {
+			return err
+		}
 	}
 }
 

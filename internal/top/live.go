@@ -1,0 +1,69 @@
+package top
+
+import (
+	"context"
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+// live is the state of the view of one process.
+type live struct {
+	monitor *monitor
+	ctx     context.Context
+	stop    context.CancelFunc
+
+	// shown falls behind latest while the view is paused.
+	latest, shown moment
+	paused        bool
+	tasks, sites  table
+	onSites       bool
+}
+
+// A moment is a snapshot, and the thread counts that led up to it.
+type moment struct {
+	*snapshot
+	samples []sample
+}
+
+func newLive(ctx context.Context, monitor *monitor) *live {
+	empty := moment{snapshot: new(snapshot)}
+	l := &live{monitor: monitor, latest: empty, shown: empty, tasks: newTaskTable(), sites: newSiteTable()}
+	l.ctx, l.stop = context.WithCancel(ctx)
+	return l
+}
+
+// watch is the job that lasts until the process ends or the view is stopped.
+func (l *live) watch() tea.Msg { return endedMsg{l, l.monitor.run(l.ctx)} }
+
+// nextSnapshot returns the job that waits for the snapshot after the latest.
+func (l *live) nextSnapshot() job {
+	last := l.latest.gauges
+	return func() tea.Msg { return snapshotMsg{l, l.monitor.next(l.ctx, last)} }
+}
+
+// add makes s the latest snapshot.
+func (l *live) add(s *snapshot) {
+	samples := l.latest.samples
+	if s.gauges == nil {
+		// The process does not answer. What was seen last may be the reason, so it stays on the screen.
+		last := l.latest
+		s.findings, s.pinned, s.others, s.sites = last.findings, last.pinned, last.others, last.sites
+	} else {
+		// This makes a copy, since a paused view may still show the old samples.
+		kept := samples[max(len(samples)-maxSamples+1, 0):]
+		samples = slices.Concat(kept, []sample{{s.time, s.gauges.Threads}})
+	}
+	l.latest = moment{s, samples}
+	l.refresh()
+}
+
+// refresh shows the latest snapshot, unless the view is paused.
+func (l *live) refresh() {
+	if l.paused {
+		return
+	}
+	l.shown = l.latest
+	l.tasks.set(taskRows(l.shown.snapshot))
+	l.sites.set(siteRows(l.shown.snapshot))
+}
