@@ -35,7 +35,8 @@ func openTerminal(t *testing.T, argv ...string) terminal {
 	need(t, "tmux", "-V")
 	term := terminal{t, t.TempDir(), t.TempDir()}
 	t.Cleanup(func() { _ = term.client("kill-server").Run() })
-	term.tmux(slices.Concat([]string{"new-session", "-d", "-x", "80", "-y", "24", "-c", term.dir, "sh", "-c", inTerminal, "sh", term.own}, argv)...)
+	session := []string{"new-session", "-d", "-x", "80", "-y", "24", "-c", term.dir}
+	term.tmux(slices.Concat(session, []string{"sh", "-c", inTerminal, "sh", term.own}, argv)...)
 	return term
 }
 
@@ -67,10 +68,13 @@ func (term terminal) await(patterns ...string) string {
 	term.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		screen := term.tmux("capture-pane", "-p")
-		missing := slices.IndexFunc(patterns, func(p string) bool { return !regexp.MustCompile("(?m)" + p).MatchString(screen) })
+		missing := slices.IndexFunc(patterns, func(p string) bool {
+			return !regexp.MustCompile("(?m)" + p).MatchString(screen)
+		})
 		if missing < 0 {
 			return screen
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			term.t.Fatalf("the screen lacks %q:\n%s", patterns[missing], screen)
 		}
 	}
@@ -84,7 +88,8 @@ func (term terminal) hasEmphasis() bool {
 func (term terminal) wantRestored(status int) (screen string) {
 	term.t.Helper()
 	screen = term.await(fmt.Sprintf("^modes kept, status %d$", status))
-	wantEqual(term.t, "alternate screen and cursor", term.tmux("display-message", "-p", "#{alternate_on} #{cursor_flag}"), "0 1\n")
+	flags := term.tmux("display-message", "-p", "#{alternate_on} #{cursor_flag}")
+	wantEqual(term.t, "alternate screen and cursor", flags, "0 1\n")
 	return screen
 }
 
@@ -115,22 +120,30 @@ func TestTopPausesSavesAndOutlivesItsProcess(t *testing.T) {
 	t.Parallel()
 	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "fifo-leak", t.TempDir())
 	term := openTop(t, p)
-	term.await(`^pin-hotspot: \d+ tasks`)
+	term.await(`^(critical|warning) pin-hotspot: \d+ tasks`)
 	term.press("p")
 	paused := term.await(`PAUSED`, `p go on`)
-	time.Sleep(1500 * time.Millisecond) // long enough for an update
+	// A second top, started later, is the clock: once it has shown two updates, the first has had one to hide.
+	tasks := regexp.MustCompile(`\[Tasks [1-9]\d*\]`)
+	control := openTop(t, p)
+	for range 2 {
+		before := tasks.FindString(control.await(tasks.String()))
+		testtarget.Await(t, "an update", func() bool { return tasks.FindString(control.await()) != before })
+	}
 	wantEqual(t, "the paused screen", term.await(), paused)
 
 	term.press("s")
-	name := filepath.Join(term.dir, regexp.MustCompile(`Saved (\S+)`).FindStringSubmatch(term.await(`^Saved \S+\.json`))[1])
+	saved := regexp.MustCompile(`Saved (\S+)`).FindStringSubmatch(term.await(`^Saved \S+\.json`))
+	name := filepath.Join(term.dir, saved[1])
 	wantEqual(t, "the saved pid", decode(t, readFile(t, name)).Process.PID, p.PID)
 	info, err := os.Stat(name)
 	check(t, err)
 	wantEqual(t, "mode", info.Mode(), 0o600)
 
 	term.press("p")
-	tasks := regexp.MustCompile(`\[Tasks \d+\]`)
-	testtarget.Await(t, "the view to go on", func() bool { return tasks.FindString(term.await(`p pause`)) != tasks.FindString(paused) })
+	testtarget.Await(t, "the view to go on", func() bool {
+		return tasks.FindString(term.await(`p pause`)) != tasks.FindString(paused)
+	})
 	p.Stop(t)
 	wantPhrases(t, "the last screen", term.wantRestored(0), "process "+pid(p)+" has ended", "pin-hotspot")
 }
@@ -165,7 +178,7 @@ func TestTopListsProcessesAndKeepsTheirTextText(t *testing.T) {
 	term := openTerminal(t, beside(t, p, "env", "NO_COLOR=1", testtarget.CLI(t), "top").Args...)
 	term.await(`Processes: 1\b`, `^> +1 +go `)
 	term.press("Enter")
-	term.await(`^pin-hotspot: 10 tasks`, `\[Tasks 10\]`)
+	term.await(`^(critical|warning) pin-hotspot: 10 tasks`, `\[Tasks 10\]`)
 	wantEqual(t, "emphasis", term.hasEmphasis(), false)
 	term.press("Enter")
 	term.await(`\Avtdiag top.*\nTask: `, regexp.QuoteMeta(`evil\x1b[2J\x1b]0;title\a\r\nforged`))
@@ -179,7 +192,7 @@ func TestTopShowsAStarvedJVMEvenWhileItIsStopped(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		p := jdk.Start(t, nil, "starved")
 		term := openTop(t, p)
-		term.await(`^carrier-starvation: `, ` 2 class-init`, `\[Tasks 2\]`)
+		term.await(`^critical carrier-starvation: `, ` 2 class-init`, `\[Tasks 2\]`)
 
 		suspend(t, p)
 		term.press("s")

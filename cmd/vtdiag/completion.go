@@ -29,7 +29,7 @@ func runCompletion(_ context.Context, cmd *cli.Command) error {
 	scripts := template.Must(template.New("scripts").Funcs(template.FuncMap{
 		"name":    func(flag cli.Flag) string { return flag.Names()[0] },
 		"usage":   func(flag cli.DocGenerationFlag) string { return strings.ReplaceAll(flag.GetUsage(), "`", "") },
-		"escaped": strings.NewReplacer(`'`, `'\''`).Replace, // within single quotes, in all three shells
+		"escaped": strings.NewReplacer(`'`, `'\''`).Replace, // All three shells take this within single quotes.
 	}).Parse(completionScripts))
 	script := scripts.Lookup("shell " + cmd.Args().First())
 	if script == nil || cmd.NArg() != 1 {

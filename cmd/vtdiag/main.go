@@ -24,9 +24,9 @@ func main() {
 	// Handling SIGPIPE turns a closed stdout into an error like any other.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// A signal that was ignored at the start, as under nohup, stays so.
-	endings := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
-	ctx, stop := signal.NotifyContext(context.Background(), append(endings, syscall.SIGTERM)...)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	stopSignals := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
+	ctx, stop := signal.NotifyContext(context.Background(), append(stopSignals, syscall.SIGTERM)...)
+	context.AfterFunc(ctx, stop) // A second signal then kills.
 	if err := newApp().Run(ctx, os.Args); err != nil {
 		os.Exit(report(err))
 	}
@@ -34,17 +34,29 @@ func main() {
 
 func newApp() *cli.Command {
 	app := &cli.Command{
-		Name:     "vtdiag",
-		Usage:    "find the tasks that hold a process's threads, and what they wait on",
-		Version:  version(),
-		Commands: []*cli.Command{demoCommand(), psCommand(), dumpCommand(), pinsCommand(), topCommand(), runCommand(), serveCommand(), profileCommand(), recordCommand(), printCommand(), completionCommand()},
+		Name:    "vtdiag",
+		Usage:   "find the tasks that hold a process's threads, and what they wait on",
+		Version: version(),
+		Commands: []*cli.Command{
+			demoCommand(),
+			psCommand(),
+			dumpCommand(),
+			pinsCommand(),
+			topCommand(),
+			runCommand(),
+			serveCommand(),
+			profileCommand(),
+			recordCommand(),
+			printCommand(),
+			completionCommand(),
+		},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
 			}
 			return badUsage(cmd, "no command given: start with demo, or with ps and dump")
 		},
-		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // main reports
+		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Function main reports errors.
 	}
 	for _, cmd := range append([]*cli.Command{app}, app.Commands...) {
 		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {

@@ -38,7 +38,8 @@ func tracePID(ctx context.Context, cmd *cli.Command, pid int) error {
 }
 
 // trace watches a subject and shows its pins on out, as the flags of [traceFlags] ask.
-func trace(ctx context.Context, cmd *cli.Command, out io.Writer, color bool, subject target.Subject) (pins int, err error) {
+// It returns the number of pins.
+func trace(ctx context.Context, cmd *cli.Command, out io.Writer, color bool, subject target.Subject) (int, error) {
 	opts := tracer.Options{
 		Output: out, Aside: os.Stderr, JSON: wantsJSON(cmd), Color: color && !wantsJSON(cmd),
 		Full: agent.TraceMode(cmd.String("trace-pinned")) == agent.TraceFull,
@@ -54,7 +55,8 @@ func trace(ctx context.Context, cmd *cli.Command, out io.Writer, color bool, sub
 func traceFlags() []cli.Flag {
 	return append(watchFlags(),
 		&cli.StringFlag{
-			Name: "trace-pinned", Value: string(agent.TraceShort), Usage: "`MODE` short prints a line for each site, full adds the stack",
+			Name: "trace-pinned", Value: string(agent.TraceShort),
+			Usage: "`MODE` short prints a line for each site, full adds the stack",
 			Validator: func(mode string) error {
 				if mode := agent.TraceMode(mode); mode != agent.TraceShort && mode != agent.TraceFull {
 					return errors.New("use short or full")
@@ -76,9 +78,13 @@ func watchFlags() []cli.Flag {
 				return err
 			},
 		},
-		&cli.StringFlag{Name: "ignore", Usage: "leave out pins whose blocker or stack matches `REGEXP`", Validator: checkRegexp},
+		&cli.StringFlag{
+			Name: "ignore", Usage: "leave out pins whose blocker or stack matches `REGEXP`", Validator: checkRegexp,
+		},
 		&cli.BoolFlag{Name: "jfr", Usage: "attach to a JVM and start a flight recording, for its failed submits"},
-		&cli.BoolFlag{Name: "lifecycle", Usage: "like -jfr, with each task's start and end; triples the cost of a spawn"},
+		&cli.BoolFlag{
+			Name: "lifecycle", Usage: "like -jfr, with each task's start and end; triples the cost of a spawn",
+		},
 	}
 }
 

@@ -13,14 +13,14 @@ import (
 
 // showProgress keeps a line up to date on f, if that is a terminal. stop erases it.
 func showProgress(f *os.File, line func(elapsed time.Duration) string) (stop func()) {
-	const every, erase = 500 * time.Millisecond, "\r\x1b[K"
+	const period, erase = 500 * time.Millisecond, "\r\x1b[K"
 	if !isTerminal(f) {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for start := time.Now(); pace.Sleep(ctx, every); {
+		for start := time.Now(); pace.Sleep(ctx, period); {
 			fmt.Fprint(f, erase, line(time.Since(start)))
 		}
 		fmt.Fprint(f, erase)
@@ -36,6 +36,7 @@ func bar(label string, total time.Duration) func(time.Duration) string {
 	const width = 30
 	return func(elapsed time.Duration) string {
 		done := min(int(width*elapsed.Seconds()/total.Seconds()), width)
-		return fmt.Sprintf("%s [%-*s] %s of %s; Ctrl-C ends early", label, width, strings.Repeat("=", done), elapsed.Round(time.Second), total)
+		return fmt.Sprintf("%s [%-*s] %s of %s; Ctrl-C ends early",
+			label, width, strings.Repeat("=", done), elapsed.Round(time.Second), total)
 	}
 }

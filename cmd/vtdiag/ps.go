@@ -38,7 +38,8 @@ func runPS(_ context.Context, cmd *cli.Command) error {
 		fmt.Fprintf(os.Stderr, "No permission to look at %d more; use sudo to see all.\n", census.Denied)
 	}
 	if len(census.Hung) > 0 {
-		fmt.Fprintf(os.Stderr, "Processes %v could not be read in time; their files may be on a file system that hangs.\n", census.Hung)
+		fmt.Fprintf(os.Stderr,
+			"Processes %v could not be read in time; their files may be on a file system that hangs.\n", census.Hung)
 	}
 	return nil
 }

@@ -26,7 +26,10 @@ func recordCommand() *cli.Command {
 			durationFlag(0, "stop after this long"),
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`.jfr"},
 			&cli.BoolFlag{Name: "overwrite", Usage: "replace the file if it exists"},
-			&cli.Uint32Flag{Name: "max-size", Value: recording.DefaultMaxSize / megabyte, Usage: "drop the oldest events to stay within this many `MB`"},
+			&cli.Uint32Flag{
+				Name: "max-size", Value: recording.DefaultMaxSize / megabyte,
+				Usage: "drop the oldest events to stay within this many `MB`",
+			},
 			&cli.DurationFlag{Name: "max-age", HideDefault: true, Usage: "drop events at this `AGE`"},
 		),
 		Action: runRecord,
@@ -43,7 +46,7 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 	case cmd.Uint32("max-size") == 0 || cmd.Duration("max-age") < 0:
 		return badUsage(cmd, "give a -max-size and a -max-age above zero")
 	}
-	// A wrong pid must cost no recording that exists.
+	// The pid is checked first, so that a wrong one does not overwrite a recording.
 	if err := target.Check(pid); err != nil {
 		return err
 	}
@@ -51,10 +54,14 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 	ctx, cancel := withDuration(ctx, cmd)
 	defer cancel()
 	var w watch.Watch
-	defer w.Listen(watch.Listener{Note: tell})()
+	stopListening := w.Listen(watch.Listener{Note: tell})
+	defer stopListening()
 	var errWrite error
 	r, err := recording.Start(recording.Options{
-		File: cmd.String("o"), Overwrite: cmd.Bool("overwrite"), MaxSize: int64(cmd.Uint32("max-size")) * megabyte, MaxAge: cmd.Duration("max-age"),
+		File:      cmd.String("o"),
+		Overwrite: cmd.Bool("overwrite"),
+		MaxSize:   int64(cmd.Uint32("max-size")) * megabyte,
+		MaxAge:    cmd.Duration("max-age"),
 		Failed: func(err error) {
 			errWrite = cmp.Or(errWrite, err)
 			cancel()
@@ -62,7 +69,8 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 	}, w.Stream())
 	if errors.Is(err, fs.ErrExist) && !cmd.Bool("overwrite") {
 		return fmt.Errorf("%s exists; choose another name, or give -overwrite", cmd.String("o"))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	errWatch := w.Run(ctx, target.Process(pid), watchOptions(cmd))
@@ -70,6 +78,7 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 	if err := cmp.Or(errWatch, errWrite); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(stdout{}, "Recorded %s; vtdiag print %s -summary ranks the sites.\n", printable.Count(events, "event"), printable.String(cmd.String("o")))
+	_, err = fmt.Fprintf(stdout{}, "Recorded %s; vtdiag print %s -summary ranks the sites.\n",
+		printable.Count(events, "event"), printable.String(cmd.String("o")))
 	return err
 }

@@ -21,7 +21,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "o", Usage: "write the trace to `FILE`"},
 			&cli.BoolFlag{Name: "fail-on-pin", Usage: "exit with status 1 if the command succeeds but has a pin"},
 		),
-		StopOnNthArg: new(1), // the flags after the command are its own
+		StopOnNthArg: new(1), // The flags after the command are its own.
 		Action:       runRun,
 	}
 }
@@ -35,11 +35,12 @@ func runRun(ctx context.Context, cmd *cli.Command) error {
 
 	out := os.Stderr
 	if name := cmd.String("o"); name != "" {
-		var err error
-		if out, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
 			return fmt.Errorf("%w; choose a writable place", err)
 		}
-		defer out.Close()
+		defer file.Close()
+		out = file
 	}
 
 	// Signals are for the command, and the trace ends when that does.
@@ -52,7 +53,8 @@ func runRun(ctx context.Context, cmd *cli.Command) error {
 	case status != 0:
 		return exitError{status, err}
 	case err == nil && pins > 0 && cmd.Bool("fail-on-pin"):
-		return fmt.Errorf("-fail-on-pin: the command had %s; mend them, or -ignore those that are meant", printable.Count(pins, "pin"))
+		return fmt.Errorf("-fail-on-pin: the command had %s; mend them, or -ignore those that are meant",
+			printable.Count(pins, "pin"))
 	default:
 		return err
 	}

@@ -15,10 +15,16 @@ func serveCommand() *cli.Command {
 		ArgsUsage: "PID... | -all",
 		Flags: append(watchFlags(),
 			&cli.BoolFlag{Name: "all", Usage: "watch every process that can be read, also new ones"},
-			&cli.StringFlag{Name: "match", Usage: "with -all, only those whose command line matches `REGEXP`", Validator: checkRegexp},
+			&cli.StringFlag{
+				Name: "match", Usage: "with -all, only those whose command line matches `REGEXP`", Validator: checkRegexp,
+			},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:9464", Usage: "listen on `ADDRESS`"},
-			&cli.StringFlag{Name: "evidence", Usage: "save a dump and the recent events in `DIR` when a finding appears"},
-			&cli.StringFlag{Name: "web-config", Usage: "take TLS and authentication from this exporter-toolkit `FILE`"},
+			&cli.StringFlag{
+				Name: "evidence", Usage: "save a dump and the recent events in `DIR` when a finding appears",
+			},
+			&cli.StringFlag{
+				Name: "web-config", Usage: "take TLS and authentication from this exporter-toolkit `FILE`",
+			},
 		),
 		Action: runServe,
 	}
@@ -26,7 +32,7 @@ func serveCommand() *cli.Command {
 
 func runServe(ctx context.Context, cmd *cli.Command) error {
 	opts := server.Options{
-		Match: regexpValue(cmd, "match"), Watching: watchOptions(cmd),
+		Match: regexpValue(cmd, "match"), Watching: watchOptions(cmd), Note: tell,
 		Listen: cmd.String("listen"), WebConfig: cmd.String("web-config"), Evidence: cmd.String("evidence"),
 	}
 	switch {
@@ -42,6 +48,5 @@ func runServe(ctx context.Context, cmd *cli.Command) error {
 		}
 		opts.PIDs = append(opts.PIDs, pid)
 	}
-	opts.Note = tell
 	return server.Run(ctx, opts)
 }

@@ -29,12 +29,14 @@ func startsFlightRecording(f cli.Flag) bool {
 	return slices.Contains(f.Names(), "jfr") || slices.Contains(f.Names(), "lifecycle")
 }
 
-func runTop(ctx context.Context, cmd *cli.Command) (err error) {
+func runTop(ctx context.Context, cmd *cli.Command) error {
 	opts := top.Options{Watching: watchOptions(cmd), Color: hasColor(os.Stdout)}
 	if cmd.Args().Present() {
-		if opts.PID, err = pidArgument(cmd); err != nil {
+		pid, err := pidArgument(cmd)
+		if err != nil {
 			return err
 		}
+		opts.PID = pid
 	}
 	if !isTerminal(os.Stdout) {
 		return errors.New("top needs a terminal on stdout; vtdiag dump and vtdiag pins write plain text")

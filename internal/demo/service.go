@@ -18,7 +18,9 @@ const (
 	stuckRequests = 24
 	laterRequests = 300
 	idleSessions  = 1000
-	requestEvery  = 200 * time.Millisecond
+	requestPeriod = 200 * time.Millisecond
+	// settleTime lets the first requests reach their system calls, and age past the threshold of a pin.
+	settleTime = 100 * time.Millisecond
 )
 
 // Misbehave runs the faulty service. It prints a line once the faults have set
@@ -42,10 +44,10 @@ func Misbehave() error {
 			go handleRequest(config)
 		}
 	})
-	time.Sleep(100 * time.Millisecond)
+	time.Sleep(settleTime)
 	go func() {
 		for range laterRequests {
-			time.Sleep(requestEvery)
+			time.Sleep(requestPeriod)
 			go handleRequest(config)
 		}
 	}()

@@ -17,9 +17,9 @@ func Start(args ...string) (pid int, stop func(), err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	var complaint strings.Builder
+	var stderr strings.Builder
 	cmd := exec.Command(self, args...)
-	cmd.Stderr = &complaint
+	cmd.Stderr = &stderr
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -34,7 +34,7 @@ func Start(args ...string) (pid int, stop func(), err error) {
 	}
 	if !bufio.NewScanner(stdout).Scan() {
 		stop()
-		return 0, nil, fmt.Errorf("the demo service did not start: %s", strings.TrimSpace(complaint.String()))
+		return 0, nil, fmt.Errorf("the demo service did not start: %s", strings.TrimSpace(stderr.String()))
 	}
 	return cmd.Process.Pid, stop, nil
 }

@@ -55,7 +55,8 @@ func (b *Batch) Size() int { return b.asked }
 
 // Add asks for n bytes at addr. Pieces are numbered from zero as they are added.
 func (b *Batch) Add(addr uint64, n int) {
-	b.pieces, b.asked = append(b.pieces, piece{addr: addr, size: n}), b.asked+n
+	b.pieces = append(b.pieces, piece{addr: addr, size: n})
+	b.asked += n
 }
 
 // Piece returns piece i as it was last read, or nothing if it is not mapped.
@@ -84,7 +85,8 @@ func (b *Batch) plan() {
 	for _, ref := range b.sorted {
 		if current == nil || ref.addr-uint64(current.Base) > uint64(current.Len+mergeGap) {
 			b.remote = append(b.remote, unix.RemoteIovec{Base: uintptr(ref.addr)})
-			current, start = &b.remote[len(b.remote)-1], end
+			current = &b.remote[len(b.remote)-1]
+			start = end
 		}
 		p := &b.pieces[ref.index]
 		p.start = start + int(ref.addr-uint64(current.Base))
@@ -113,8 +115,10 @@ func (p *Process) readRanges(buf []byte, remote []unix.RemoteIovec, raw bool, ho
 			return holes, err
 		}
 		for _, r := range asked {
-			remote, done, n = remote[1:], done+r.Len, n-r.Len
-			if n < 0 {
+			remote = remote[1:]
+			done += r.Len
+			n -= r.Len
+			if n < 0 { // The kernel stopped within this range. The next call starts after it.
 				holes = append(holes, span{done + n, done})
 				break
 			}

@@ -93,7 +93,7 @@ func (b *Blockers) file(fd int) string {
 // path reads the path at addr, and resolves it from directory dir.
 func (b *Blockers) path(dir int, addr uint64) string {
 	var buf [unix.PathMax]byte
-	n, _ := b.process.ReadAt(buf[:], int64(addr)) // the path may end before an unmapped page
+	n, _ := b.process.ReadAt(buf[:], int64(addr)) // A short read is fine: the path may end before an unmapped page.
 	text, _, _ := bytes.Cut(buf[:n], []byte{0})
 	name := string(text)
 	if path.IsAbs(name) {

@@ -27,18 +27,23 @@ var (
 	ErrCacheFull = errors.New("too much memory would have to be read at once")
 )
 
-// A Cache is for following pointers through a process's memory. Get reads what it is
-// asked for unless the cache has it. A caller that knows what it will need says so
-// first, with Want and Fetch, which takes far fewer system calls. Reread and Changed
-// then tell which of the bytes that Get gave have changed since.
+// A Cache is for following pointers through a process's memory. It is used in rounds:
+//
+//  1. Want names the memory that will be needed, and Fetch reads it all in few system calls.
+//  2. Get returns bytes, and reads those that the cache lacks.
+//  3. Reread takes a second copy of everything, and Changed tells whether some bytes differ in it.
+//  4. Reset starts the next round.
+//
+// Memory is read in aligned blocks. Neighbouring blocks are merged into runs, which are appended to
+// one buffer, and a map leads from a block's number to its run.
 type Cache struct {
 	// Raw is as in [Batch].
 	Raw bool
 
 	process *Process
-	// data has the bytes of ranges, one after another; again has them as Reread found them.
-	ranges      []unix.RemoteIovec
-	data, again []byte
+	// data has the bytes of ranges, one after another; reread has them as Reread found them.
+	ranges       []unix.RemoteIovec
+	data, reread []byte
 	// blocks has, by a block's number, the run that it was last read in.
 	blocks map[uint64]run
 	// recent is the run that was used last. Most objects are near the one that points to them.
@@ -65,7 +70,7 @@ func (p *Process) NewCache() *Cache { return &Cache{process: p, blocks: map[uint
 
 // Reset empties c. What Get has returned becomes invalid.
 func (c *Cache) Reset() {
-	c.ranges, c.data, c.again, c.wanted = c.ranges[:0], c.data[:0], c.again[:0], c.wanted[:0]
+	c.ranges, c.data, c.reread, c.wanted = c.ranges[:0], c.data[:0], c.reread[:0], c.wanted[:0]
 	c.recent = run{}
 	clear(c.blocks)
 }
@@ -107,7 +112,7 @@ func (c *Cache) Get(addr uint64, n int) ([]byte, Place, error) {
 	return data, place, nil
 }
 
-// hasRoom takes a negative size for one that is too large, as it comes from a number that was.
+// hasRoom reports whether n more bytes fit. A negative n never does, since it comes from a size that overflowed.
 func (c *Cache) hasRoom(n int) bool {
 	return n >= 0 && n <= maxCached-len(c.data)-len(c.wanted)*blockSize
 }
@@ -131,7 +136,7 @@ func (c *Cache) Fetch() error {
 	first, start := len(c.ranges), len(c.data)
 	end := start + c.plan()
 	if end > cap(c.data) {
-		c.data = slices.Grow(c.data, max(end-start, start)) // append would grow by only a quarter
+		c.data = slices.Grow(c.data, max(end-start, start)) // This doubles it, where append would add a quarter.
 	}
 	c.data = c.data[:end]
 	holes, err := c.process.readRanges(c.data[start:], c.ranges[first:], c.Raw, nil)
@@ -161,11 +166,13 @@ func (c *Cache) plan() (size int) {
 	for _, block := range c.wanted {
 		addr := block * blockSize
 		if len(c.ranges) == first || addr > end+mergeGap || len(c.data)+size > maxCached {
-			c.ranges, end = append(c.ranges, unix.RemoteIovec{Base: uintptr(addr)}), addr
+			c.ranges = append(c.ranges, unix.RemoteIovec{Base: uintptr(addr)})
+			end = addr
 		}
 		added := int(addr + blockSize - end)
 		c.ranges[len(c.ranges)-1].Len += added
-		size, end = size+added, addr+blockSize
+		size += added
+		end = addr + blockSize
 	}
 	c.wanted = c.wanted[:0]
 	return size
@@ -173,10 +180,10 @@ func (c *Cache) plan() (size int) {
 
 // Reread reads a second copy of all that c holds, for Changed to compare.
 func (c *Cache) Reread() error {
-	c.again = slices.Grow(c.again[:0], len(c.data))[:len(c.data)]
-	holes, err := c.process.readRanges(c.again, c.ranges, c.Raw, nil)
+	c.reread = slices.Grow(c.reread[:0], len(c.data))[:len(c.data)]
+	holes, err := c.process.readRanges(c.reread, c.ranges, c.Raw, nil)
 	for _, hole := range holes {
-		clear(c.again[hole.start:hole.end])
+		clear(c.reread[hole.start:hole.end])
 	}
 	return err
 }
@@ -184,5 +191,5 @@ func (c *Cache) Reread() error {
 // Changed reports whether n bytes that Get gave were different at the last Reread, or are newer than that.
 func (c *Cache) Changed(place Place, n int) bool {
 	start, end := int(place), int(place)+n
-	return end > len(c.again) || !bytes.Equal(c.data[start:end], c.again[start:end])
+	return end > len(c.reread) || !bytes.Equal(c.data[start:end], c.reread[start:end])
 }

@@ -36,7 +36,8 @@ type clockFile int
 
 func (p *Process) openClock(tid int) clockFile {
 	name := append(strconv.AppendInt(make([]byte, 0, 32), int64(tid), 10), "/schedstat\x00"...)
-	fd, _, _ := unix.RawSyscall(unix.SYS_OPENAT, p.tasks.Fd(), uintptr(unsafe.Pointer(&name[0])), unix.O_RDONLY|unix.O_CLOEXEC)
+	fd, _, _ := unix.RawSyscall(unix.SYS_OPENAT, p.tasks.Fd(),
+		uintptr(unsafe.Pointer(&name[0])), unix.O_RDONLY|unix.O_CLOEXEC)
 	return clockFile(fd)
 }
 
@@ -44,7 +45,8 @@ func (f clockFile) close() { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(f
 
 func (f clockFile) read() Clock {
 	var buf [64]byte
-	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(f), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)), 0, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(f),
+		uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)), 0, 0, 0)
 	if errno != 0 {
 		return Clock{}
 	}

@@ -35,11 +35,12 @@ func (p *Process) explain(err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && p.dir == nil:
 		return &causeError{ErrExited, "no such process; vtdiag ps lists the processes that vtdiag can read"}
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH), errors.Is(err, fs.ErrPermission) && p.isExiting():
+	case IsGone(err), errors.Is(err, fs.ErrPermission) && p.isExiting():
 		return ErrExited
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.ENOSYS):
 		scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
-		return &causeError{fs.ErrPermission, "no permission to read its memory; " + permissionRemedy(strings.TrimSpace(string(scope)), os.Geteuid())}
+		remedy := permissionRemedy(strings.TrimSpace(string(scope)), os.Geteuid())
+		return &causeError{fs.ErrPermission, "no permission to read its memory; " + remedy}
 	}
 	return err
 }
@@ -51,7 +52,7 @@ func (p *Process) isExiting() bool {
 		return false
 	}
 	stat, err := p.proc.Stat()
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) || (err == nil && stat.Flags&flagExiting != 0)
+	return IsGone(err) || (err == nil && stat.Flags&flagExiting != 0)
 }
 
 // permissionRemedy advises a user who may not read a process, given Yama's
@@ -60,12 +61,15 @@ func permissionRemedy(yamaScope string, uid int) string {
 	const capabilities = "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 	switch {
 	case yamaScope == "3":
-		return "Yama (kernel.yama.ptrace_scope=3) forbids that even with sudo or CAP_SYS_PTRACE, so use package agent inside the program"
+		return "Yama (kernel.yama.ptrace_scope=3) forbids that even with sudo or CAP_SYS_PTRACE, " +
+			"so use package agent inside the program"
 	case uid == 0:
 		return "root needs CAP_SYS_PTRACE (docker run --cap-add SYS_PTRACE), and seccomp and Yama must allow it"
 	case yamaScope == "1" || yamaScope == "2":
-		return "Yama (kernel.yama.ptrace_scope=" + yamaScope + ") guards even your own processes, so use sudo, or give vtdiag " + capabilities
+		return "Yama (kernel.yama.ptrace_scope=" + yamaScope + ") guards even your own processes, " +
+			"so use sudo, or give vtdiag " + capabilities
 	default:
-		return "use sudo, or give vtdiag " + capabilities + " (the process's own user needs neither, unless Yama restricts ptrace)"
+		return "use sudo, or give vtdiag " + capabilities +
+			" (the process's own user needs neither, unless Yama restricts ptrace)"
 	}
 }

@@ -35,7 +35,8 @@ func (l Library) Exports() (*Exports, error) {
 	}
 	e := &Exports{Library: l, symbols: dynamic[elf.DT_SYMTAB], names: dynamic[elf.DT_STRTAB]}
 	table := dynamic[elf.DT_GNU_HASH]
-	if e.header, err = readValue[gnuHashHeader](l.process, table); err != nil || e.header.Buckets == 0 {
+	e.header, err = readValue[gnuHashHeader](l.process, table)
+	if err != nil || e.header.Buckets == 0 {
 		return nil, fmt.Errorf("%s has no GNU hash table of its symbols", l.path)
 	}
 	e.buckets = table + uint64(binary.Size(e.header)) + 8*uint64(e.header.BloomWords)
@@ -76,7 +77,7 @@ func (l Library) dynamicSection() (map[elf.DynTag]uint64, error) {
 // Lookup returns the address of a symbol, or zero.
 func (e *Exports) Lookup(name string) uint64 {
 	const maxChain = 1024
-	hash := uint32(5381)
+	hash := uint32(5381) // This is the hash function of the GNU format.
 	for _, c := range []byte(name) {
 		hash = hash*33 + uint32(c)
 	}
@@ -88,7 +89,7 @@ func (e *Exports) Lookup(name string) uint64 {
 	for index := uint64(first); index < uint64(first)+maxChain; index++ {
 		link, err := readValue[uint32](e.process, e.chains+4*(index-uint64(e.header.FirstSymbol)))
 		if link|1 == hash|1 {
-			symbol, _ := readValue[elf.Sym64](e.process, e.symbols+index*elf.Sym64Size) // zero has no name
+			symbol, _ := readValue[elf.Sym64](e.process, e.symbols+index*elf.Sym64Size) // A failed read matches no name.
 			if e.isNamed(symbol, name) {
 				return e.base + symbol.Value
 			}

@@ -43,7 +43,8 @@ func (p *Process) Libraries(names ...string) (map[string]Library, error) {
 		}
 		var end, offset uint64
 		var permissions, device string
-		_, err := fmt.Sscanf(lines.Text(), "%x-%x %s %x %s %d", &library.base, &end, &permissions, &offset, &device, &library.inode)
+		_, err := fmt.Sscanf(lines.Text(), "%x-%x %s %x %s %d",
+			&library.base, &end, &permissions, &offset, &device, &library.inode)
 		if err == nil && offset == 0 {
 			found[name] = library
 		}

@@ -41,7 +41,7 @@ func (p *Process) cgroupLimits() []events.Limit {
 			continue
 		}
 		if strings.HasPrefix(group.Path, "/..") {
-			continue // outside our cgroup namespace, so not in our mount of it
+			continue // It is outside our cgroup namespace, and so not in our mount of that.
 		}
 		for dir := path.Join(root, group.Path); strings.HasPrefix(dir, root); dir = path.Dir(dir) {
 			allowed, limited := readNumber(dir + "/pids.max")

@@ -40,13 +40,13 @@ func Fingerprint(pid int) string {
 // Threads returns the number of threads of process pid, without opening the process.
 func Threads(pid int) int {
 	var stat unix.Stat_t
-	_ = unix.Stat("/proc/"+strconv.Itoa(pid)+"/task", &stat) // one that has ended has none
+	_ = unix.Stat("/proc/"+strconv.Itoa(pid)+"/task", &stat) // A process that has ended has no threads.
 	return threadsIn(&stat)
 }
 
 // A Family finds the descendants of a process as they appear.
 type Family struct {
-	// member tells for each process that was seen whether it is one.
+	// member tells for each process that was seen whether it belongs to the family.
 	member map[int]bool
 	// newest is the last pid that the kernel handed out, at the last two looks.
 	// A pid is handed out just before its process can be listed.
@@ -81,9 +81,11 @@ func (f *Family) Newcomers() []int {
 	belongs = func(pid int) bool {
 		member, ok := known[pid]
 		if !ok {
-			known[pid] = false // ends the recursion at pid 0
-			if member = belongs(parentOf(pid)); member {
-				known[pid], newcomers = true, append(newcomers, pid)
+			known[pid] = false // This ends the recursion at pid 0.
+			member = belongs(parentOf(pid))
+			if member {
+				known[pid] = true
+				newcomers = append(newcomers, pid)
 			}
 		}
 		f.member[pid] = member

@@ -61,10 +61,12 @@ func parseLocks(text string) []fileLock {
 func (b *Blockers) fcntlRequest(addr uint64) lockRequest {
 	request := lockRequest{end: endOfFile}
 	var lock unix.Flock_t
-	if binary.Read(b.process.from(addr), binary.NativeEndian, &lock) != nil || lock.Whence != io.SeekStart || lock.Len < 0 {
+	err := binary.Read(b.process.from(addr), binary.NativeEndian, &lock)
+	if err != nil || lock.Whence != io.SeekStart || lock.Len < 0 {
 		return request
 	}
-	if request.start = lock.Start; lock.Len > 0 {
+	request.start = lock.Start
+	if lock.Len > 0 {
 		request.end = lock.Start + lock.Len - 1
 	}
 	return request
@@ -84,7 +86,7 @@ func (b *Blockers) holder(fd int, request lockRequest) string {
 			held = ", held through an open file description, whose process the kernel does not name"
 		case lock.pid != b.process.PID:
 			return ", held by " + processName(lock.pid)
-		case lock.flock: // a process's fcntl locks never block itself
+		case lock.flock: // A process's own fcntl locks never block it.
 			held = ", held by this same process"
 		}
 	}

@@ -73,12 +73,13 @@ func (p *Process) ProgramHeaders() (addr, count uint64, err error) {
 
 func (p *Process) auxiliaryVector() ([][2]uintptr, error) {
 	if p.IsSelf() {
-		return unix.Auxv() // a process that is not dumpable may not open its own
+		return unix.Auxv() // A process that is not dumpable may not open its own file.
 	}
 	data, err := readAt(p.dir, "auxv", make([]byte, 4096))
 	var vector [][2]uintptr
 	for ; len(data) >= 16; data = data[16:] {
-		vector = append(vector, [2]uintptr{uintptr(binary.NativeEndian.Uint64(data)), uintptr(binary.NativeEndian.Uint64(data[8:]))})
+		key, value := binary.NativeEndian.Uint64(data), binary.NativeEndian.Uint64(data[8:])
+		vector = append(vector, [2]uintptr{uintptr(key), uintptr(value)})
 	}
 	return vector, err
 }

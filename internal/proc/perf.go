@@ -22,9 +22,10 @@ func OpenPerfClock(attr unix.PerfEventAttr, period time.Duration, tid, cpu int) 
 	attr.Type, attr.Size, attr.Sample = unix.PERF_TYPE_SOFTWARE, uint32(unsafe.Sizeof(attr)), uint64(period)
 	fd, err = unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if errors.Is(err, fs.ErrPermission) {
-		paranoia, _ := readNumber("/proc/sys/kernel/perf_event_paranoid")
-		return fd, fmt.Errorf("%w; %s", ErrPerfDenied, perfRemedy(paranoia))
-	} else if err != nil {
+		paranoidLevel, _ := readNumber("/proc/sys/kernel/perf_event_paranoid")
+		return fd, fmt.Errorf("%w; %s", ErrPerfDenied, perfRemedy(paranoidLevel))
+	}
+	if err != nil {
 		return fd, fmt.Errorf("perf_event_open: %w", err)
 	}
 	return fd, nil
@@ -32,9 +33,9 @@ func OpenPerfClock(attr unix.PerfEventAttr, period time.Duration, tid, cpu int) 
 
 // perfRemedy goes by kernel.perf_event_paranoid. The levels above 2 are a patch of
 // Debian's and Ubuntu's, which does not heed CAP_PERFMON.
-func perfRemedy(paranoia int) string {
-	if paranoia > 2 {
-		return fmt.Sprintf("use sudo or CAP_SYS_ADMIN, or lower kernel.perf_event_paranoid from %d to 2", paranoia)
+func perfRemedy(paranoidLevel int) string {
+	if paranoidLevel > 2 {
+		return fmt.Sprintf("use sudo or CAP_SYS_ADMIN, or lower kernel.perf_event_paranoid from %d to 2", paranoidLevel)
 	}
 	return "use sudo or CAP_PERFMON, and seccomp must allow it"
 }

@@ -63,10 +63,12 @@ func Open(pid int) (*Process, error) {
 }
 
 func (p *Process) open() (err error) {
-	if p.dir, err = os.Open(p.path("")); err != nil {
+	p.dir, err = os.Open(p.path(""))
+	if err != nil {
 		return err
 	}
-	if p.proc, err = procfs.NewProc(p.PID); err != nil {
+	p.proc, err = procfs.NewProc(p.PID)
+	if err != nil {
 		return err
 	}
 	stat, err := p.proc.Stat()
@@ -74,7 +76,8 @@ func (p *Process) open() (err error) {
 	case err != nil:
 		return err
 	case stat.State == "Z":
-		return &causeError{ErrExited, fmt.Sprintf("it is a zombie, which has exited; its parent %d should wait for it", stat.PPID)}
+		message := fmt.Sprintf("it is a zombie, which has exited; its parent %d should wait for it", stat.PPID)
+		return &causeError{ErrExited, message}
 	case stat.Flags&flagKernelThread != 0:
 		return ErrKernelThread
 	}
@@ -86,10 +89,12 @@ func (p *Process) open() (err error) {
 	if status.TGID != p.PID {
 		return fmt.Errorf("it is a thread; give the pid of its process, %d", status.TGID)
 	}
-	if p.tasks, err = p.OpenFile("task"); err != nil || p.IsSelf() {
+	p.tasks, err = p.OpenFile("task")
+	if err != nil || p.IsSelf() {
 		return err
 	}
-	if p.mem, err = p.OpenFile("mem"); err != nil {
+	p.mem, err = p.OpenFile("mem")
+	if err != nil {
 		return err
 	}
 	if len(status.NSpids) > 1 {
@@ -103,7 +108,7 @@ func (p *Process) Reopen() (*Process, error) {
 	next, err := Open(p.PID)
 	if unix.Faccessat(int(p.dir.Fd()), "stat", unix.F_OK, 0) != nil {
 		if err == nil {
-			next.Close() // another process, with the same pid
+			next.Close() // It is another process with the same pid.
 		}
 		return nil, ErrExited
 	}
@@ -135,7 +140,7 @@ func (p *Process) Command() []string {
 // Close releases p's descriptors.
 func (p *Process) Close() {
 	for _, f := range []*os.File{p.dir, p.tasks, p.mem, p.namespace} {
-		_ = f.Close() // read-only, or nil
+		_ = f.Close() // It is read-only, or nil.
 	}
 }
 

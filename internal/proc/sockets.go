@@ -39,7 +39,7 @@ func (p *Process) socketName(inode uint64) (string, bool) {
 }
 
 // socketTables returns readers of the sockets of the process's network
-// namespace, by inode. The dearest to read come last.
+// namespace, by inode. The most costly to read come last.
 func (p *Process) socketTables() []func() map[uint64]string {
 	table := func(read func(procfs.FS, map[uint64]string)) func() map[uint64]string {
 		return sync.OnceValue(func() map[uint64]string {

@@ -88,7 +88,7 @@ func (p *Process) Symbol(pc uint64) (Symbol, bool) {
 	if symbol, ok := c.byPC[pc]; ok {
 		return symbol, symbol.Name != ""
 	}
-	if len(c.byPC)%maxCachedPCs == 0 {
+	if len(c.byPC) == 0 || len(c.byPC) >= maxCachedPCs {
 		c.byPC, c.tables = map[uint64]Symbol{}, map[string][]symbolRange{}
 	}
 
@@ -111,8 +111,9 @@ func (p *Process) Symbol(pc uint64) (Symbol, bool) {
 
 	offset := pc - uint64(m.StartAddr) + uint64(m.Offset)
 	symbol := Symbol{Name: fmt.Sprintf("%#x", offset), Library: path.Base(cmp.Or(m.Pathname, "anonymous"))}
-	if i := sort.Search(len(table), func(i int) bool { return table[i].start > offset }) - 1; i >= 0 && offset < table[i].end {
-		symbol.Name = table[i].name
+	next := sort.Search(len(table), func(i int) bool { return table[i].start > offset })
+	if next > 0 && offset < table[next-1].end {
+		symbol.Name = table[next-1].name
 	}
 	c.byPC[pc] = symbol
 	return symbol, true
@@ -151,14 +152,12 @@ func (p *Process) openMapped(path string, inode uint64) *os.File {
 // elfSymbols returns the symbols and sections of an ELF file, or none if it is corrupt.
 func elfSymbols(r io.ReaderAt) (symbols []elf.Symbol, sections []*elf.Section) {
 	defer func() {
-		if recover() != nil { // debug/elf is not hardened against hostile files
+		if recover() != nil { // Package elf is not hardened against hostile files.
 			symbols, sections = nil, nil
 		}
 	}()
 	file, err := elf.NewFile(r)
-	if err != nil || slices.ContainsFunc(file.Sections, func(s *elf.Section) bool {
-		return s.Size > maxSymbolBytes && (s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_STRTAB)
-	}) {
+	if err != nil || slices.ContainsFunc(file.Sections, isOversizedTable) {
 		return nil, nil
 	}
 	symbols, err = file.Symbols()
@@ -166,6 +165,11 @@ func elfSymbols(r io.ReaderAt) (symbols []elf.Symbol, sections []*elf.Section) {
 		symbols, _ = file.DynamicSymbols()
 	}
 	return symbols, file.Sections
+}
+
+func isOversizedTable(s *elf.Section) bool {
+	isTable := s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_STRTAB
+	return isTable && s.Size > maxSymbolBytes
 }
 
 // parseSymbols returns the functions of an ELF file in order, or none if it is corrupt.

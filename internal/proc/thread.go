@@ -75,7 +75,7 @@ func (p *Process) Sleeps(tid int) uint64 {
 
 // ThreadState returns the kernel's word for what thread tid does, such as "running" or "stopped".
 func (p *Process) ThreadState(tid int) string {
-	stat, _ := p.threadStat(tid) // a thread that has ended has no state
+	stat, _ := p.threadStat(tid) // A thread that has ended has no state.
 	switch stat.State {
 	case "R":
 		return "running"
@@ -135,7 +135,7 @@ func (p *Process) Translate(id int) int {
 		return int(ours)
 	case unix.ESRCH:
 		return 0
-	default: // before Linux 6.11
+	default: // Linux before 6.11 lacks the request.
 		return p.searchThreads(id)
 	}
 }

@@ -29,7 +29,7 @@ func NewTimer(ctx context.Context) *Timer {
 	t := &Timer{ctx: ctx}
 	if fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC); err == nil {
 		file := os.NewFile(uintptr(fd), "timer")
-		t.conn, _ = file.SyscallConn() // fails only for a nil file
+		t.conn, _ = file.SyscallConn() // It fails only for a nil file.
 		context.AfterFunc(ctx, func() { _ = file.Close() })
 	}
 	return t
@@ -58,6 +58,6 @@ func (t *Timer) Sleep(d time.Duration) {
 // Monotonic reads the clock that Go's timers run on.
 func Monotonic() time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // It fails only for an unknown clock.
 	return time.Duration(now.Nano())
 }

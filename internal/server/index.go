@@ -45,7 +45,7 @@ func indexCells(process dump.Process, stats *events.WatchStats) []string {
 	}
 	var findings []string
 	for _, f := range stats.Findings {
-		findings = append(findings, strings.TrimSpace(f.Kind+" "+f.Site))
+		findings = append(findings, strings.TrimSpace(f.Severity+" "+f.Kind+" "+f.Site))
 	}
 	return []string{name, process.RuntimeVersion, strconv.Itoa(stats.Threads), strings.Join(findings, ", ")}
 }

@@ -19,12 +19,14 @@ func AppendText(b []byte, e *events.Event, full bool, style printable.Style) []b
 	case events.Start:
 		add("start")
 	case events.End:
-		if add("end (", string(e.Outcome), ")"); e.Duration > 0 {
+		add("end (", string(e.Outcome), ")")
+		if e.Duration > 0 {
 			add(" after ", printable.Duration(e.Duration))
 		}
 	case events.Pinned:
 		b = append(b, style.Alarm("pinned")...)
-		add(" (", string(e.Reason), ") for ", printable.Age(e.Duration, e.AtLeast), " in ", tasktext.Place(e.Site, e.Holder))
+		add(" (", string(e.Reason), ") for ", printable.Age(e.Duration, e.AtLeast))
+		add(" in ", tasktext.Place(e.Site, e.Holder))
 	case events.SubmitFailed:
 		b = append(b, style.Alarm("submit-failed")...)
 		add(" (", string(e.Reason), ") in ", e.Site.String())
@@ -35,12 +37,15 @@ func AppendText(b []byte, e *events.Event, full bool, style printable.Style) []b
 	if e.Detail != "" {
 		add(": ", e.Detail)
 	}
-	if b = append(b, " ["...); e.PID != 0 {
-		b = append(strconv.AppendInt(append(b, "pid "...), int64(e.PID), 10), ", "...)
+	b = append(b, " ["...)
+	if e.PID != 0 {
+		b = strconv.AppendInt(append(b, "pid "...), int64(e.PID), 10)
+		b = append(b, ", "...)
 	}
 	b = tasktext.AppendTask(append(b, "task "...), e.Task, events.Carrier{})
 	add(tasktext.Labels(e.Labels))
-	if b = append(b, "]\n"...); full && len(e.Stack) > 0 {
+	b = append(b, "]\n"...)
+	if full && len(e.Stack) > 0 {
 		b = append(b, tasktext.Stack(e.Stack, e.Site, e.CreatedBy, style)...)
 	}
 	return b

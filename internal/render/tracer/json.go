@@ -21,7 +21,8 @@ type JSONEncoder struct {
 	clock, zone []byte
 }
 
-// A tail is the part of an event after its duration.
+// A tail is the encoded part of an event after its duration. The labels are kept
+// beside it, since a map cannot be part of its key.
 type tail struct {
 	labels  map[string]string
 	encoded []byte
@@ -35,6 +36,7 @@ type tailKey struct {
 	depth                     int
 }
 
+// maxEncoded bounds the strings and tails that an encoder remembers.
 const maxEncoded = 10_000
 
 // Append appends e as a line.
@@ -70,7 +72,8 @@ func (j *JSONEncoder) Append(b []byte, e *events.Event) []byte {
 	number(`"scope":`, e.Task.Scope)
 	number(`"parent":`, e.Task.Parent)
 	number(`"age_ns":`, uint64(e.Task.Age))
-	if b = append(b, '}'); e.Carrier != (events.Carrier{}) {
+	b = append(b, '}')
+	if e.Carrier != (events.Carrier{}) {
 		b = strconv.AppendInt(append(b, `,"carrier":{"tid":`...), int64(e.Carrier.TID), 10)
 		if e.Carrier.Custom {
 			b = append(b, `,"custom":true`...)
@@ -87,10 +90,13 @@ func (j *JSONEncoder) Append(b []byte, e *events.Event) []byte {
 // appendTime appends t as [time.RFC3339Nano] has it.
 func (j *JSONEncoder) appendTime(b []byte, t time.Time) []byte {
 	if j.clock == nil || t.Unix() != j.second.Unix() || t.Location() != j.second.Location() {
-		j.second, j.clock, j.zone = t, t.AppendFormat(nil, "2006-01-02T15:04:05"), t.AppendFormat(nil, "Z07:00")
+		j.second = t
+		j.clock = t.AppendFormat(nil, "2006-01-02T15:04:05")
+		j.zone = t.AppendFormat(nil, "Z07:00")
 	}
-	if b = append(b, j.clock...); t.Nanosecond() != 0 {
-		// The leading 1 keeps the zeros after it, and gives its place to the point.
+	b = append(b, j.clock...)
+	if t.Nanosecond() != 0 {
+		// Adding a second keeps the fraction's leading zeros. The point then replaces that 1.
 		point := len(b)
 		b = bytes.TrimRight(strconv.AppendInt(b, int64(time.Second)+int64(t.Nanosecond()), 10), "0")
 		b[point] = '.'
@@ -101,13 +107,14 @@ func (j *JSONEncoder) appendTime(b []byte, t time.Time) []byte {
 func (j *JSONEncoder) quote(text string) []byte {
 	quoted := j.strings[text]
 	if quoted == nil {
-		quoted, _ = json.Marshal(text) // a string always can be
+		quoted, _ = json.Marshal(text) // A string can always be encoded.
 		quoted = printable.JSON(quoted)
 		j.strings[text] = quoted
 	}
 	return quoted
 }
 
+// tail has package json encode an event with only the later fields, and cuts off the empty head of that.
 func (j *JSONEncoder) tail(e *events.Event) []byte {
 	const head = `{"kind":"","time":"0001-01-01T00:00:00Z","task":{},"ongoing":false,"duration_ns":0`
 	key := tailKey{
@@ -121,8 +128,9 @@ func (j *JSONEncoder) tail(e *events.Event) []byte {
 	}
 	t, ok := j.tails[key]
 	if !ok || !maps.Equal(t.labels, e.Labels) {
-		encoded, _ := json.Marshal(events.Event{ // it has nothing that cannot be
-			AtLeast: e.AtLeast, BlockedOn: e.BlockedOn, Detail: e.Detail, Site: e.Site, Holder: e.Holder, Remedy: e.Remedy,
+		encoded, _ := json.Marshal(events.Event{ // An event can always be encoded.
+			AtLeast: e.AtLeast, BlockedOn: e.BlockedOn, Detail: e.Detail,
+			Site: e.Site, Holder: e.Holder, Remedy: e.Remedy,
 			Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
 		})
 		t = tail{e.Labels, printable.JSON(encoded[len(head):])}

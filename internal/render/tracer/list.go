@@ -14,6 +14,7 @@ import (
 // A Lister writes the events of a recording, a line each. It does so on a goroutine
 // of its own, since that takes as long as reading them.
 type Lister struct {
+	// Batches go to the writing goroutine through full, and come back empty through free.
 	batch      []events.Event
 	full, free chan []events.Event
 	failed     atomic.Bool
@@ -53,7 +54,8 @@ func NewLister(w io.Writer, json, stacks bool, style printable.Style) *Lister {
 
 // Add queues e, and reports whether the output still works.
 func (l *Lister) Add(e *events.Event) bool {
-	if l.batch = append(l.batch, *e); len(l.batch) == cap(l.batch) {
+	l.batch = append(l.batch, *e)
+	if len(l.batch) == cap(l.batch) {
 		l.full <- l.batch
 		l.batch = <-l.free
 	}
@@ -66,9 +68,11 @@ func (l *Lister) write(e *events.Event) {
 		line = l.encoder.Append(line, e)
 	} else {
 		if now := e.Time.UnixMilli(); now != l.millisecond || l.stamp == nil {
-			l.millisecond, l.stamp = now, e.Time.AppendFormat(l.stamp[:0], time.DateOnly+"T15:04:05.000Z ")
+			l.millisecond = now
+			l.stamp = e.Time.AppendFormat(l.stamp[:0], time.DateOnly+"T15:04:05.000Z ")
 		}
-		if line = append(line, l.stamp...); e.Ongoing {
+		line = append(line, l.stamp...)
+		if e.Ongoing {
 			line = append(line, "still "...)
 		}
 		line = AppendText(line, e, l.stacks, l.style)

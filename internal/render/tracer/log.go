@@ -12,8 +12,9 @@ import (
 	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
+// A logPrinter gives each report to a logger, as a record with attributes.
 type logPrinter struct {
-	// runtime returns that of the program that is watched.
+	// runtime returns the runtime of the program that is watched.
 	runtime func() dump.Runtime
 	logger  *slog.Logger
 	full    bool
@@ -42,13 +43,14 @@ func (p logPrinter) event(e events.Event, first bool) error {
 	attrs := append(siteAttrs(e.Reason, e.Site, e.Holder),
 		slog.Duration("age", e.Duration), slog.Bool("at_least", e.AtLeast), slog.String("blocked_on", e.BlockedOn),
 		slog.Int("pid", e.PID))
-	// In its own events package task repeats a scope's id, which the group below has.
+	// The events that package task makes have a scope's id in place of a goroutine's. The group below has that.
 	if e.Kind == events.Pinned || e.Task.Scope == 0 {
 		attrs = append(attrs, slog.Uint64(idKey(p.runtime()), e.Task.ID))
 	}
 	if task := e.Task; task.Name != "" {
 		attrs = append(attrs, slog.GroupAttrs("task",
-			slog.String("name", task.Name), slog.Uint64("id", task.Scope), slog.Uint64("parent", task.Parent), slog.Duration("age", task.Age)))
+			slog.String("name", task.Name), slog.Uint64("id", task.Scope),
+			slog.Uint64("parent", task.Parent), slog.Duration("age", task.Age)))
 	}
 	if p.full {
 		attrs = append(attrs, slog.String("stack", tasktext.Stack(e.Stack, e.Site, e.CreatedBy, false)))
@@ -60,8 +62,20 @@ func (p logPrinter) event(e events.Event, first bool) error {
 }
 
 func (p logPrinter) finding(process dump.Process, f dump.Finding) error {
-	return p.log(slog.LevelWarn, "finding", slog.String("kind", string(f.Kind)), slog.String("message", f.Message),
-		slog.String("remedy", f.Remedy), slog.Int("pid", process.PID))
+	return p.log(levelOf(f.Severity), "finding",
+		slog.String("kind", string(f.Kind)), slog.String("severity", string(f.Severity)),
+		slog.String("message", f.Message), slog.String("remedy", f.Remedy), slog.Int("pid", process.PID))
+}
+
+func levelOf(severity dump.Severity) slog.Level {
+	switch severity {
+	case dump.Critical:
+		return slog.LevelError
+	case dump.Info:
+		return slog.LevelInfo
+	default:
+		return slog.LevelWarn
+	}
 }
 
 func (p logPrinter) note(text string) error { return p.log(slog.LevelWarn, text) }
@@ -80,10 +94,14 @@ func (p logPrinter) summary(ranked []sites.Site, brief watch.BriefPins) error {
 	return nil
 }
 
-// idKey returns the key of a task's id.
+// idKey returns the key of a task's id. A search of the log for one runtime's ids must find no others.
 func idKey(runtime dump.Runtime) string {
-	if runtime == dump.JVM {
+	switch runtime {
+	case dump.Go:
+		return "goroutine"
+	case dump.JVM:
 		return "virtual_thread"
+	default:
+		return "task_id"
 	}
-	return "goroutine"
 }

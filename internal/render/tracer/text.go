@@ -54,30 +54,33 @@ func (p textPrinter) finding(process dump.Process, f dump.Finding) error {
 func (p textPrinter) note(text string) error { return p.write(printable.String(text) + "\n") }
 
 func (p textPrinter) summary(ranked []sites.Site, brief watch.BriefPins) error {
+	threshold := printable.Duration(brief.Threshold)
 	switch {
 	case len(brief.Sites) == 0:
 		return p.write(SitesText(ranked))
 	case len(ranked) == 0:
-		return p.write("no pin lasted " + printable.Duration(brief.Threshold) + ", but shorter ones " + briefText(brief))
+		return p.write("no pin lasted " + threshold + ", but shorter ones " + briefText(brief))
 	default:
-		return p.write(SitesText(ranked) + prefix + "pins under " + printable.Duration(brief.Threshold) + " also " + briefText(brief))
+		return p.write(SitesText(ranked) + prefix + "pins under " + threshold + " also " + briefText(brief))
 	}
 }
 
 // briefText ends a sentence about brief pins, and adds a table of their sites.
 func briefText(brief watch.BriefPins) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "took %s of the carriers' time [pid %d]:\n", printable.Percent(brief.Share(brief.Time)), brief.PID)
+	fmt.Fprintf(&b, "took %s of the carriers' time [pid %d]:\n",
+		printable.Percent(brief.Share(brief.Time)), brief.PID)
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  TIME\tSHARE\tREASON\tSITE")
 	var remedies remedyList
 	for _, site := range brief.Sites[:min(len(brief.Sites), briefSites)] {
 		p := &site.Pin
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", printable.Duration(site.Time), printable.Percent(brief.Share(site.Time)),
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n",
+			printable.Duration(site.Time), printable.Percent(brief.Share(site.Time)),
 			printable.String(string(p.Reason)), printable.String(tasktext.Place(p.Site, p.Holder)))
 		remedies.add(p.Reason, cmp.Or(p.Remedy, p.Reason.Remedy()))
 	}
-	_ = table.Flush() // into memory
+	_ = table.Flush() // A write to memory cannot fail.
 	return b.String() + strings.Join(remedies, "")
 }
 
@@ -87,7 +90,8 @@ func SitesText(ranked []sites.Site) string {
 		return "no pins\n"
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s at %s, by pinned time:\n", printable.Count(countPins(ranked), "pin"), printable.Count(len(ranked), "site"))
+	fmt.Fprintf(&b, "%s at %s, by pinned time:\n",
+		printable.Count(countPins(ranked), "pin"), printable.Count(len(ranked), "site"))
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  TIME\tPINS\tONGOING\tLONGEST\tREASON\tSITE")
 	var remedies remedyList
@@ -97,7 +101,7 @@ func SitesText(ranked []sites.Site) string {
 			printable.String(string(site.Reason)), printable.String(tasktext.Place(site.Frame, site.Holder)))
 		remedies.add(site.Reason, site.Remedy)
 	}
-	_ = table.Flush() // into memory
+	_ = table.Flush() // A write to memory cannot fail.
 	if more := len(ranked) - summarySites; more > 0 {
 		fmt.Fprintf(&b, "  and %s\n", printable.Count(more, "more site"))
 	}
@@ -114,7 +118,7 @@ func (l *remedyList) add(reason events.Reason, remedy string) {
 	}
 }
 
-// A jsonPrinter writes every event as a line, and what is no event as text elsewhere.
+// A jsonPrinter writes every event as a line, and findings and notes as text to another writer.
 type jsonPrinter struct {
 	textPrinter
 	events  io.Writer

@@ -18,7 +18,9 @@ func TestTwoHoldersOverOneCallAreTwoSites(t *testing.T) {
 		})
 	}
 	text := SitesText(tally.Ranked(time.Now()))
-	for _, phrase := range []string{"3 pins at 2 sites", "App.run, synchronized in a.Pool.take", "Mend a.Pool.take.", "Mend b.Link.query."} {
+	for _, phrase := range []string{
+		"3 pins at 2 sites", "App.run, synchronized in a.Pool.take", "Mend a.Pool.take.", "Mend b.Link.query.",
+	} {
 		if !strings.Contains(text, phrase) {
 			t.Errorf("the table lacks %q:\n%s", phrase, text)
 		}

@@ -18,8 +18,8 @@ import (
 	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
-// grace is how long a tracer that was told to stop waits for a blocked output.
-const grace = time.Second
+// flushTimeout is how long a tracer that was told to stop waits for a blocked output.
+const flushTimeout = time.Second
 
 // ErrBlocked means that the end of a trace could not be written.
 var ErrBlocked = errors.New("the output of the trace is blocked; read it, or send it to a file")
@@ -64,21 +64,23 @@ func (o Options) printer(w *watch.Watch) printer {
 // Tell writes a note at once.
 func (o Options) Tell(text string) { _ = o.printer(nil).note(text) }
 
-// Trace shows what w finds while run, which is to run w, goes on. It returns the number
-// of pins once run has returned and the summary is written.
+// Trace calls run, which must run w, and shows what w finds meanwhile. It returns the
+// number of pins once run has returned and the summary is written.
 //
-// The output is written from other goroutines, so it never holds up the watch.
-// If it fails, run's context is cancelled.
-func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.Context) error) (pins int, err error) {
+// The output is written from other goroutines, so it never holds up the watch. What a slow
+// output loses is counted, and told at the end. If the output fails, run's context is cancelled.
+func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.Context) error) (int, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t := &tracer{Options: opts, out: opts.printer(w), cancel: cancel}
 	listener := watch.Listener{Note: t.note}
 	var streams []*events.Stream
 	if !opts.Silent {
-		listener.Finding, streams = t.finding, []*events.Stream{w.Stream()}
+		listener.Finding = t.finding
+		streams = append(streams, w.Stream())
 	}
-	sub, stopListening := events.Subscribe(events.Filter{}, streams...), w.Listen(listener)
+	sub := events.Subscribe(events.Filter{}, streams...)
+	stopListening := w.Listen(listener)
 
 	ended, done := make(chan ending, 1), make(chan struct{})
 	go func() {
@@ -87,7 +89,8 @@ func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.C
 			t.record(e)
 		}
 		end := <-ended
-		end.lostEvents, end.lostNotices = int(sub.Dropped()), stopListening()
+		end.lostEvents = int(sub.Dropped())
+		end.lostNotices = stopListening()
 		t.conclude(end)
 	}()
 
@@ -99,7 +102,7 @@ func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.C
 	case <-ctx.Done():
 		select {
 		case <-done:
-		case <-time.After(grace):
+		case <-time.After(flushTimeout):
 			return 0, cmp.Or(errRun, ErrBlocked)
 		}
 	}
@@ -108,11 +111,11 @@ func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.C
 
 type tracer struct {
 	Options
-	out            printer
-	cancel         func()
-	pins, refusals sites.Tally
+	out                 printer
+	cancel              func()
+	pins, failedSubmits sites.Tally
 
-	mu  sync.Mutex // keeps the two writers' lines apart
+	mu  sync.Mutex // It keeps the lines of events and of notices apart.
 	err error
 }
 
@@ -130,7 +133,7 @@ func (t *tracer) record(e events.Event) {
 	case events.Pinned:
 		first = t.pins.Add(&e)
 	case events.SubmitFailed:
-		first = t.refusals.Add(&e)
+		first = t.failedSubmits.Add(&e)
 	}
 	t.write(func() error { return t.out.event(e, first) })
 }
@@ -151,7 +154,7 @@ func (t *tracer) conclude(end ending) {
 	if !t.Silent && (!end.failed || t.pins.Pins() > 0) {
 		t.write(func() error { return t.out.summary(t.pins.Ranked(end.time), end.brief) })
 	}
-	if n := t.refusals.Pins(); n > 0 && !t.JSON {
+	if n := t.failedSubmits.Pins(); n > 0 && !t.JSON {
 		t.note(printable.Count(n, "submit") + " failed")
 	}
 }

@@ -1,0 +1,22 @@
+package server
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
+)
+
+func TestTheIndexGivesEachFindingItsSeverity(t *testing.T) {
+	process := dump.Process{Executable: "/bin/shop (deleted)", RuntimeVersion: "go1.26.0"}
+	stats := &events.WatchStats{Threads: 9, Findings: []events.FindingKey{
+		{Severity: "critical", Kind: "thread-limit"},
+		{Severity: "warning", Kind: "long-pin", Site: "main.load"},
+	}}
+	want := []string{"shop", "go1.26.0", "9", "critical thread-limit, warning long-pin main.load"}
+	if diff := cmp.Diff(want, indexCells(process, stats)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
