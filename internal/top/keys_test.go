@@ -66,3 +66,10 @@ func TestTheFilterCanBeEdited(t *testing.T) {
 	wantAfter(t, m, letter('/'), "Filter: qu")
 	wantAfter(t, m, tea.KeyPressMsg{Code: tea.KeyEscape}, "[Tasks 3]")
 }
+
+func TestAFindingShowsItsSeverity(t *testing.T) {
+	finding := dump.Finding{Kind: dump.LongPin, Severity: dump.Critical, Message: "It is stuck."}
+	m := screenOf(t, &snapshot{findings: []dump.Finding{finding}})
+	wantAfter(t, m, nil, "critical long-pin: It is stuck.")
+	wantAfter(t, m, letter('f'), "critical long-pin: It is stuck.", "esc back")
+}
