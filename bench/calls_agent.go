@@ -27,24 +27,29 @@ var agentCalls = []call{
 	})},
 	{"`exporters.DumpHandler` with `all`, parked tasks", 10_000, amidTasks(func(ctx context.Context) error {
 		response := httptest.NewRecorder()
-		if exporters.DumpHandler().ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/?all", nil)); response.Code != http.StatusOK {
+		exporters.DumpHandler().ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/?all", nil))
+		if response.Code != http.StatusOK {
 			return fmt.Errorf("status %d: %s", response.Code, response.Body)
 		}
 		return nil
 	})},
 }
 
-var scrapeCall = call{"`Agent.Stats` and a scrape of `exporters.NewCollector`, names", 50, func(ctx context.Context, n int) func() error {
-	for i := range n {
-		_ = task.Do(ctx, "name-"+strconv.Itoa(i), nothing) // which cannot fail
-	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(exporters.NewCollector(new(agent.Agent).Stats))
-	return func() error {
-		_, err := registry.Gather()
-		return err
-	}
-}}
+var scrapeCall = call{
+	"`Agent.Stats` and a scrape of `exporters.NewCollector`, names",
+	50,
+	func(ctx context.Context, n int) func() error {
+		for i := range n {
+			_ = task.Do(ctx, "name-"+strconv.Itoa(i), nothing) // It cannot fail.
+		}
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(exporters.NewCollector(new(agent.Agent).Stats))
+		return func() error {
+			_, err := registry.Gather()
+			return err
+		}
+	},
+}
 
 // amidTasks has n tasks parked in this process while it calls look.
 func amidTasks(look func(context.Context) error) func(context.Context, int) func() error {

@@ -122,7 +122,7 @@ func (h *harness) watchPins(ctx context.Context, t *target, n int) (pinRecord, [
 	}
 	defer output.Close()
 	cmd := command(ctx, h.program("vtdiag"), "pins", "-format", "json", t.pid)
-	cmd.Stdout, cmd.Stderr = output, nil // findings go to stderr
+	cmd.Stdout, cmd.Stderr = output, nil // Findings go to stderr.
 	if err := cmd.Start(); err != nil {
 		return nil, nil, err
 	}

@@ -22,7 +22,7 @@ type observer func(context.Context, *target) (pid int, stop func() error, err er
 func (h *harness) outside(args ...string) observer {
 	return func(ctx context.Context, t *target) (int, func() error, error) {
 		cmd := command(ctx, h.program("vtdiag"), append(slices.Clone(args), t.pid)...)
-		cmd.Stderr = nil // where serve says its address; a failure shows in the status
+		cmd.Stderr = nil // Serve says its address there, and a failure shows in the status.
 		if err := cmd.Start(); err != nil {
 			return 0, nil, err
 		}
@@ -70,7 +70,8 @@ func (h *harness) steadyShare(pid int) (float64, error) {
 	shares := make([]float64, h.runs)
 	for i := range shares {
 		var err error
-		if shares[i], err = cpuShare(pid, window); err != nil {
+		shares[i], err = cpuShare(pid, window)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -129,5 +130,11 @@ func (t *target) throughput(ctx context.Context) (float64, error) {
 }
 
 func lossRow(measure string, ours loss, peers string, limit float64) row {
-	return row{measure: measure, vtdiag: ours.String(), peer: peers, target: fmt.Sprintf("≤ %g%%", limit), met: ours.median <= limit}
+	return row{
+		measure: measure,
+		vtdiag:  ours.String(),
+		peer:    peers,
+		target:  fmt.Sprintf("≤ %g%%", limit),
+		met:     ours.median <= limit,
+	}
 }

@@ -42,7 +42,7 @@ func peakMB(pid int) (float64, error) {
 
 func kill(cmd *exec.Cmd) {
 	_ = cmd.Process.Kill()
-	_ = cmd.Wait() // it reports the signal
+	_ = cmd.Wait() // Its error is only the signal.
 }
 
 // readOutput runs a program and streams its output to read. It is for checking

@@ -21,7 +21,8 @@ func (h *harness) measure(op operation) (sample, error) {
 	samples := make([]sample, h.runs)
 	for i := range samples {
 		var err error
-		if samples[i], err = op(); err != nil {
+		samples[i], err = op()
+		if err != nil {
 			return sample{}, err
 		}
 	}

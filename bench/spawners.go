@@ -24,7 +24,7 @@ func spawnBare(ctx context.Context, n int, work func(context.Context) error) err
 		wg.Add(1)
 		go func() { //nolint:modernize // the baseline is a bare go statement
 			defer wg.Done()
-			_ = work(ctx) // a WaitGroup has no place for it
+			_ = work(ctx) // A WaitGroup has no place for the error.
 		}()
 	}
 	wg.Wait()
@@ -64,7 +64,8 @@ var (
 func instrumented(ctx context.Context, work func(context.Context) error) (err error) {
 	started.WithLabelValues(taskName).Inc()
 	start, outcome := time.Now(), "ok"
-	if pprof.Do(ctx, pprof.Labels("task", taskName), func(ctx context.Context) { err = work(ctx) }); err != nil {
+	pprof.Do(ctx, pprof.Labels("task", taskName), func(ctx context.Context) { err = work(ctx) })
+	if err != nil {
 		outcome = "error"
 	}
 	ended.WithLabelValues(taskName, outcome).Inc()

@@ -27,7 +27,8 @@ func apiSuite(ctx context.Context, h *harness) ([]row, error) {
 		for _, n := range sizesAround(large) {
 			ctx, cancel := context.WithCancel(ctx)
 			t, err := compare(h.runs, c.prepare(ctx, n))
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
 			each = append(each, t[0]/time.Duration(n))

@@ -56,7 +56,8 @@ func dumpSuite(ctx context.Context, h *harness) ([]row, error) {
 		noStall("`dump`", d.mounted, "`debug=1`", d.grouped),
 		noStall("`dump -all`", d.text, "`debug=1`", d.grouped),
 		noStall("`dump -all -format json`", d.json, "`debug=2`", d.full),
-		within(fmt.Sprintf("`dump`, %d pinned", stuck.pinned), stuckDump.wall, fmt.Sprint("for ", small.pinned), smallDump.wall, 30),
+		within(fmt.Sprintf("`dump`, %d pinned", stuck.pinned), stuckDump.wall,
+			fmt.Sprint("for ", small.pinned), smallDump.wall, 30),
 	}, nil
 }
 
@@ -84,24 +85,30 @@ func measureDumps(ctx context.Context, h *harness, crowd census) (d dumps, err e
 	}
 	defer t.stop()
 
-	if d.mounted, err = measureDump(ctx, h.forBriefWork(), t); err != nil {
+	d.mounted, err = measureDump(ctx, h.forBriefWork(), t)
+	if err != nil {
 		return d, err
 	}
-	if d.text, err = measureDump(ctx, h, t, "-all"); err != nil {
+	d.text, err = measureDump(ctx, h, t, "-all")
+	if err != nil {
 		return d, err
 	}
-	if d.json, err = measureDump(ctx, h, t, "-all", "-format", "json"); err != nil {
+	d.json, err = measureDump(ctx, h, t, "-all", "-format", "json")
+	if err != nil {
 		return d, err
 	}
-	if d.inJSON, err = countTasks(ctx, h, t, "-all"); err != nil {
+	d.inJSON, err = countTasks(ctx, h, t, "-all")
+	if err != nil {
 		return d, err
 	}
 	// The peer goes last: the garbage that it leaves in the target would be
 	// collected while vtdiag is measured.
-	if d.grouped, err = h.measure(t.watch(ctx, t.fetch(ctx, groupedProfile))); err != nil {
+	d.grouped, err = h.measure(t.watch(ctx, t.fetch(ctx, groupedProfile)))
+	if err != nil {
 		return d, err
 	}
-	if d.full, err = h.measure(t.watch(ctx, t.fetch(ctx, fullProfile))); err != nil {
+	d.full, err = h.measure(t.watch(ctx, t.fetch(ctx, fullProfile)))
+	if err != nil {
 		return d, err
 	}
 	err = t.get(ctx, fullProfile, d.inFull.readTraceback)

@@ -31,11 +31,13 @@ func filesSuite(ctx context.Context, h *harness) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := []row{atMost(fmt.Sprintf("recording of %d events", 2*tasks), float64(info.Size())/float64(2*tasks), 20, "bytes an event")}
+	bytesEach := float64(info.Size()) / float64(2*tasks)
+	rows := []row{atMost(fmt.Sprintf("recording of %d events", 2*tasks), bytesEach, 20, "bytes an event")}
 
 	for _, file := range [][2]string{{"the agent's", ours}, {"a JVM's", theirs}} {
 		more, err := h.printRows(ctx, jdks[0], file[0], file[1], 2*tasks)
-		if rows = append(rows, more...); err != nil {
+		rows = append(rows, more...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -68,8 +70,10 @@ func recordTasks(ctx context.Context, file string, n int) error {
 }
 
 func recordThreads(ctx context.Context, j jdk, file string, n int) error {
-	const events = ",+jdk.VirtualThreadStart#enabled=true,+jdk.VirtualThreadStart#stackTrace=false,+jdk.VirtualThreadEnd#enabled=true"
-	return command(ctx, j.tool("java"), "-XX:StartFlightRecording:settings=none,filename="+file+events, "java/Load.java", "spawn", strconv.Itoa(n)).Run()
+	const events = ",+jdk.VirtualThreadStart#enabled=true,+jdk.VirtualThreadStart#stackTrace=false" +
+		",+jdk.VirtualThreadEnd#enabled=true"
+	recording := "-XX:StartFlightRecording:settings=none,filename=" + file + events
+	return command(ctx, j.tool("java"), recording, "java/Load.java", "spawn", strconv.Itoa(n)).Run()
 }
 
 func (h *harness) printRows(ctx context.Context, j jdk, whose, file string, events int) ([]row, error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -20,16 +21,19 @@ func init() { suites["machine"] = machineSuite }
 func machineSuite(ctx context.Context, h *harness) ([]row, error) {
 	var rows []row
 	for _, n := range sizesAround(h.scaled(100)) {
-		for _, measure := range []func(context.Context, int) (row, error){h.psRow, h.processListRow, h.runIdleRow, h.runBusyRow} {
+		measures := []func(context.Context, int) (row, error){h.psRow, h.processListRow, h.runIdleRow, h.runBusyRow}
+		for _, measure := range measures {
 			r, err := measure(ctx, n)
-			if rows = append(rows, r); err != nil {
+			rows = append(rows, r)
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
 	for _, pinned := range sizesAround(h.scaled(900)) {
 		r, err := h.topRow(ctx, pinned)
-		if rows = append(rows, r); err != nil {
+		rows = append(rows, r)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -43,7 +47,9 @@ for i in $(seq $n); do sleep 3600 | "$load" crowd 1000 1 & done | head -n $n >/d
 
 // populated returns the command line that runs args in a pid namespace that has only n such pairs besides.
 func (h *harness) populated(n int, args ...string) []string {
-	return append([]string{"unshare", "-rpf", "--mount-proc", "--kill-child", "sh", "-c", population, "sh", strconv.Itoa(n), h.program("load")}, args...)
+	isolate := []string{"unshare", "-rpf", "--mount-proc", "--kill-child"}
+	populate := []string{"sh", "-c", population, "sh", strconv.Itoa(n), h.program("load")}
+	return slices.Concat(isolate, populate, args)
 }
 
 func (h *harness) psRow(ctx context.Context, n int) (row, error) {
@@ -54,12 +60,14 @@ func (h *harness) psRow(ctx context.Context, n int) (row, error) {
 		s, err = h.measure(func() (sample, error) { return readSample(r) })
 		return err
 	}, line[0], line[1:]...)
-	return row{measure: fmt.Sprintf("`ps`, %d processes", 2*n), vtdiag: fmt.Sprintf("%s, %.0f MB", millis(s.wall), s.peakMB)}, err
+	cost := fmt.Sprintf("%s, %.0f MB", millis(s.wall), s.peakMB)
+	return row{measure: fmt.Sprintf("`ps`, %d processes", 2*n), vtdiag: cost}, err
 }
 
 func (h *harness) processListRow(ctx context.Context, n int) (row, error) {
 	line := h.populated(n, h.program("vtdiag"), "top")
-	return h.terminalRow(fmt.Sprintf("`top`, a list of %d processes", 2*n), command(ctx, line[0], line[1:]...), func(pid int) (int, error) {
+	measure := fmt.Sprintf("`top`, a list of %d processes", 2*n)
+	return h.terminalRow(measure, command(ctx, line[0], line[1:]...), func(pid int) (int, error) {
 		top, err := childOf(strconv.Itoa(pid))
 		return top.PID, err
 	})
@@ -71,7 +79,8 @@ func (h *harness) topRow(ctx context.Context, pinned int) (row, error) {
 		return row{}, err
 	}
 	defer t.stop()
-	return h.terminalRow(fmt.Sprintf("`top`, %d pinned", pinned), command(ctx, h.program("vtdiag"), "top", t.pid), func(pid int) (int, error) { return pid, nil })
+	top := command(ctx, h.program("vtdiag"), "top", t.pid)
+	return h.terminalRow(fmt.Sprintf("`top`, %d pinned", pinned), top, func(pid int) (int, error) { return pid, nil })
 }
 
 // terminalRow runs cmd on a terminal, and measures the process that find makes of its pid once it draws.
@@ -104,7 +113,10 @@ func openTerminal() (screen, terminal *os.File, err error) {
 	}
 	fd := int(screen.Fd())
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	if err = errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0), unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 120})); err == nil {
+	errUnlock := unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0)
+	errSize := unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 120})
+	err = errors.Join(err, errUnlock, errSize)
+	if err == nil {
 		terminal, err = os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|syscall.O_NOCTTY, 0)
 	}
 	return screen, terminal, err
@@ -116,7 +128,8 @@ func (h *harness) shareRow(measure string, pid int) (row, error) {
 	time.Sleep(warmUp)
 	share, errShare := cpuShare(pid, time.Duration(h.runs)*windowPerRun)
 	peak, errPeak := peakMB(pid)
-	return row{measure: measure, vtdiag: fmt.Sprintf("%.1f%% of a core, %.0f MB", share, peak)}, errors.Join(errShare, errPeak)
+	cost := fmt.Sprintf("%.1f%% of a core, %.0f MB", share, peak)
+	return row{measure: measure, vtdiag: cost}, errors.Join(errShare, errPeak)
 }
 
 // runIdleRow measures run on a command that has started a population.
@@ -137,6 +150,8 @@ func (h *harness) runBusyRow(ctx context.Context, n int) (row, error) {
 	bare, errBare := h.measure(h.process(ctx, "sh", "-c", script))
 	ours, errOurs := h.measure(h.process(ctx, h.program("vtdiag"), "run", "-o", os.DevNull, "--", "sh", "-c", script))
 	return row{
-		measure: fmt.Sprintf("`run`, %d short commands", 10*n), vtdiag: millis(ours.wall), peer: "without: " + millis(bare.wall),
+		measure: fmt.Sprintf("`run`, %d short commands", 10*n),
+		vtdiag:  millis(ours.wall),
+		peer:    "without: " + millis(bare.wall),
 	}, errors.Join(errBare, errOurs)
 }

@@ -41,7 +41,8 @@ func pinsSuite(ctx context.Context, h *harness) ([]row, error) {
 			if err := errors.Join(err, stop()); err != nil {
 				return nil, err
 			}
-			rows = append(rows, atMost(fmt.Sprintf("%s, %d goroutines, %d pinned", way.name, load.parked, load.pinned), share, load.limit, "% of a core"))
+			measure := fmt.Sprintf("%s, %d goroutines, %d pinned", way.name, load.parked, load.pinned)
+			rows = append(rows, atMost(measure, share, load.limit, "% of a core"))
 		}
 	}
 

@@ -36,10 +36,12 @@ func profileSuite(ctx context.Context, h *harness) ([]row, error) {
 		if err == nil {
 			ours, err = h.throughputLoss(ctx, t, profiler, loadTime)
 		}
-		if t.stop(); err != nil {
+		t.stop()
+		if err != nil {
 			return nil, err
 		}
-		r := lossRow(fmt.Sprintf("throughput lost, %s, %d parked, %d pinned", load.scenario, load.parked, load.pinned), ours, peers, load.limit)
+		measure := fmt.Sprintf("throughput lost, %s, %d parked, %d pinned", load.scenario, load.parked, load.pinned)
+		r := lossRow(measure, ours, peers, load.limit)
 		if load.parked == crowd {
 			r.target, r.met = r.target+", and a tenth of fgprof's", r.met && ours.median <= fgprof.median/10
 		}

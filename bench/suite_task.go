@@ -79,13 +79,15 @@ func (h *harness) spawnRows(ctx context.Context, size int) ([]row, error) {
 		{
 			measure: fmt.Sprintf("a task, in groups of %d", size),
 			vtdiag:  fmt.Sprintf("%.0f ns (%.2f× the %.0f ns of `go`)", each(1), each(1)/each(0), each(0)),
-			peer:    fmt.Sprintf("errgroup: %.0f ns; with labels and metrics: %.0f ns; with a span: %.0f ns", each(3), each(4), each(5)),
-			target:  "≤ 2.1×", met: each(1) <= 2.1*each(0),
+			peer: fmt.Sprintf("errgroup: %.0f ns; with labels and metrics: %.0f ns; with a span: %.0f ns",
+				each(3), each(4), each(5)),
+			target: "≤ 2.1×", met: each(1) <= 2.1*each(0),
 		},
 		atMost(fmt.Sprintf("added by a subscriber, in groups of %d", size), 100*(each(2)/each(1)-1), 15, "%"),
 		{
-			measure: fmt.Sprintf("events dropped, in groups of %d", size), vtdiag: fmt.Sprintf("%d at %.1f million a second", dropped, perSecond),
-			target: "0 at ≥ 1 million", met: dropped == 0 && perSecond >= 1,
+			measure: fmt.Sprintf("events dropped, in groups of %d", size),
+			vtdiag:  fmt.Sprintf("%d at %.1f million a second", dropped, perSecond),
+			target:  "0 at ≥ 1 million", met: dropped == 0 && perSecond >= 1,
 		},
 	}, nil
 }

@@ -81,10 +81,11 @@ func (j judge) churnFault(task dump.Task) string {
 }
 
 func isAsParked(task dump.Task, g testtarget.Goroutine) bool {
-	return task.State == g.State && slices.EqualFunc(task.Stack, g.Stack, func(got events.Frame, want testtarget.Frame) bool {
-		same := want == testtarget.Frame{Function: got.Function, File: got.File, Line: got.Line}
-		return same || want == testtarget.Frame{} // the runtime elides the middle of a deep stack
-	})
+	sameFrame := func(got events.Frame, want testtarget.Frame) bool {
+		isElided := want == testtarget.Frame{} // The runtime elides the middle of a deep stack.
+		return isElided || want == testtarget.Frame{Function: got.Function, File: got.File, Line: got.Line}
+	}
+	return task.State == g.State && slices.EqualFunc(task.Stack, g.Stack, sameFrame)
 }
 
 func TestNoWrongStackIsUnmarked(t *testing.T) {
@@ -103,7 +104,8 @@ func TestNoWrongStackIsUnmarked(t *testing.T) {
 		for task := range d.All() {
 			var fault string
 			if g, ok := j.parked[task.ID]; ok {
-				if parked++; !isAsParked(task, g) {
+				parked++
+				if !isAsParked(task, g) {
 					fault = "runtime.Stack says otherwise"
 				}
 			} else if !churns(task) {
@@ -111,12 +113,14 @@ func TestNoWrongStackIsUnmarked(t *testing.T) {
 			} else if task.StackNote != "" {
 				marked++
 			} else if fault = j.churnFault(task); fault == "" {
-				if right++; task.Mounted {
+				right++
+				if task.Mounted {
 					mounted++
 				}
 			}
 			if fault != "" {
-				if wrong++; wrong <= 10 {
+				wrong++
+				if wrong <= 10 {
 					t.Errorf("dump %d: %s: %+v", i, fault, task)
 				}
 			}
@@ -125,7 +129,8 @@ func TestNoWrongStackIsUnmarked(t *testing.T) {
 			t.Fatalf("dump %d has %d of the %d parked tasks", i, parked, len(j.parked))
 		}
 	}
-	t.Logf("%d dumps. Stacks of churning tasks: %d right (%d of them mounted), %d marked. Wrong and unmarked: %d", *dumps, right, mounted, marked, wrong)
+	t.Logf("%d dumps. Stacks of churning tasks: %d right (%d of them mounted), %d marked. Wrong and unmarked: %d",
+		*dumps, right, mounted, marked, wrong)
 	if mounted == 0 || mounted == right {
 		t.Error("want whole stacks of both mounted and unmounted tasks")
 	}

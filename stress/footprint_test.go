@@ -30,7 +30,7 @@ func (p target) footprint(t *testing.T) footprint {
 	threads, err := procfs.AllThreads(p.PID)
 	check(t, err)
 	for _, thread := range threads {
-		if name, err := thread.Comm(); err == nil { // else the thread has just ended
+		if name, err := thread.Comm(); err == nil { // Otherwise the thread has just ended.
 			f = append(f, "thread "+name)
 		}
 	}

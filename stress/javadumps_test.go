@@ -207,7 +207,7 @@ func dumpRepeatedly(t *testing.T, p churningJVM, n int) *tally {
 		p.inspect(t, d, all, c)
 	}
 	took := time.Since(began).Round(time.Millisecond)
-	p.wantUnharmed(t) // which also waits for more churn
+	p.wantUnharmed(t) // This also waits for more churn.
 	p.wantQuietEnd(t)
 	totals, err := os.ReadFile(filepath.Join(p.tmp, "sleepers.totals"))
 	check(t, err)

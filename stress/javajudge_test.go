@@ -146,7 +146,7 @@ func endsFault(task dump.Task) string {
 func (j *javaJudge) frameFault(task dump.Task, i int) string {
 	f := task.Stack[i]
 	if !isOwn(f) {
-		if !f.InLibrary() {
+		if f.Kind != events.RuntimeFrame {
 			return f.Function + " is neither the program's nor the JDK's"
 		}
 		return ""
@@ -199,7 +199,7 @@ func routeFault(task dump.Task) string {
 		}
 	}
 	if got == nil {
-		return "" // it is starting, ending or between two turns
+		return "" // It is starting, ending or between two turns.
 	}
 	want := route(task.ID, got[0])
 	if !task.Mounted && task.StackNote == "" && len(got) < len(want) {

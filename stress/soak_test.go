@@ -34,7 +34,8 @@ func startServer(t *testing.T) *server {
 	check(t, err)
 	defer log.Close()
 	s := &server{log: log.Name()}
-	s.cmd = exec.CommandContext(t.Context(), testtarget.CLI(t), "serve", "-all", "-listen", "127.0.0.1:0", "-evidence", t.TempDir())
+	s.cmd = exec.CommandContext(t.Context(), testtarget.CLI(t),
+		"serve", "-all", "-listen", "127.0.0.1:0", "-evidence", t.TempDir())
 	s.cmd.Stderr = log
 	check(t, s.cmd.Start())
 	t.Cleanup(func() { _ = s.cmd.Wait() })
@@ -64,7 +65,6 @@ func (s *server) await(t *testing.T, p target, up bool) {
 	label := fmt.Sprintf(`pid="%d"`, p.PID)
 	isUp := regexp.MustCompile(`(?m)^vtdiag_target_up{.*` + label + `.*} 1$`)
 	testtarget.Await(t, fmt.Sprintf("%s to have up=%t", label, up), func() bool {
-		time.Sleep(100 * time.Millisecond)
 		scrape := s.get(t, "/metrics")
 		return up && isUp.MatchString(scrape) || !up && !strings.Contains(scrape, label)
 	})
@@ -97,9 +97,15 @@ type gauge struct {
 
 func gauges() []*gauge {
 	return []*gauge{
-		{name: "resident kB", slack: 8 << 10, read: func(_ procfs.Proc, s procfs.ProcStat) (int, error) { return s.ResidentMemory() >> 10, nil }},
-		{name: "descriptors", slack: 1, read: func(p procfs.Proc, _ procfs.ProcStat) (int, error) { return p.FileDescriptorsLen() }},
-		{name: "threads", slack: 3, read: func(_ procfs.Proc, s procfs.ProcStat) (int, error) { return s.NumThreads, nil }},
+		{name: "resident kB", slack: 8 << 10, read: func(_ procfs.Proc, s procfs.ProcStat) (int, error) {
+			return s.ResidentMemory() >> 10, nil
+		}},
+		{name: "descriptors", slack: 1, read: func(p procfs.Proc, _ procfs.ProcStat) (int, error) {
+			return p.FileDescriptorsLen()
+		}},
+		{name: "threads", slack: 3, read: func(_ procfs.Proc, s procfs.ProcStat) (int, error) {
+			return s.NumThreads, nil
+		}},
 	}
 }
 
@@ -161,7 +167,8 @@ func TestServeStaysFlat(t *testing.T) {
 		}
 	}
 
-	t.Logf("%v, %d targets came and went, %d requests. The server said:\n%s", time.Since(began).Round(time.Second), 2*rounds, s.requests, s.said(t))
+	t.Logf("%v, %d targets came and went, %d requests. The server said:\n%s",
+		time.Since(began).Round(time.Second), 2*rounds, s.requests, s.said(t))
 	if t.Failed() {
 		return
 	}

@@ -39,9 +39,13 @@ func kinds(t *testing.T) []kind {
 	}
 	for _, jdk := range testtarget.LTSJDKs(t) {
 		all = append(all,
-			kind{fmt.Sprintf("jdk%d-crowd", jdk.Release), func(t *testing.T) target { return startJVM(t, jdk, "crowd", "10000") }},
+			kind{fmt.Sprintf("jdk%d-crowd", jdk.Release), func(t *testing.T) target {
+				return startJVM(t, jdk, "crowd", "10000")
+			}},
 			// This one says on stderr if a signal cuts its sleep in C short.
-			kind{fmt.Sprintf("jdk%d-blocked", jdk.Release), func(t *testing.T) target { return startJVM(t, jdk, "blocked", "/tmp/"+fifo) }},
+			kind{fmt.Sprintf("jdk%d-blocked", jdk.Release), func(t *testing.T) target {
+				return startJVM(t, jdk, "blocked", "/tmp/"+fifo)
+			}},
 		)
 	}
 	return all

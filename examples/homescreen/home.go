@@ -28,13 +28,15 @@ type page struct {
 // ServeHTTP answers after the accounts and the slower of details and balances:
 // 300 ms and 500 ms. The audit record is written after that.
 func (h *homeScreen) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(withTraceID(r.Context(), cmp.Or(r.Header.Get("X-Trace-Id"), rand.Text())), 2*time.Second)
+	traceID := cmp.Or(r.Header.Get("X-Trace-Id"), rand.Text())
+	ctx, cancel := context.WithTimeout(withTraceID(r.Context(), traceID), 2*time.Second)
 	defer cancel()
 	bank := backend{failing: r.URL.Query().Get("fail")}
 
 	var p page
 	err := task.Run(ctx, "home", func(ctx context.Context, g *task.Group) (err error) {
-		if p.Accounts, err = bank.call(ctx, "accounts", 300*time.Millisecond); err != nil {
+		p.Accounts, err = bank.call(ctx, "accounts", 300*time.Millisecond)
+		if err != nil {
 			return err
 		}
 		g.Go("details", func(ctx context.Context) (err error) {
@@ -54,7 +56,7 @@ func (h *homeScreen) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(p) // the client has gone
+	_ = json.NewEncoder(w).Encode(p) // An error means that the client has gone.
 }
 
 // A backend stands for the services behind the page, one of which may be failing.

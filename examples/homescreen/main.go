@@ -46,7 +46,10 @@ func run(a *agent.Agent, address string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	home := &homeScreen{ledger: task.NewLimiter("ledger", 8, task.MaxWaiters(64)), background: task.NewSupervisor("background", nil)}
+	home := &homeScreen{
+		ledger:     task.NewLimiter("ledger", 8, task.MaxWaiters(64)),
+		background: task.NewSupervisor("background", nil),
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /home", home)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}

@@ -26,7 +26,8 @@ func Event() *rapid.Generator[events.Event] {
 		span := func(label string) time.Duration { return time.Duration(rapid.Int64Range(0, 1e15).Draw(t, label)) }
 		e := events.Event{
 			Kind: rapid.SampledFrom(events.Kinds()).Draw(t, "kind"), Time: Epoch.Add(span("time") - time.Hour),
-			PID: rapid.IntRange(0, 1<<22).Draw(t, "pid"), Task: events.Task{ID: rapid.Uint64Min(1).Draw(t, "id"), Name: text.Draw(t, "name")},
+			PID:  rapid.IntRange(0, 1<<22).Draw(t, "pid"),
+			Task: events.Task{ID: rapid.Uint64Min(1).Draw(t, "id"), Name: text.Draw(t, "name")},
 		}
 		if rapid.Bool().Draw(t, "scoped") {
 			e.Task.Scope, e.Task.Parent = e.Task.ID, rapid.Uint64Max(e.Task.ID-1).Draw(t, "parent")
@@ -35,13 +36,17 @@ func Event() *rapid.Generator[events.Event] {
 		case events.Start:
 			return e
 		case events.End:
-			e.Duration, e.Outcome = span("duration"), rapid.SampledFrom([]events.Outcome{events.OK, events.Panic, events.Ended}).Draw(t, "outcome")
+			e.Duration = span("duration")
+			e.Outcome = rapid.SampledFrom([]events.Outcome{events.OK, events.Panic, events.Ended}).Draw(t, "outcome")
 			return e
 		case events.Pinned:
 			e.Duration, e.AtLeast, e.BlockedOn = span("duration"), rapid.Bool().Draw(t, "at least"), text.Draw(t, "blocker")
-			e.Task.Scope, e.Task.Age, e.Carrier.TID = rapid.Uint64().Draw(t, "scope"), span("age"), rapid.IntRange(0, 1<<22).Draw(t, "tid")
-			e.Holder, e.Remedy, e.Carrier.Custom = frame.Draw(t, "holder"), text.Draw(t, "remedy"), rapid.Bool().Draw(t, "custom")
-			if e.CreatedBy, e.Labels = frame.Draw(t, "creator"), rapid.MapOfN(text, text, 0, 3).Draw(t, "labels"); len(e.Labels) == 0 {
+			e.Task.Scope, e.Task.Age = rapid.Uint64().Draw(t, "scope"), span("age")
+			e.Carrier.TID = rapid.IntRange(0, 1<<22).Draw(t, "tid")
+			e.Holder, e.Remedy = frame.Draw(t, "holder"), text.Draw(t, "remedy")
+			e.Carrier.Custom = rapid.Bool().Draw(t, "custom")
+			e.CreatedBy, e.Labels = frame.Draw(t, "creator"), rapid.MapOfN(text, text, 0, 3).Draw(t, "labels")
+			if len(e.Labels) == 0 {
 				e.Labels = nil
 			}
 		}
