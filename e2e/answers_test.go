@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -53,20 +54,15 @@ func (s subject) mixedPins() pins {
 }
 
 func (s subject) mixed(t *testing.T) {
-	p := s.start(t, "mixed")
+	p := s.start(t, "mixed-steady")
 	p.Settle(t, 1)
-	// The scheduler takes a computing task off its carrier every 10 ms, so a
-	// dump can be right to miss it. The pins must be right every time.
-	var d *dump.Dump
-	for range 5 {
-		d = dumpJSON(t, p)
-		wantPins(t, d, s.mixedPins())
-		wantFindings(t, d)
-		if d.Summary.Mounted == 7 {
-			break
-		}
+	measureCPUWait := testtarget.MeasureCPUWait(t, p.PID)
+	d := dumpJSON(t, p)
+	wantPins(t, d, s.mixedPins())
+	wantFindings(t, d)
+	if len(d.Tasks) != 7 {
+		t.Fatalf("%d tasks are listed, want 7: %+v", len(d.Tasks), d.Tasks)
 	}
-	wantEqual(t, "listed tasks", len(d.Tasks), 7)
 	if d.Summary.Tasks < 1027 {
 		t.Errorf("summary.tasks = %d, want at least 1027", d.Summary.Tasks)
 	}
@@ -79,8 +75,18 @@ func (s subject) mixed(t *testing.T) {
 	}
 	wantEqual(t, "running carriers", d.Summary.Carriers[events.Running], 1)
 	wantEqual(t, "locked carriers", d.Summary.Carriers[events.CarrierState(events.Locked)], 1)
-	if maySampleRunningTasks(t) {
-		wantEqual(t, "state in burn", tasksIn(t, d, "burn", 1)[0].State, "running")
+	running := d.Tasks[slices.IndexFunc(d.Tasks, func(task dump.Task) bool { return task.Pin == nil })]
+	wantEqual(t, "the state of the task that is not pinned", running.State, "running")
+	wantSampledIn(t, running, "spin", measureCPUWait())
+}
+
+// wantSampledIn checks the stack of a task that computes. It can be sampled only while it has
+// a CPU, so after a wait for one a note may stand in for the stack.
+func wantSampledIn(t *testing.T, task dump.Task, function string, cpuWait time.Duration) {
+	t.Helper()
+	isExcused := task.StackNote != "" && (!maySampleRunningTasks(t) || cpuWait > 10*time.Millisecond)
+	if !calls(task, function) && !isExcused {
+		t.Errorf("want a task in %s, after %v of waits for a CPU: %+v", function, cpuWait, task)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 )
 
 func TestBlockersAreNamed(t *testing.T) {
+	t.Parallel()
 	p := start(t, "blockers", t.TempDir())
 	d := dumpJSON(t, p)
 	wantFindings(t, d)
@@ -41,12 +42,14 @@ func TestBlockersAreNamed(t *testing.T) {
 }
 
 func TestPinInCNamesTheFunctionAndTheSymbol(t *testing.T) {
+	t.Parallel()
 	for _, task := range tasksIn(t, dumpJSON(t, start(t, "semaphore")), "sleepInC", 4) {
 		wantPhrases(t, "blocked_on", blockerOf(t, task), "nap", "nanosleep")
 	}
 }
 
 func TestComputingInCIsNoPin(t *testing.T) {
+	t.Parallel()
 	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "compute")
 	p.Settle(t, 1)
 	d := dumpJSON(t, p)
@@ -57,6 +60,7 @@ func TestComputingInCIsNoPin(t *testing.T) {
 }
 
 func TestBlockedRawSyscallHoldsAProcessor(t *testing.T) {
+	t.Parallel()
 	for _, scenario := range []string{"raw", "wedged"} {
 		t.Run(scenario, func(t *testing.T) {
 			forEachVersion(t, func(t *testing.T, opts testtarget.Options) {

@@ -25,6 +25,7 @@ func carrierSeconds(t *testing.T, scrape, state string) float64 {
 }
 
 func TestBriefPinsAddUpToTheTargetsOwnRecord(t *testing.T) {
+	t.Parallel()
 	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "brief")
 	// The threshold is one that no call reaches, even on a busy machine.
 	s := serve(t, "-threshold", "500ms", strconv.Itoa(p.PID))
@@ -43,12 +44,15 @@ func TestBriefPinsAddUpToTheTargetsOwnRecord(t *testing.T) {
 	}
 }
 
+// The target with short calls is the control for the one that computes.
 func TestPinsEndsWithTheTimeOfBriefPins(t *testing.T) {
+	t.Parallel()
 	watch := func(scenario string) string {
 		p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), scenario)
 		defer p.Stop(t)
 		return run(t, vtdiag(t, "pins", "-threshold", "500ms", "-duration", "2s", strconv.Itoa(p.PID))).output(t)
 	}
-	wantPhrases(t, "the trace", watch("short"), "no pin lasted 500ms, but shorter ones took", "of the carriers' time", "main.sleep", "Remedy for")
+	wantPhrases(t, "the trace", watch("short"),
+		"no pin lasted 500ms, but shorter ones took", "of the carriers' time", "main.sleep", "Remedy for")
 	wantEqual(t, "the trace of a target that computes", watch("compute"), "vtdiag: no pins\n")
 }

@@ -53,10 +53,12 @@ func built(opts testtarget.Options) subject {
 }
 
 func TestRightAnswersInEveryBuild(t *testing.T) {
+	t.Parallel()
 	forEachBuild(t, func(t *testing.T, opts testtarget.Options) { built(opts).wantRightAnswers(t) })
 }
 
 func TestProcessIsIdentified(t *testing.T) {
+	t.Parallel()
 	forEachVersion(t, func(t *testing.T, opts testtarget.Options) {
 		binary, err := filepath.EvalSymlinks(testtarget.Build(t, opts))
 		check(t, err)
@@ -72,6 +74,7 @@ func TestProcessIsIdentified(t *testing.T) {
 
 // The binaries of these commands have neither symbols nor DWARF.
 func TestRightAnswersUnderTheGoCommand(t *testing.T) {
+	t.Parallel()
 	for verb, args := range map[string][]string{
 		"run":  {"."},
 		"test": {"-vet=off", "-args"},
@@ -80,7 +83,7 @@ func TestRightAnswersUnderTheGoCommand(t *testing.T) {
 			t.Parallel()
 			subject{start: func(t *testing.T, scenario string) *testtarget.Process {
 				cmd := testtarget.GoCommand(t, testtarget.Options{}, verb, append(args, scenario)...)
-				cmd.Env = append(cmd.Env, "GOTMPDIR="+t.TempDir()) // killed, it cannot clean up
+				cmd.Env = append(cmd.Env, "GOTMPDIR="+t.TempDir()) // Once killed, it cannot clean up.
 				return testtarget.StartUnder(t, cmd)
 			}}.wantRightAnswers(t)
 		})
@@ -88,6 +91,7 @@ func TestRightAnswersUnderTheGoCommand(t *testing.T) {
 }
 
 func TestRightAnswersWhenDeletedFromDisk(t *testing.T) {
+	t.Parallel()
 	subject{start: func(t *testing.T, scenario string) *testtarget.Process {
 		binary := copyBinary(t, testtarget.Build(t, testtarget.Options{}))
 		p := testtarget.Start(t, binary, scenario)
@@ -105,6 +109,7 @@ func startContained(t *testing.T, scenario string) *testtarget.Process {
 }
 
 func TestRightAnswersInOtherNamespaces(t *testing.T) {
+	t.Parallel()
 	subject{start: func(t *testing.T, scenario string) *testtarget.Process {
 		p := startContained(t, scenario)
 		// The children's pids that it printed mean nothing out here.
@@ -117,6 +122,7 @@ func TestRightAnswersInOtherNamespaces(t *testing.T) {
 }
 
 func TestCarriersHaveTheCallersTIDs(t *testing.T) {
+	t.Parallel()
 	p := startContained(t, "semaphore")
 	p.Settle(t, 0)
 	for _, task := range tasksIn(t, dumpJSON(t, p), "sleepInC", 4) {
@@ -127,6 +133,7 @@ func TestCarriersHaveTheCallersTIDs(t *testing.T) {
 }
 
 func TestStoppedProcessIsReadAndStaysStopped(t *testing.T) {
+	t.Parallel()
 	s := built(testtarget.Options{})
 	p := s.start(t, "mixed")
 	p.Settle(t, 1)

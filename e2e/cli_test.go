@@ -53,7 +53,8 @@ func run(t *testing.T, cmd *exec.Cmd) result {
 		cmd.Stdout = &stdout
 	}
 	cmd.Stderr = &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil || cmd.ProcessState.Success() {
+	err := cmd.Run()
+	if cmd.ProcessState == nil || cmd.ProcessState.Success() { // Any other error is only the exit status.
 		check(t, err)
 	}
 	return result{status: cmd.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String()}

@@ -11,6 +11,7 @@ import (
 )
 
 func TestDemoDiagnosesAndCleansUp(t *testing.T) {
+	t.Parallel()
 	// Away from the checkout and without a go command, as once installed.
 	dir := t.TempDir()
 	cmd := command(t, copyBinary(t, testtarget.CLI(t)), "demo", "-duration=1s")

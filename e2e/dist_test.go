@@ -28,9 +28,10 @@ func TestThePackagesWorkOutsideTheCheckout(t *testing.T) {
 		return run(t, cmd).output(t)
 	}
 	wantEqual(t, "the sums", readFile(t, filepath.Join(dist, "SHA256SUMS")), inDist("sha256sum", deb, archive+".tar.gz"))
-	wantEqual(t, "the package", inDist("dpkg-deb", "-W", "--showformat=${Package} ${Version} ${Architecture}", deb), "vtdiag 1.2.3~rc1 "+runtime.GOARCH)
+	identity := inDist("dpkg-deb", "-W", "--showformat=${Package} ${Version} ${Architecture}", deb)
+	wantEqual(t, "the package", identity, "vtdiag 1.2.3~rc1 "+runtime.GOARCH)
 	inDist("dpkg-deb", "-e", deb, "control")
-	wantFiles(t, filepath.Join(dist, "control"), "control", "md5sums") // no script that could start a service
+	wantFiles(t, filepath.Join(dist, "control"), "control", "md5sums") // No script can start a service.
 
 	inDist("dpkg-deb", "-x", deb, root)
 	wantFiles(t, filepath.Join(root, "usr"), "bin", "share")
@@ -61,5 +62,6 @@ func TestThePackagesWorkOutsideTheCheckout(t *testing.T) {
 	}
 	wantPhrases(t, "the version", installed("-version"), "v1.2.3-rc1", "linux/"+runtime.GOARCH)
 	wantPhrases(t, "the demo", installed("demo", "-duration=1s"), "pin-hotspot", "by pinned time")
-	wantEqual(t, "pins in a dump", decode(t, installed("dump", "-format=json", pid(start(t, "pinned", "3")))).Summary.Pinned, 3)
+	d := decode(t, installed("dump", "-format=json", pid(start(t, "pinned", "3"))))
+	wantEqual(t, "pins in a dump", d.Summary.Pinned, 3)
 }

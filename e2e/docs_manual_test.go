@@ -84,7 +84,8 @@ func shownCommands(lines []manualLine) (commands []shownCommand) {
 		}) {
 			continue
 		}
-		commands = append(commands, shownCommand{line, shellSyntax.ReplaceAllString(substitution.ReplaceAllString(m[1], "PID"), "")})
+		args := shellSyntax.ReplaceAllString(substitution.ReplaceAllString(m[1], "PID"), "")
+		commands = append(commands, shownCommand{line, args})
 	}
 	return commands
 }

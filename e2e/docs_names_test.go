@@ -28,8 +28,9 @@ func mentions(lines []manualLine, help map[string]flagSet) []shownCommand {
 	subject := ""
 	for _, line := range lines {
 		if heading := strings.Trim(line.heading(), "`"); heading != "" {
-			if subject = ""; strings.HasPrefix(heading, "vtdiag ") && help[heading[len("vtdiag "):]] != nil {
-				subject = heading[len("vtdiag "):]
+			subject = ""
+			if name, ok := strings.CutPrefix(heading, "vtdiag "); ok && help[name] != nil {
+				subject = name
 				all = append(all, shownCommand{line, subject})
 			}
 		}

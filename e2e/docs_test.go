@@ -47,7 +47,8 @@ func variants(synopsis string) (all [][]string) {
 
 // flagValues has what to put for a placeholder after a flag, or for one flag's.
 var flagValues = map[string]string{
-	"D": "300ms", "N": "1", "REGEXP": "target", "KIND,…": "pinned,end", "PROFILE": "pins.html", "profile -o FILE": "wall.pb.gz",
+	"D": "300ms", "N": "1", "REGEXP": "target", "KIND,…": "pinned,end",
+	"PROFILE": "pins.html", "profile -o FILE": "wall.pb.gz",
 }
 
 // A rehearsal is where the manual's commands are tried.
@@ -62,7 +63,8 @@ func newRehearsal(t *testing.T) rehearsal {
 	p := testtarget.StartUnder(t, isolated(t, testtarget.Build(t, testtarget.Options{}), "pinned", "3"))
 	recording := filepath.Join(t.TempDir(), "pins.jfr")
 	run(t, vtdiag(t, "record", pid(p), "-duration", "500ms", "-o", recording)).output(t)
-	return rehearsal{p, readHelp(t), map[string]string{"dump": dumpText(t, p, "-format", "json"), "print": readFile(t, recording)}}
+	inputs := map[string]string{"dump": dumpText(t, p, "-format", "json"), "print": readFile(t, recording)}
+	return rehearsal{p, readHelp(t), inputs}
 }
 
 // fill replaces the placeholders in args, and makes in dir the files that they name.
@@ -81,7 +83,7 @@ func (r rehearsal) fill(t *testing.T, dir string, args []string) []string {
 			write("go.mod", "module example.com/p\n")
 			write("p_test.go", "package p\n")
 			return filled
-		case word == "--": // the reader's own program
+		case word == "--": // What follows is the reader's own program.
 			return append(filled[:i+1], "true")
 		case r.help[name][strings.TrimLeft(word, "-")] && word[0] == '-' && i+1 < len(args):
 			i++
@@ -116,10 +118,10 @@ func (r rehearsal) try(t *testing.T, args []string) {
 	cmd.Stdin = strings.NewReader(r.inputs[args[0]])
 	b := inBackground(t, cmd)
 	if args[0] == "serve" {
-		b.await(t, "vtdiag: ") // its address, or an error
+		b.await(t, "vtdiag: ") // It prints its address, or an error.
 		// nsenter passes on no signal.
-		for _, child := range (&testtarget.Process{PID: cmd.Process.Pid}).Children(t) {
-			_ = syscall.Kill(child, syscall.SIGTERM) // it has ended if it failed
+		for _, child := range testtarget.Children(t, cmd.Process.Pid) {
+			_ = syscall.Kill(child, syscall.SIGTERM) // It has already ended if it failed.
 		}
 	}
 	b.wait(t)
@@ -132,7 +134,7 @@ func TestDocsCommandsRun(t *testing.T) {
 	for _, shown := range shownCommands(readManual(t)) {
 		for _, args := range variants(shown.args) {
 			line := strings.Join(args, " ")
-			if !tried[line] && args[0] != "top" { // which needs a terminal
+			if !tried[line] && args[0] != "top" { // Top needs a terminal.
 				tried[line] = true
 				t.Run(strings.ReplaceAll(shown.String()+" "+line, "/", "_"), func(t *testing.T) {
 					t.Parallel()

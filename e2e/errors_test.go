@@ -17,6 +17,7 @@ import (
 const noSuchPID = "4194305"
 
 func TestWrongUsage(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct{ args, phrases []string }{
 		"unknown command": {[]string{"dunp"}, []string{"dunp"}},
 		"unknown flag":    {[]string{"dump", noSuchPID, "-everything"}, []string{"everything"}},
@@ -32,23 +33,28 @@ func TestWrongUsage(t *testing.T) {
 }
 
 func TestNoSuchProcess(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
-	run(t, vtdiag(t, "dump", noSuchPID, "-o", filepath.Join(dir, "dump.txt"))).wantError(t, statusFailed, noSuchPID, "no such process")
+	got := run(t, vtdiag(t, "dump", noSuchPID, "-o", filepath.Join(dir, "dump.txt")))
+	got.wantError(t, statusFailed, noSuchPID, "no such process")
 	wantFiles(t, dir)
 }
 
 func TestNotGo(t *testing.T) {
+	t.Parallel()
 	p := startBinary(t, "sh", "-c", "echo ready; read line")
 	run(t, vtdiag(t, "dump", pid(p))).wantError(t, statusFailed, pid(p), "not a Go")
 }
 
 func TestTooOldGoIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	old := testtarget.TooOldToolchain(t)
 	p := startBinary(t, testtarget.Build(t, testtarget.Options{Toolchain: old, NoCgo: true}), "idle")
 	run(t, vtdiag(t, "dump", pid(p))).wantError(t, statusFailed, old.Version, "1.21")
 }
 
 func TestZombie(t *testing.T) {
+	t.Parallel()
 	p := start(t, "idle")
 	check(t, syscall.Kill(p.PID, syscall.SIGKILL))
 	testtarget.Await(t, "a zombie", func() bool { return p.ThreadStates(t) == "Z" })
@@ -56,6 +62,7 @@ func TestZombie(t *testing.T) {
 }
 
 func TestNoPermissionNamesTheFix(t *testing.T) {
+	t.Parallel()
 	// Even its own user may not read a process whose executable is unreadable.
 	binary := copyBinary(t, testtarget.Build(t, testtarget.Options{}))
 	check(t, os.Chmod(binary, 0o111))
@@ -90,6 +97,7 @@ func TestProcessExitsWhileItIsRead(t *testing.T) {
 }
 
 func TestClosedStdout(t *testing.T) {
+	t.Parallel()
 	reader, writer, err := os.Pipe()
 	check(t, err)
 	defer writer.Close()
@@ -100,6 +108,7 @@ func TestClosedStdout(t *testing.T) {
 }
 
 func TestStdoutOnAFullDisk(t *testing.T) {
+	t.Parallel()
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	check(t, err)
 	defer full.Close()
@@ -110,6 +119,7 @@ func TestStdoutOnAFullDisk(t *testing.T) {
 
 // A limit on file size fails a write halfway, as a full disk does.
 func TestFailedWriteKeepsTheOldFile(t *testing.T) {
+	t.Parallel()
 	need(t, "prlimit", "--version")
 	p := start(t, "pinned", "10")
 	dir := t.TempDir()
@@ -123,6 +133,7 @@ func TestFailedWriteKeepsTheOldFile(t *testing.T) {
 }
 
 func TestOutputFolderIsMissing(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "missing", "dump.txt")
 	run(t, vtdiag(t, "dump", pid(start(t, "idle")), "-o", path)).wantError(t, statusFailed, "missing", "no such file")
 }

@@ -60,6 +60,7 @@ func TestStarvationBlamesTheTaskUnderTheMonitor(t *testing.T) {
 		p.Settle(t, 0)
 		d := dumpJSON(t, p)
 		if !jdk.MonitorsPin() {
+			wantEqual(t, "summary.tasks", d.Summary.Tasks, 21)
 			wantEqual(t, "mounted", mountedSites(d), nil)
 			wantFindings(t, d)
 			return
@@ -88,7 +89,9 @@ func TestFileIOStarvesFromJDK23(t *testing.T) {
 
 func TestTasksThatHaveNotStartedAreListed(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
-		d := dumpJSON(t, jdk.Start(t, nil, "hog"), "-all")
+		p := jdk.Start(t, nil, "hog")
+		measureCPUWait := testtarget.MeasureCPUWait(t, p.PID)
+		d := dumpJSON(t, p, "-all")
 		wantQueued(t, d, 50)
 		waiting := 0
 		for task := range d.All() {
@@ -99,9 +102,10 @@ func TestTasksThatHaveNotStartedAreListed(t *testing.T) {
 		wantEqual(t, "tasks that have not started", waiting, 50)
 
 		hog := named(t, d, "hog")
-		if !hog.Mounted || hog.Pin != nil || (maySampleRunningTasks(t) && !calls(hog, "Target.burn")) {
-			t.Errorf("want it running in Target.burn: %+v", hog)
+		if !hog.Mounted || hog.Pin != nil {
+			t.Errorf("want it running: %+v", hog)
 		}
+		wantSampledIn(t, hog, "Target.burn", measureCPUWait())
 	})
 }
 
@@ -109,8 +113,10 @@ func TestShortPinsThatHoldEveryCarrierAreStarvation(t *testing.T) {
 	t.Parallel()
 	p := jdkWithMonitorPins(t).Start(t, nil, "convoy")
 	serve(t, pid(p)).awaitMetric(t, findingSeries(dump.CarrierStarvation, "Target.holdMonitor"))
+	measureCPUWait := testtarget.MeasureCPUWait(t, p.PID)
 	got, _ := takeProfile(t, p, "-duration", "3s")
-	wantNear(t, "pinned carriers", threadsIn(got, `state:\[monitor\].*Target.holdMonitor`), 1.9, 0.25)
+	waiting := measureCPUWait().Seconds() / time.Duration(got.DurationNanos).Seconds()
+	wantNear(t, "pinned carriers", threadsIn(got, `state:\[monitor\].*Target.holdMonitor`), 1.9, 0.25+waiting)
 }
 
 // It is not parallel with other tests, since a carrier that waits for a CPU is not pinned.
@@ -120,10 +126,11 @@ func TestBriefPinsAddUp(t *testing.T) {
 		p := jdk.Start(t, nil, "brief-pins")
 		s := serve(t, pid(p))
 		before := s.awaitMetric(t, `vtdiag_carrier_seconds_total{.*`)
-		began := time.Now()
+		began, measureCPUWait := time.Now(), testtarget.MeasureCPUWait(t, p.PID)
 		profile, _ := takeProfile(t, p, "-duration", "3s")
 		after := s.page(t, "/metrics")
 		elapsed := time.Since(began).Seconds()
+		waiting := measureCPUWait().Seconds() / elapsed // That many threads waited for a CPU, on average.
 		carriersIn := func(states string) float64 {
 			const name = "vtdiag_carrier_seconds_total"
 			labels := `state="(?:` + states + `)"`
@@ -141,9 +148,16 @@ func TestBriefPinsAddUp(t *testing.T) {
 			}
 			return
 		}
+		tolerance := 0.6 + waiting
+		wantNear(t, "pinned carriers", carriersIn(string(events.Monitor)), carriers-0.4, tolerance)
+		inProfile := threadsIn(profile, `state:\[monitor\].*Incidents.query`)
+		wantNear(t, "those in the profile", inProfile, carriers-0.4, tolerance)
+		// The finding is due if pins take half of the carriers' time, which they need not if the carriers get no CPU.
+		if waiting > carriers/4 {
+			t.Logf("no finding is required, since %.1f threads waited for a CPU", waiting)
+			return
+		}
 		wantEqual(t, "site", findingOf(t, d, dump.PinPressure).Site, "Incidents.query")
 		s.awaitMetric(t, findingSeries(dump.PinPressure, "Incidents.query"))
-		wantNear(t, "pinned carriers", carriersIn(string(events.Monitor)), carriers-0.4, 0.6)
-		wantNear(t, "those in the profile", threadsIn(profile, `state:\[monitor\].*Incidents.query`), carriers-0.4, 0.6)
 	})
 }

@@ -55,10 +55,11 @@ func useEveryCommand(t *testing.T, p *testtarget.Process) {
 
 	s, term := serve(t, pid(p)), openTop(t, p)
 	file := filepath.Join(t.TempDir(), "pins.jfr")
-	recorder := inBackground(t, vtdiag(t, "record", pid(p), "-o", file, "-duration", "2s"))
+	recorder := inBackground(t, vtdiag(t, "record", pid(p), "-o", file))
 	profile, _ := takeProfile(t, p, "-duration", "2s")
 	wantNear(t, "the pin in the profile", threadsIn(profile, site), 1, 0.2)
-	recorder.wait(t)
+	testtarget.Await(t, "the recorded pin", func() bool { return len(printed(t, file)) > 0 })
+	recorder.interrupt(t)
 	wantEqual(t, "recorded pins", len(printed(t, file)), 1)
 
 	s.awaitMetric(t, `vtdiag_pinned_tasks{.*site="`+site+`"} 1`)

@@ -64,62 +64,42 @@ func metricSum(t *testing.T, scrape, name, labels string) (sum float64) {
 	return sum
 }
 
-var timedSites = map[events.Reason]string{
-	events.Monitor:   "Pins.sleepInMonitor",
-	events.ClassInit: "Pins.nap",
-	events.Native:    "Pins.sleepInC",
-	events.Syscall:   "Pins$SlowFile.read",
-}
-
-// It is not parallel with other tests, since a watch that gets no CPU misses pins.
-// The tests of other packages may still take some, so it allows more misses than the benchmark.
 func TestJavaPinsOfEachReasonCountOnce(t *testing.T) {
-	onJDKs(t, testtarget.JDKs(t), func(t *testing.T, jdk testtarget.JDK) {
-		const pinsEach, leastSeen = 100, 95
-		record := filepath.Join(t.TempDir(), "record")
-		p := jdk.Start(t, nil, "long-waits", makeFIFO(t), record, strconv.Itoa(pinsEach))
-		s := serve(t, pid(p))
+	forAllJDKs(t, func(t *testing.T, jdk testtarget.JDK) {
+		sites := roundSites{
+			events.ClassInit: "Rounds.waitInInitializer",
+			events.Native:    "Rounds.waitInC",
+			events.Syscall:   "Rounds.waitInFile",
+		}
+		if jdk.MonitorsPin() {
+			sites[events.Monitor] = "Rounds.waitInMonitor"
+		}
+		record := recordPath(t)
+		p := jdk.Start(t, nil, "rounds", makeFIFO(t), strconv.Itoa(countedRounds), record)
+		s, trace := serve(t, pid(p)), inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json"))
 		s.awaitMetric(t, `vtdiag_pinned_tasks{.*reason="class-init".*} 1`)
-		all := watchStep(t, p)
-		scrape := s.page(t, "/metrics")
-
-		waits := map[uint64]recordedWait{}
-		for _, w := range readWaits(t, record) {
-			waits[w.task] = w
+		trace.await(t, `"name":"first"`)
+		counted := func(site string) int {
+			return int(metricSum(t, s.page(t, "/metrics"), "vtdiag_pins_total", `site="`+site+`"`))
 		}
-		begun, misjudged := map[uint64]int{}, map[events.Reason][]time.Duration{}
+
+		measureCPUWait := testtarget.MeasureCPUWait(t, p.PID, trace.cmd.Process.Pid)
+		sites.play(t, p, countedRounds, func(site string) int {
+			return min(countPins(trace.events(t), site), counted(site))
+		})
+		sites.awaitEnds(t, countedRounds, func() []events.Event { return trace.events(t) })
+		all := trace.events(t)
+		sites.wantAsRecorded(t, all, record, measureCPUWait())
+		for _, site := range sites {
+			wantEqual(t, "the metric of "+site, counted(site), countedRounds)
+		}
 		for _, e := range all {
-			w := waits[e.Task.ID]
-			switch {
-			case string(e.Reason) != w.kind || e.Site.Function != timedSites[e.Reason]:
-				t.Errorf("the wait %+v is reported as %+v", w, e)
-			case e.Ongoing:
-				begun[w.task]++
-				wantEqual(t, fmt.Sprintf("pins of the wait %+v", w), begun[w.task], 1)
-			default:
-				misjudged[e.Reason] = append(misjudged[e.Reason], (e.Duration - w.took).Abs())
+			if e.Task.Name != "first" && e.Site.Function != sites[e.Reason] {
+				t.Errorf("no wait explains %+v", e)
 			}
 		}
-
-		for reason, site := range timedSites {
-			seen := len(misjudged[reason])
-			counted := metricSum(t, scrape, "vtdiag_pins_total", `site="`+regexp.QuoteMeta(site)+`"`)
-			if reason == events.Monitor && !jdk.MonitorsPin() {
-				wantEqual(t, "monitor pins", []int{seen, int(counted)}, []int{0, 0})
-				continue
-			}
-			most := pinsEach
-			if reason == events.ClassInit {
-				most += 2 // "first" and "last"
-			}
-			if seen < leastSeen || seen > pinsEach || counted < leastSeen || int(counted) > most {
-				t.Errorf("of %d %s pins, the trace has %d and the metric %g", pinsEach, reason, seen, counted)
-				continue
-			}
-			slices.Sort(misjudged[reason])
-			if median := misjudged[reason][seen/2]; median > defaultThreshold/2 {
-				t.Errorf("half of the %s pins have a duration that is off by %v or more", reason, median)
-			}
+		if !jdk.MonitorsPin() {
+			wantEqual(t, "the metric of monitors", counted("Rounds.waitInMonitor"), 0)
 		}
 	})
 }
@@ -127,7 +107,7 @@ func TestJavaPinsOfEachReasonCountOnce(t *testing.T) {
 // On a busy machine a short wait can take long, and is then rightly a pin.
 func TestShortJavaWaitsAreNoPins(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
-		record := filepath.Join(t.TempDir(), "record")
+		record := recordPath(t)
 		all := watchStep(t, jdk.Start(t, []string{"-Xmn8m"}, "short-waits", makeFIFO(t), record))
 
 		long := map[uint64]int{}
@@ -184,9 +164,10 @@ func TestAMonitorPinNamesItsHolderAndAFittingRemedy(t *testing.T) {
 	classPath := testtarget.Jar(t, "driver.jar", nil, driver) + ":" + jdk.Classes(t)
 	p := jdk.Start(t, []string{"-cp", classPath}, "holders")
 	d := dumpJSON(t, p)
-	trace := run(t, vtdiag(t, "pins", pid(p), "-duration", "2s", "-format", "json"))
+	trace := inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json"))
+	testtarget.Await(t, "five pins", func() bool { return len(trace.events(t)) >= 5 })
 	watched := map[string]events.Event{}
-	for _, e := range decodeEvents(t, trace.stdout) {
+	for _, e := range trace.events(t) {
 		watched[e.Task.Name] = e
 	}
 	for _, c := range []struct{ task, site, holder, remedy string }{
@@ -203,7 +184,9 @@ func TestAMonitorPinNamesItsHolderAndAFittingRemedy(t *testing.T) {
 		wantPhrases(t, "the dump's remedy", pin.Remedy, c.remedy)
 		wantPhrases(t, "the watch's remedy", e.Remedy, c.remedy)
 	}
-	wantPhrases(t, "the trace", run(t, vtdiag(t, "pins", pid(p), "-duration", "2s")).stdout, "5 pins at 5 sites")
+	text := inBackground(t, vtdiag(t, "pins", pid(p)))
+	testtarget.Await(t, "five reports", func() bool { return strings.Count(readFile(t, text.log), "vtdiag: pinned") >= 5 })
+	wantPhrases(t, "the trace", text.interrupt(t), "5 pins at 5 sites")
 }
 
 func TestACarrierIsAThreadThatCarries(t *testing.T) {

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"syscall"
 	"testing"
-	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -132,9 +133,14 @@ func TestMonitorsPinOnlyBeforeJDK24(t *testing.T) {
 			want = []string{"monitor Target.holdMonitor", "monitor Target.holdMonitor", "monitor Target.waitOn"}
 		}
 		p := jdk.Start(t, nil, "monitors")
+		b := inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json"))
+		// The step's pin is the control, for the JDKs on which nothing else is pinned.
+		p.Step(t)
+		want = append([]string{"class-init Pins.nap"}, want...)
 		wantEqual(t, "tasks", mountedSites(dumpJSON(t, p)), want)
-		trace := run(t, vtdiag(t, "pins", pid(p), "-duration", "2s", "-format", "json")).output(t)
-		wantEqual(t, "events", len(decodeEvents(t, trace)), len(want))
+		b.await(t, `"name":"last"`)
+		testtarget.Await(t, "the other pins", func() bool { return len(b.events(t)) >= len(want) })
+		wantEqual(t, "events", len(decodeEvents(t, b.interrupt(t))), len(want))
 	})
 }
 
@@ -149,11 +155,25 @@ func jdkWithMonitorPins(t *testing.T) testtarget.JDK {
 
 func TestALoneWaiterForAMonitorIsOnePinThoughItWakesEachSecond(t *testing.T) {
 	t.Parallel()
-	jdk := jdkWithMonitorPins(t)
-	b := inBackground(t, vtdiag(t, "pins", pid(jdk.Start(t, nil, "contended"))))
+	p := jdkWithMonitorPins(t).Start(t, nil, "contended")
+	b := inBackground(t, vtdiag(t, "pins", pid(p)))
 	b.await(t, "pinned (monitor)")
-	time.Sleep(2500 * time.Millisecond)
-	wantPhrases(t, "the trace", b.interrupt(t), "1 pin at 1 site", "Target.holdMonitor")
+	carrier := named(t, dumpJSON(t, p), "contender").Carrier.TID
+	before := timesSlept(t, carrier)
+	testtarget.Await(t, "the waiter to wake twice", func() bool { return timesSlept(t, carrier) >= before+2 })
+	p.Step(t)
+	b.await(t, "pinned (class-init)") // This control shows that the watch has lasted.
+	wantPhrases(t, "the trace", b.interrupt(t), "2 pins at 2 sites", "Target.holdMonitor")
+}
+
+// timesSlept returns how often a thread has blocked.
+func timesSlept(t *testing.T, tid int) uint64 {
+	t.Helper()
+	thread, err := procfs.NewProc(tid)
+	check(t, err)
+	status, err := thread.NewStatus()
+	check(t, err)
+	return status.VoluntaryCtxtSwitches
 }
 
 func TestJavaDumpListsACrowdAndTheTreeOfScopes(t *testing.T) {

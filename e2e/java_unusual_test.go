@@ -112,7 +112,7 @@ func TestAJVMInsideAPauseGetsThatAsItsAnswer(t *testing.T) {
 
 func TestServeFollowsAJVMThatWasStoppedAtFirstContact(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
-		p := jdk.Start(t, nil, "long-waits", makeFIFO(t), filepath.Join(t.TempDir(), "record"), "0")
+		p := jdk.Start(t, nil, "one-more")
 		resume := suspend(t, p)
 		s := serve(t, pid(p))
 		s.awaitMetric(t, `vtdiag_pinned_tasks{.*site="Pins.nap"} 1`)
@@ -124,7 +124,7 @@ func TestServeFollowsAJVMThatWasStoppedAtFirstContact(t *testing.T) {
 
 func TestAStartingJVMGivesADumpOrOneLine(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
-		testtarget.CLI(t) // which must not be built while the JVM starts
+		testtarget.CLI(t) // The build must not take up the time in which the JVM starts.
 		cmd := command(t, jdk.Argv(t, nil, "crowd", "1")...)
 		stdin, err := cmd.StdinPipe()
 		check(t, err)
@@ -217,7 +217,7 @@ func outputWithoutOpenat2(t *testing.T, cmd *exec.Cmd) string {
 
 func denyOpenat2() error {
 	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // This loads the call's number.
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_OPENAT2, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},

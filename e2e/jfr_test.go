@@ -90,7 +90,7 @@ func TestJFREventsCountAsInTheUsersOwnRecording(t *testing.T) {
 			got := map[events.Kind]int{}
 			for _, e := range decodeEvents(t, b.interrupt(t)) {
 				switch {
-				case e.Kind == events.Pinned: // a busy machine can hold a carrier while it loads a class
+				case e.Kind == events.Pinned: // A busy machine can hold a carrier while it loads a class.
 					continue
 				case e.Kind == events.SubmitFailed && e.Site.Function != "Recorded.submit":
 					t.Errorf("%+v has the wrong site", e)
@@ -262,7 +262,7 @@ func TestJFRCrossesUsersAndNamespacesAndLeavesNothing(t *testing.T) {
 			return strings.Contains(readFile(t, b.log), "Recorded.submit")
 		})
 		// nsenter passes no signal on to its child, which is vtdiag.
-		for _, child := range (&testtarget.Process{PID: b.cmd.Process.Pid}).Children(t) {
+		for _, child := range testtarget.Children(t, b.cmd.Process.Pid) {
 			check(t, unix.Kill(child, unix.SIGTERM))
 		}
 		if trace := b.wait(t); strings.Contains(trace, "flight recording") {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestTextOpensWithFindingsAndFitsOneScreen(t *testing.T) {
+	t.Parallel()
 	text := dumpText(t, start(t, "pinned", "500"))
 	firstLine, _, _ := strings.Cut(text, "\n")
 	wantPhrases(t, "the first line", firstLine, "pin-hotspot", "500", "main.readEmptyPipe")
@@ -22,6 +23,7 @@ func TestTextOpensWithFindingsAndFitsOneScreen(t *testing.T) {
 }
 
 func TestTextListsUnmountedTasksOnlyWithAll(t *testing.T) {
+	t.Parallel()
 	p := start(t, "semaphore")
 	mounted := dumpText(t, p)
 	wantPhrases(t, "the text", mounted, "No findings", "main.sleepInC", "201 other tasks", "-all")
@@ -32,6 +34,7 @@ func TestTextListsUnmountedTasksOnlyWithAll(t *testing.T) {
 }
 
 func TestHostileTextStaysText(t *testing.T) {
+	t.Parallel()
 	p := start(t, "hostile", t.TempDir())
 	for _, format := range []string{"text", "json"} {
 		t.Run(format, func(t *testing.T) {
@@ -57,6 +60,7 @@ func wantOnlyText(t *testing.T, output string) {
 }
 
 func TestOutputFileIsPrivate(t *testing.T) {
+	t.Parallel()
 	p := start(t, "pinned", "1")
 	dir := t.TempDir()
 	path := filepath.Join(dir, "dump.json")
@@ -71,6 +75,7 @@ func TestOutputFileIsPrivate(t *testing.T) {
 }
 
 func TestFlagsMayPrecedeThePID(t *testing.T) {
+	t.Parallel()
 	p := start(t, "pinned", "1")
 	d := decode(t, run(t, vtdiag(t, "dump", "--all", "--format=json", pid(p))).output(t))
 	wantEqual(t, "listed tasks", len(d.Tasks), 2)

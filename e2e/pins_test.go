@@ -5,89 +5,13 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
-
-var periodicSites = map[events.Reason]string{
-	events.Cgo: "main.sleepInC", events.Syscall: "main.sleepInKernel", events.Locked: "main.sleepLocked",
-}
-
-// periodicMiss says how events differ from 40 pins of 50 ms for each reason.
-func periodicMiss(t *testing.T, all []events.Event) string {
-	t.Helper()
-	for reason, site := range periodicSites {
-		var begun int
-		var lengths []time.Duration
-		for _, e := range all {
-			switch {
-			case e.Reason != reason || e.Site.Function != site:
-			case e.Ongoing:
-				begun++
-			default:
-				lengths = append(lengths, e.Duration)
-			}
-		}
-		if begun > 40 || len(lengths) > begun {
-			t.Fatalf("%s: %d pins began and %d ended, of 40", reason, begun, len(lengths))
-		}
-		if len(lengths) < 40 {
-			return fmt.Sprintf("%s: %d pins", reason, len(lengths))
-		}
-		slices.Sort(lengths)
-		if median := lengths[20]; (median - 50*time.Millisecond).Abs() > 5*time.Millisecond {
-			return fmt.Sprintf("%s: median %v", reason, median)
-		}
-	}
-	return ""
-}
-
-// wantPeriodic allows a few runs, since a poller that other tests starve of CPU misses pins.
-func wantPeriodic(t *testing.T, watch watcher, args ...string) {
-	t.Helper()
-	var misses []string
-	for range 4 {
-		p, seen := watch(t, args...)
-		p.Wait(t)
-		miss := periodicMiss(t, seen())
-		if miss == "" {
-			return
-		}
-		misses = append(misses, miss)
-	}
-	t.Errorf("every run missed: %q", misses)
-}
-
-func TestEachPeriodicPinCountsOnce(t *testing.T) {
-	forEachWatcher(t, func(t *testing.T, watch watcher) { wantPeriodic(t, watch, "periodic") })
-}
-
-func TestPinsAreSeenOnThreadsThatWereLongQuiet(t *testing.T) {
-	t.Parallel()
-	wantPeriodic(t, fromOutside(testtarget.Options{}), "after-crowd")
-}
-
-func TestWhatIsNoPinIsNotReported(t *testing.T) {
-	forEachWatcher(t, func(t *testing.T, watch watcher) {
-		for _, args := range [][]string{{"short"}, {"-noise", "short"}, {"-noise", "foreign"}, {"compute"}, {"residue"}} {
-			p, seen := watch(t, args...)
-			since := time.Now() // an agent also sees the pins that set residue up
-			time.Sleep(400 * time.Millisecond)
-			p.Stop(t)
-			for _, e := range seen() {
-				if e.Ongoing && e.Time.After(since) {
-					t.Errorf("%q: %+v", args, e)
-				}
-			}
-		}
-	})
-}
 
 func wantMixed(t *testing.T, seen func() []events.Event) {
 	t.Helper()
@@ -102,6 +26,7 @@ func wantMixed(t *testing.T, seen func() []events.Event) {
 }
 
 func TestOngoingPinsAreReportedAtOnce(t *testing.T) {
+	t.Parallel()
 	forEachWatcher(t, func(t *testing.T, watch watcher) {
 		_, seen := watch(t, "mixed")
 		wantMixed(t, seen)
@@ -109,6 +34,7 @@ func TestOngoingPinsAreReportedAtOnce(t *testing.T) {
 }
 
 func TestASandboxedAgentPollsTracebacksAndSaysSoOnce(t *testing.T) {
+	t.Parallel()
 	p, seen := inProcess(testtarget.Options{})(t, "-sandbox", "-trace-pinned=short", "mixed")
 	wantMixed(t, seen)
 	stderr := p.Stop(t)
@@ -117,6 +43,7 @@ func TestASandboxedAgentPollsTracebacksAndSaysSoOnce(t *testing.T) {
 }
 
 func TestALeakGivesThreadGrowth(t *testing.T) {
+	t.Parallel()
 	for _, toolchain := range testtarget.Toolchains(t) {
 		t.Run(toolchain.Version, func(t *testing.T) {
 			t.Parallel()
@@ -130,6 +57,7 @@ func TestALeakGivesThreadGrowth(t *testing.T) {
 }
 
 func TestTheTracePrintsASiteOnceAndRanksThemAtExit(t *testing.T) {
+	t.Parallel()
 	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "mixed")
 	b := inBackground(t, vtdiag(t, "pins", pid(p), "-trace-pinned=full", "-ignore", `sleepLocked$`))
 	b.await(t, "pinned (cgo) for at least")
@@ -143,6 +71,7 @@ func TestTheTracePrintsASiteOnceAndRanksThemAtExit(t *testing.T) {
 }
 
 func TestHostileTextStaysTextInTheTrace(t *testing.T) {
+	t.Parallel()
 	p := start(t, "hostile", t.TempDir())
 	for _, format := range []string{"text", "json"} {
 		b := inBackground(t, vtdiag(t, "pins", pid(p), "-trace-pinned=full", "-format", format))
@@ -152,6 +81,7 @@ func TestHostileTextStaysTextInTheTrace(t *testing.T) {
 }
 
 func TestTheWatchFollowsExec(t *testing.T) {
+	t.Parallel()
 	binary := testtarget.Build(t, testtarget.Options{})
 	for name, c := range map[string]struct {
 		next []string
@@ -173,6 +103,7 @@ func TestTheWatchFollowsExec(t *testing.T) {
 }
 
 func TestPinsFailsInOneLine(t *testing.T) {
+	t.Parallel()
 	run(t, vtdiag(t, "pins", noSuchPID)).wantError(t, statusFailed, "no such process")
 	run(t, vtdiag(t, "pins", noSuchPID, "-trace-pinned=loud")).wantError(t, statusUsage, "short or full")
 	run(t, vtdiag(t, "pins", noSuchPID, "-threshold=20")).wantError(t, statusUsage, "1ms or more")

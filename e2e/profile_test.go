@@ -87,42 +87,39 @@ func TestProfileDividesTimeAsTheProgramMeasuresIt(t *testing.T) {
 			} else if !maySampleRunningTasks(t) {
 				testtarget.Skip(t, "perf_event_open may be denied")
 			}
-			// The tests of other packages may still load it, so a few runs are allowed.
-			var misses []float64
-			for range 3 {
-				miss := splitMiss(t, way.says, way.flags...)
-				if miss <= way.tolerance {
-					return
-				}
-				misses = append(misses, miss)
-			}
-			t.Errorf("the shares were off by %.3f, want at most %g", misses, way.tolerance)
+			wantSplit(t, way.says, way.tolerance, way.flags...)
 		})
 	}
 }
 
-// splitMiss profiles that scenario, and returns how far the worst of its three
-// shares is from the program's own measure.
-func splitMiss(t *testing.T, says string, flags ...string) (miss float64) {
+// wantSplit profiles that scenario, and compares its three shares with the program's record of the same time.
+func wantSplit(t *testing.T, says string, tolerance float64, flags ...string) {
 	t.Helper()
-	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Flags: []string{"-ldflags=-s -w"}}), "split")
-	before := len(p.ThreadStates(t))
+	record := recordPath(t)
+	stripped := testtarget.Build(t, testtarget.Options{Flags: []string{"-ldflags=-s -w"}})
+	p := testtarget.Start(t, stripped, "split", record)
+	before, measureCPUWait := len(p.ThreadStates(t)), testtarget.MeasureCPUWait(t, p.PID)
 	got, summary := takeProfile(t, p, append(flags, "-duration", "20s", "-idle")...)
-	after := len(p.ThreadStates(t))
+	after, cpuWait := len(p.ThreadStates(t)), measureCPUWait()
+	p.Stop(t)
 	wantPhrases(t, "the summary", summary, says, "main.sleepInC")
 	wantNear(t, "the pin from before", threadsIn(got, `state:\[syscall\]\] read;.*main.readEmptyPipe`), 1, 0.001)
 	wantNear(t, "all threads", threadsIn(got, ""), float64(before+after)/2, float64(after-before)/2+0.01*float64(after))
-	if threadsIn(got, `state:\[cgo\]\] \w*nanosleep;`) < 0.4 {
+
+	from, length := time.Unix(0, got.TimeNanos), time.Duration(got.DurationNanos)
+	recorded, shares := readCalls(t, record), map[string]float64{}
+	wantEqual(t, "functions that were called", len(recorded), 3)
+	for function, calls := range recorded {
+		for _, call := range calls {
+			shares[function] += call.within(from, from.Add(length)).Seconds() / length.Seconds()
+		}
+		// A task that waits for its next carrier to get a CPU is in the record, but in no profile of carriers.
+		allowed := tolerance + cpuWait.Seconds()/length.Seconds()
+		wantNear(t, "the share of "+function, threadsIn(got, function+";"), shares[function], allowed)
+	}
+	if threadsIn(got, `state:\[cgo\]\] \w*nanosleep;`) < shares["main.sleepInC"]/2 {
 		t.Errorf("the C function is not the leaf:\n%s", got)
 	}
-
-	var spent [3]float64
-	_, err := fmt.Sscan(p.Stop(t), &spent[0], &spent[1], &spent[2])
-	check(t, err)
-	for i, function := range []string{"main.sleepInC;", "main.burn;", "main.sleepInKernel;"} {
-		miss = max(miss, math.Abs(threadsIn(got, function)-spent[i]/(spent[0]+spent[1]+spent[2])))
-	}
-	return miss
 }
 
 func TestProbeReadsEachGoVersion(t *testing.T) {
@@ -133,7 +130,9 @@ func TestProbeReadsEachGoVersion(t *testing.T) {
 		got, summary := takeProfile(t, p, "-duration", "500ms")
 		p.Stop(t)
 		wantPhrases(t, toolchain.Version, summary, withProbe)
-		for pattern, want := range map[string]float64{`state:\[cgo\] tenant:\[acme\]`: 3, `state:\[syscall\]`: 2, `state:\[locked\]`: 1, `state:\[idle\]`: 0} {
+		for pattern, want := range map[string]float64{
+			`state:\[cgo\] tenant:\[acme\]`: 3, `state:\[syscall\]`: 2, `state:\[locked\]`: 1, `state:\[idle\]`: 0,
+		} {
 			wantNear(t, toolchain.Version+" "+pattern, threadsIn(got, pattern), want, 0.02)
 		}
 		if threadsIn(got, `running-go.*main.burn`) == 0 {
@@ -158,19 +157,46 @@ func TestProbeKeepsDeepStacksAndMarksCutOnes(t *testing.T) {
 	wantNear(t, "the cut stack", threadsIn(got, `readEmptyPipe;(main.descend;){128,}\[truncated\];$`), 1, 0.01)
 }
 
-// loadedPrograms returns the ids of the BPF programs that a command holds.
-func loadedPrograms(t *testing.T, b background) (ids []ebpf.ProgramID) {
+// inDescriptors returns the first group of a pattern, for each descriptor of a command whose fdinfo matches it.
+func inDescriptors(t *testing.T, b background, pattern string) (numbers []int) {
 	t.Helper()
 	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", b.cmd.Process.Pid))
 	check(t, err)
+	re := regexp.MustCompile(pattern)
 	for _, file := range files {
-		info, _ := os.ReadFile(file) // it may just have been closed
-		if match := regexp.MustCompile(`(?s)link_type:.*prog_id:\s+(\d+)|prog_type:\s+7\n.*prog_id:\s+(\d+)`).FindSubmatch(info); match != nil {
-			id, _ := strconv.Atoi(string(slices.Concat(match[1:]...)))
-			ids = append(ids, ebpf.ProgramID(id))
+		info, _ := os.ReadFile(file) // It may just have been closed.
+		if match := re.FindSubmatch(info); match != nil {
+			number, err := strconv.Atoi(string(match[1]))
+			check(t, err)
+			numbers = append(numbers, number)
 		}
 	}
+	return numbers
+}
+
+// loadedPrograms returns the ids of the BPF programs that a command has attached.
+func loadedPrograms(t *testing.T, b background) (ids []ebpf.ProgramID) {
+	t.Helper()
+	for _, id := range inDescriptors(t, b, `(?s)(?:link_type:|prog_type:\s+7\n).*prog_id:\s+(\d+)`) {
+		ids = append(ids, ebpf.ProgramID(id))
+	}
 	return ids
+}
+
+// awaitSamples returns once a profiler has looked at its target a few times. It prints nothing before
+// its end, but it sets a timer after each look, and so the time left on that timer rises.
+func awaitSamples(t *testing.T, profiler background) {
+	t.Helper()
+	looks, lastLeft := 0, 0
+	testtarget.Await(t, "the profiler's samples", func() bool {
+		for _, left := range inDescriptors(t, profiler, `it_value: \(0, (\d+)\)`) {
+			if left > lastLeft {
+				looks++
+			}
+			lastLeft = left
+		}
+		return looks >= 5
+	})
 }
 
 func TestAProfileThatEndsEarly(t *testing.T) {
@@ -183,7 +209,7 @@ func TestAProfileThatEndsEarly(t *testing.T) {
 			programs = loadedPrograms(t, b)
 			return len(programs) == 2
 		})
-		time.Sleep(time.Second) // for samples, of which nothing shows before the end
+		awaitSamples(t, b)
 		return b, file, programs
 	}
 	p := start(t, "pinned", "1")
@@ -225,7 +251,8 @@ func TestProfileWithoutPrivilegeSaysWhatItUsed(t *testing.T) {
 func TestProfileRefusesABadOutputAtOnce(t *testing.T) {
 	t.Parallel()
 	p := start(t, "idle")
-	run(t, vtdiag(t, "profile", pid(p), "-duration", "1h", "-o", "/missing/wall.html")).wantError(t, statusFailed, "cannot write")
+	got := run(t, vtdiag(t, "profile", pid(p), "-duration", "1h", "-o", "/missing/wall.html"))
+	got.wantError(t, statusFailed, "cannot write")
 	run(t, vtdiag(t, "profile", pid(p), "-o", "wall.svg")).wantError(t, statusUsage, ".pb.gz, .html or .folded")
 }
 

@@ -15,6 +15,7 @@ import (
 // ps sees every process, so it runs in a pid namespace that has only the
 // target, its ten children that are not Go, and vtdiag itself.
 func TestPsListsOnlyOtherGoProcesses(t *testing.T) {
+	t.Parallel()
 	binary := copyBinary(t, testtarget.Build(t, testtarget.Options{}))
 	hostileName := filepath.Join(filepath.Dir(binary), "evil\x1b[2J\nforged")
 	check(t, os.Rename(binary, hostileName))

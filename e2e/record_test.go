@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -22,27 +23,34 @@ func printed(t *testing.T, file string, flags ...string) []events.Event {
 	return decodeEvents(t, run(t, vtdiag(t, append([]string{"print", file, "-format", "json"}, flags...)...)).stdout)
 }
 
-// recordPeriodic returns a recording of that scenario, and its number of pins. It
-// allows a few runs, since a poller that other tests starve of CPU misses some.
-func recordPeriodic(t *testing.T) (file string, pins int) {
+// recordRounds returns a recording of the scenario "rounds", with the time that the scenario
+// says it spent in C, and how far a busy machine may have put the recording off that.
+func recordRounds(t *testing.T, rounds int) (file string, inC, cpuWait time.Duration) {
 	t.Helper()
-	testtarget.CLI(t) // which must not be built once the pins have begun
-	for try := 0; try < 4 && pins < 110; try++ {
-		file = filepath.Join(t.TempDir(), "periodic.jfr")
-		p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "periodic")
-		said := run(t, vtdiag(t, "record", pid(p), "-o", file)).output(t)
-		pins = len(printed(t, file))
-		wantPhrases(t, "the output", said, fmt.Sprintf("Recorded %d events", pins))
+	file, record := filepath.Join(t.TempDir(), "rounds.jfr"), recordPath(t)
+	p := start(t, "rounds", strconv.Itoa(rounds), record)
+	recorder := inBackground(t, vtdiag(t, "record", pid(p), "-o", file))
+	measureCPUWait := testtarget.MeasureCPUWait(t, p.PID, recorder.cmd.Process.Pid)
+	seen := func() []events.Event { return printed(t, file) }
+	pinAsControl(t, p, seen)
+	goSites.play(t, p, rounds, func(site string) int { return countPins(seen(), site) })
+	goSites.awaitEnds(t, rounds, seen)
+	cpuWait = measureCPUWait()
+	p.Stop(t)
+	wantPhrases(t, "the output", recorder.wait(t), fmt.Sprintf("Recorded %d events", 3*rounds+1))
+	for _, call := range readCalls(t, record)[goSites[events.Cgo]] {
+		inC += call.took()
 	}
-	if pins < 110 || pins > 120 {
-		t.Errorf("got %d pins, want 120", pins)
-	}
-	return file, pins
+	return file, inC, cpuWait
 }
 
 func TestJavasToolsCountEachPinOfAGoRecordingOnce(t *testing.T) {
-	file, pins := recordPeriodic(t)
 	t.Parallel()
+	const rounds = 3
+	const pins = 3*rounds + 1 // One is the control.
+	file, inC, cpuWait := recordRounds(t, rounds)
+	wantEqual(t, "pins", len(printed(t, file, "-events", "pinned")), pins)
+	wantEqual(t, "starts and ends", len(printed(t, file, "-events", "start,jdk.VirtualThreadEnd")), 0)
 
 	for _, jdk := range testtarget.JDKs(t) {
 		wantEqual(t, "jfr print", jfrCounts(t, jdk, file), map[string]int{"jdk.VirtualThreadPinned": pins})
@@ -55,16 +63,19 @@ func TestJavasToolsCountEachPinOfAGoRecordingOnce(t *testing.T) {
 			return n
 		}
 		wantEqual(t, "jfr summary", sum(`VirtualThreadPinned +(\d+)`, "summary", file), pins)
-		wantEqual(t, "jfr view", sum(`main.sleep\w+\(\) +(\d+)`, "view", "pinned-threads", file), pins)
+		wantEqual(t, "jfr view", sum(`main.\w+\(\) +(\d+)`, "view", "pinned-threads", file), pins)
 		wantEqual(t, "the other kinds", jfrCounts(t, jdk, "../events/jfr/testdata/v1.jfr"), map[string]int{
-			"jdk.VirtualThreadStart": 1, "jdk.VirtualThreadEnd": 1, "jdk.VirtualThreadPinned": 2, "jdk.VirtualThreadSubmitFailed": 1,
+			"jdk.VirtualThreadStart": 1, "jdk.VirtualThreadEnd": 1,
+			"jdk.VirtualThreadPinned": 2, "jdk.VirtualThreadSubmitFailed": 1,
 		})
 	}
 
 	profile := filepath.Join(t.TempDir(), "pins.pb.gz")
-	wantPhrases(t, "the summary", run(t, vtdiag(t, "print", file, "-o", profile)).output(t), fmt.Sprintf("%d pins at 3 sites", pins))
-	wantNear(t, "threads in C", threadsIn(parseProfile(t, readFile(t, profile)), `state:\[cgo\].*main.sleepInC`), 1, 0.2)
-	wantEqual(t, "starts", len(printed(t, file, "-events", "start,jdk.VirtualThreadEnd")), 0)
+	summary := run(t, vtdiag(t, "print", file, "-o", profile)).output(t)
+	wantPhrases(t, "the summary", summary, fmt.Sprintf("%d pins at 4 sites", pins))
+	got := parseProfile(t, readFile(t, profile))
+	secondsInC := threadsIn(got, `state:\[cgo\].*main.waitInC`) * time.Duration(got.DurationNanos).Seconds()
+	wantNear(t, "seconds in C", secondsInC, inC.Seconds(), (rounds*defaultThreshold + 2*cpuWait).Seconds())
 }
 
 func TestAnAgentsRecordingSurvivesAKillAndARestart(t *testing.T) {
@@ -77,7 +88,8 @@ func TestAnAgentsRecordingSurvivesAKillAndARestart(t *testing.T) {
 		check(t, err)
 		check(t, process.Kill())
 		p.Wait(t)
-		wantPhrases(t, "the text", run(t, vtdiag(t, "print", name, "-stacks")).output(t), "still pinned (syscall)", `"query"`, "> main.readEmptyPipe")
+		text := run(t, vtdiag(t, "print", name, "-stacks")).output(t)
+		wantPhrases(t, "the text", text, "still pinned (syscall)", `"query"`, "> main.readEmptyPipe")
 	}
 }
 
@@ -89,7 +101,9 @@ func TestRecordKeepsAnExistingFile(t *testing.T) {
 	run(t, vtdiag(t, "record", "2147483647", "-o", file, "-overwrite")).wantError(t, statusFailed, "no such process")
 	wantEqual(t, "the file", readFile(t, file), "precious")
 
-	run(t, vtdiag(t, "record", pid(p), "-o", file, "-overwrite", "-duration", "1s")).output(t)
+	recorder := inBackground(t, vtdiag(t, "record", pid(p), "-o", file, "-overwrite"))
+	testtarget.Await(t, "the pins", func() bool { return len(printed(t, file)) >= 2 })
+	recorder.interrupt(t)
 	if pins := printed(t, file); len(pins) != 2 || !pins[0].Ongoing || !pins[0].AtLeast {
 		t.Errorf("got %+v, want two pins that go on", pins)
 	}
@@ -97,18 +111,23 @@ func TestRecordKeepsAnExistingFile(t *testing.T) {
 
 func TestAFullDiskLeavesARecordingReadable(t *testing.T) {
 	t.Parallel()
-	const script = `mount -t tmpfs -o size=8k none "$1" && { sleep 5 | "$2" periodic >/dev/null & sleep 0.5; } &&
-		! "$3" record $! -o "$1/a.jfr" && "$3" print "$1/a.jfr" -summary`
-	got := run(t, isolated(t, "sh", "-c", script, "sh", t.TempDir(), testtarget.Build(t, testtarget.Options{}), testtarget.CLI(t)))
-	wantEqual(t, "status", got.status, 0)
-	wantPhrases(t, "the error", got.stderr, "no space left")
-	wantPhrases(t, "the summary", got.stdout, "at 3 sites")
+	const script = `mount -t tmpfs -o size=8k none "$1" && exec "$2" periodic`
+	dir := t.TempDir()
+	p := testtarget.StartUnder(t, isolated(t, "sh", "-c", script, "sh", dir, testtarget.Build(t, testtarget.Options{})))
+	file := filepath.Join(dir, "a.jfr")
+	recorded := run(t, beside(t, p, testtarget.CLI(t), "record", "1", "-o", file))
+	wantEqual(t, "the status of record", recorded.status, statusFailed)
+	wantPhrases(t, "the error", recorded.stderr, "no space left")
+	summary := run(t, beside(t, p, testtarget.CLI(t), "print", file, "-summary"))
+	wantEqual(t, "the status of print", summary.status, 0)
+	wantPhrases(t, "the summary", summary.stdout, "at 3 sites")
 }
 
 func TestPrintReadsWhatACrashedJVMLeft(t *testing.T) {
 	forEachJDK(t, func(t *testing.T, jdk testtarget.JDK) {
 		dir := t.TempDir()
-		p := jdk.Start(t, []string{"-XX:StartFlightRecording", "-XX:FlightRecorderOptions=repository=" + dir, "-XX:-UsePerfData"}, "rejected")
+		options := []string{"-XX:StartFlightRecording", "-XX:FlightRecorderOptions=repository=" + dir, "-XX:-UsePerfData"}
+		p := jdk.Start(t, options, "rejected")
 		p.Step(t)
 		chunks, err := filepath.Glob(dir + "/*/*.jfr")
 		if err != nil || len(chunks) != 1 {
@@ -163,7 +182,8 @@ func jfrCounts(t *testing.T, jdk testtarget.JDK, file string) map[string]int {
 	var printed struct {
 		Recording struct{ Events []struct{ Type string } }
 	}
-	check(t, json.Unmarshal([]byte(run(t, command(t, jdk.Tool("jfr"), "print", "--json", "--events", "jdk.VirtualThread*", file)).output(t)), &printed))
+	text := run(t, command(t, jdk.Tool("jfr"), "print", "--json", "--events", "jdk.VirtualThread*", file)).output(t)
+	check(t, json.Unmarshal([]byte(text), &printed))
 	counts := map[string]int{}
 	for _, e := range printed.Recording.Events {
 		counts[e.Type]++

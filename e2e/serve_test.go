@@ -114,7 +114,7 @@ func TestServeAllFindsNewProcessesThatMatch(t *testing.T) {
 	check(t, os.Rename(binary, hostileName))
 	first := testtarget.StartUnder(t, isolated(t, hostileName, "idle"))
 	s := awaitServer(t, beside(t, first, testtarget.CLI(t), "serve", "-listen", "127.0.0.1:0", "-all", "-match", "pinned"))
-	// The shell is seen first, and becomes the target later.
+	// The shell lasts for more than a scan of the machine, so it is seen before it becomes the target.
 	testtarget.StartUnder(t, beside(t, first, "sh", "-c", `sleep 2.5; exec "$0" pinned 2`, binary+"-link"))
 
 	scrape := s.awaitMetric(t, `vtdiag_pinned_tasks{pid="\d+",process="a.*xff<b>~.*} 2`)
@@ -159,16 +159,18 @@ func TestDumpsGoOnlyToLocalOrAuthenticatedClients(t *testing.T) {
 // secureConfig returns a web config with TLS and a user whose password is "sesame", and a client that trusts it.
 func secureConfig(t *testing.T) (path string, client *http.Client) {
 	t.Helper()
-	lender := httptest.NewTLSServer(nil) // of a certificate for loopback
-	lender.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	// This server is made only for its certificate, which is valid for loopback.
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
 	check(t, err)
 	path = filepath.Join(t.TempDir(), "web.yml")
-	check(t, os.WriteFile(path, fmt.Appendf(nil, "tls_server_config: {cert: %q, key: %q}\nbasic_auth_users: {oncall: %q}\n",
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
+	config := fmt.Appendf(nil, "tls_server_config: {cert: %q, key: %q}\nbasic_auth_users: {oncall: %q}\n",
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-		"$2a$04$JqD/uaN/2hAnNjXakX4cdeW4QnFevPrIzn64V2H89N68pMSTmSrYq"), 0o600))
-	return path, lender.Client()
+		"$2a$04$JqD/uaN/2hAnNjXakX4cdeW4QnFevPrIzn64V2H89N68pMSTmSrYq")
+	check(t, os.WriteFile(path, config, 0o600))
+	return path, server.Client()
 }
 
 func TestAFloodOfDumpRequestsIsShed(t *testing.T) {

@@ -46,11 +46,12 @@ func dumpAndCompare(t *testing.T, opts testtarget.Options, scenario string) *dum
 	truth := p.Goroutines(t)
 	wantEqual(t, "listed tasks", len(d.Tasks), len(truth))
 	wantEqual(t, "summary.tasks", d.Summary.Tasks, len(truth))
-	wantAsTheRuntimeSays(t, d, truth[1:]) // the main goroutine has moved, to answer
+	wantAsTheRuntimeSays(t, d, truth[1:]) // The main goroutine has moved, in order to answer.
 	return d
 }
 
 func TestStacksEqualTheRuntimes(t *testing.T) {
+	t.Parallel()
 	forEachBuild(t, func(t *testing.T, opts testtarget.Options) {
 		d := dumpAndCompare(t, opts, "stacks")
 
@@ -65,6 +66,7 @@ func TestStacksEqualTheRuntimes(t *testing.T) {
 }
 
 func TestCallbacksFromC(t *testing.T) {
+	t.Parallel()
 	forEachVersion(t, func(t *testing.T, opts testtarget.Options) {
 		d := dumpAndCompare(t, opts, "callback")
 		wantPins(t, d, pins{"locked parkInCallback": 2})
@@ -76,6 +78,7 @@ func TestCallbacksFromC(t *testing.T) {
 var churnChain = regexp.MustCompile(`^churnTask( hopA hopB hopC)*( hopA( hopB)?| churnLeaf)?$`)
 
 func TestStacksUnderChurn(t *testing.T) {
+	t.Parallel()
 	forEachVersion(t, func(t *testing.T, opts testtarget.Options) {
 		p := testtarget.Start(t, testtarget.Build(t, opts), "churn")
 		stable := slices.DeleteFunc(p.Goroutines(t)[1:], func(g testtarget.Goroutine) bool {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"go/version"
 	"os"
 	"os/exec"
@@ -43,6 +44,12 @@ func (b background) await(t *testing.T, phrase string) {
 	testtarget.Await(t, phrase, func() bool { return strings.Contains(readFile(t, b.log), phrase) })
 }
 
+// events returns the events that the command has printed so far, as JSON.
+func (b background) events(t *testing.T) []events.Event {
+	t.Helper()
+	return decodeEvents(t, readFile(t, b.log))
+}
+
 // wait returns the output of a command that must succeed.
 func (b background) wait(t *testing.T) string {
 	t.Helper()
@@ -77,11 +84,24 @@ type watcher func(t *testing.T, args ...string) (*testtarget.Process, func() []e
 
 func fromOutside(opts testtarget.Options) watcher {
 	return func(t *testing.T, args ...string) (*testtarget.Process, func() []events.Event) {
-		testtarget.CLI(t) // which must not be built once the scenario has begun
 		p := testtarget.Start(t, testtarget.Build(t, opts), args...)
 		b := inBackground(t, vtdiag(t, "pins", pid(p), "-format", "json"))
-		return p, func() []events.Event { return decodeEvents(t, readFile(t, b.log)) }
+		return p, func() []events.Event { return b.events(t) }
 	}
+}
+
+// watchingProcesses returns the pid of p, and those of the running commands that this
+// program has started to watch it. With an agent in p there are none of those.
+func watchingProcesses(t *testing.T, p *testtarget.Process) []int {
+	t.Helper()
+	pids := []int{p.PID}
+	for _, child := range testtarget.Children(t, os.Getpid()) {
+		arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", child)) // Another test's child may just have ended.
+		if strings.Contains(string(arguments), "\x00pins\x00"+pid(p)+"\x00") {
+			pids = append(pids, child)
+		}
+	}
+	return pids
 }
 
 func inProcess(opts testtarget.Options) watcher {

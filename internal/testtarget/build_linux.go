@@ -30,7 +30,8 @@ type Options struct {
 // file, so a test that wants to change or delete it makes a copy.
 func Build(t testing.TB, opts Options) string {
 	t.Helper()
-	if path, ok := prebuilt(t, fmt.Sprintf("target %s %s cgo=%t agent=%t", opts.Toolchain.label(), opts.Flags, !opts.NoCgo, opts.Agent)); ok {
+	name := fmt.Sprintf("target %s %s cgo=%t agent=%t", opts.Toolchain.label(), opts.Flags, !opts.NoCgo, opts.Agent)
+	if path, ok := prebuilt(t, name); ok {
 		return path
 	}
 	key := fmt.Sprintf("%q %q %t %t", opts.Toolchain.Root, opts.Flags, opts.NoCgo, opts.Agent)

@@ -9,7 +9,7 @@ import (
 // Get returns the body at url, and fails the test unless the status is 200.
 func Get(t testing.TB, url string) []byte {
 	t.Helper()
-	client := http.Client{Timeout: patience}
+	client := http.Client{Timeout: waitLimit}
 	response, err := client.Get(url)
 	check(t, err)
 	defer response.Body.Close()

@@ -14,9 +14,9 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// patience bounds every wait. It only turns a hang into a failure, so it is
+// waitLimit bounds every wait. It only turns a hang into a failure, so it is
 // long enough for a busy machine.
-const patience = time.Minute
+const waitLimit = time.Minute
 
 // A Process is a target that has set up its scenario.
 type Process struct {
@@ -73,7 +73,7 @@ func start(t testing.TB, cmd *exec.Cmd) *Process {
 	check(t, stdoutWriter.Close())
 
 	line := p.readLine(t)
-	for strings.HasPrefix(line, "[") { // a JVM's log
+	for strings.HasPrefix(line, "[") { // Such a line is from a JVM's log.
 		line = p.readLine(t)
 	}
 	details, ok := strings.CutPrefix(line, "ready")
@@ -108,11 +108,17 @@ func (p *Process) Detail(t testing.TB, key string) string {
 // Children returns the pids of the target's children.
 func (p *Process) Children(t testing.TB) []int {
 	t.Helper()
-	procs, err := procfs.AllProcs() // not every kernel has /proc/PID/task/TID/children
+	return Children(t, p.PID)
+}
+
+// Children returns the pids of the children of any process.
+func Children(t testing.TB, parent int) []int {
+	t.Helper()
+	procs, err := procfs.AllProcs() // Not every kernel has /proc/PID/task/TID/children.
 	check(t, err)
 	var children []int
 	for _, proc := range procs {
-		if stat, err := proc.Stat(); err == nil && stat.PPID == p.PID {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == parent {
 			children = append(children, proc.PID)
 		}
 	}
@@ -137,7 +143,7 @@ func (p *Process) ThreadStates(t testing.TB) string {
 	check(t, err)
 	var states strings.Builder
 	for _, thread := range threads {
-		if stat, err := thread.Stat(); err == nil { // else the thread has just ended
+		if stat, err := thread.Stat(); err == nil { // Otherwise the thread has just ended.
 			states.WriteString(stat.State)
 		}
 	}
@@ -147,7 +153,7 @@ func (p *Process) ThreadStates(t testing.TB) string {
 // Wait waits for a scenario that ends by itself.
 func (p *Process) Wait(t testing.TB) (status int, stderr string) {
 	t.Helper()
-	timeout := time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() })
+	timeout := time.AfterFunc(waitLimit, func() { _ = p.cmd.Process.Kill() })
 	err := p.cmd.Wait()
 	if !timeout.Stop() || p.cmd.ProcessState == nil {
 		t.Fatalf("%v did not end: %v", p.cmd, err)
@@ -157,7 +163,7 @@ func (p *Process) Wait(t testing.TB) (status int, stderr string) {
 
 func (p *Process) readLine(t testing.TB) string {
 	t.Helper()
-	check(t, p.stdout.SetReadDeadline(time.Now().Add(patience)))
+	check(t, p.stdout.SetReadDeadline(time.Now().Add(waitLimit)))
 	if !p.lines.Scan() {
 		t.Fatalf("%v stopped printing (read error: %v); stderr:\n%s", p.cmd, p.lines.Err(), p.readStderr(t))
 	}
@@ -171,13 +177,16 @@ func (p *Process) readStderr(t testing.TB) string {
 	return string(text)
 }
 
-// Await polls for a condition that offers nothing to block on.
+// Await polls for a condition that offers nothing to block on. It asks less often
+// as the wait gets longer, which leaves the CPU to what it waits for.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !done(); {
+		waited := time.Since(began)
+		if waited > waitLimit {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(min(time.Millisecond+waited/10, 100*time.Millisecond))
 	}
 }
 
@@ -188,10 +197,25 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// Step has a Java target run its scenario's step, and waits for the end of that.
+// Step has the target run its scenario's next step, and waits for the end of that.
 func (p *Process) Step(t testing.TB) {
 	t.Helper()
-	_, err := io.WriteString(p.stdin, "\n")
+	p.command(t, "")
+}
+
+// ControlSite is where [Process.PinControl] pins a task.
+const ControlSite = "main.control"
+
+// PinControl has a Go target start one more task that stays pinned at [ControlSite]. A test
+// that expects a watch to report nothing else shows with it that the watch works.
+func (p *Process) PinControl(t testing.TB) {
+	t.Helper()
+	p.command(t, "control")
+}
+
+func (p *Process) command(t testing.TB, name string) {
+	t.Helper()
+	_, err := io.WriteString(p.stdin, name+"\n")
 	check(t, err)
 	if line := p.readLine(t); line != "done" {
 		t.Fatalf("%v printed %q, want done", p.cmd, line)

@@ -82,7 +82,7 @@ class Incidents {
   /** Has "hog" compute on the only carrier, and 50 tasks that have not started. */
   static void hog() throws InterruptedException {
     begin(1);
-    Target.await(Target.spawn("hog", Target::burn), "burn");
+    Target.awaitCall(Target.spawn("hog", Target::burn), "burn");
     flood(50, 0, () -> {});
   }
 

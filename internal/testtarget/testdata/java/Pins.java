@@ -21,7 +21,7 @@ class Pins {
   private static final MethodHandle usleep =
       cFunction("usleep", FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.JAVA_INT));
 
-  private static MethodHandle cFunction(String name, FunctionDescriptor type) {
+  static MethodHandle cFunction(String name, FunctionDescriptor type) {
     return linker.downcallHandle(linker.defaultLookup().find(name).orElseThrow(), type);
   }
 
@@ -37,9 +37,14 @@ class Pins {
     }
   }
 
-  /** Pins as class-init. Each call initializes a class of its own. */
+  /** Pins as class-init. */
   static void sleepInInitializer(int millis) throws Exception {
-    var loader = new Loader(() -> nap(millis));
+    inInitializer(() -> nap(millis));
+  }
+
+  /** Does work while a class is initialized. Each call has a class of its own. */
+  static void inInitializer(Target.Work work) throws Exception {
+    var loader = new Loader(work);
     Class.forName(loader.define(Loader.initializer).getName(), true, loader);
   }
 

@@ -1,4 +1,6 @@
+import java.io.File;
 import java.io.FileInputStream;
+import java.io.IOException;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.ValueLayout;
@@ -37,10 +39,8 @@ public class Target {
       case "starved" -> starved();
       case "zoo" -> Zoo.setUp(args[1]);
       case "reload" -> Reload.setUp();
-      case "long-waits" -> {
-        var timed = new Timed(args[1], args[2]);
-        step = () -> timed.longWaits(Integer.parseInt(args[3]));
-      }
+      case "rounds" -> step = new Rounds(args[1], Integer.parseInt(args[2]), args[3])::step;
+      case "one-more" -> oneMore();
       case "short-waits" -> step = new Timed(args[1], args[2])::shortWaits;
       case "slow-initializer" -> Incidents.slowInitializer();
       case "slow-cache" -> Incidents.slowCache();
@@ -84,12 +84,31 @@ public class Target {
     }
   }
 
-  /** Returns once thread has got into a method, and has had the time to block there. */
-  static void await(Thread thread, String method) throws InterruptedException {
+  /** Returns once thread has got into a method. */
+  static void awaitCall(Thread thread, String method) throws InterruptedException {
     while (Arrays.stream(thread.getStackTrace()).noneMatch(f -> f.getMethodName().equals(method))) {
-      Thread.sleep(5);
+      Thread.sleep(1);
     }
-    Thread.sleep(50);
+  }
+
+  /** Returns once thread is blocked within a method, and no carrier has anything left to do. */
+  static void await(Thread thread, String method) throws InterruptedException {
+    awaitBlocked(thread, method);
+    awaitCarriersAsleep();
+  }
+
+  /** Asks the kernel, since a task counts as waiting a moment before it has blocked or left its carrier. */
+  static void awaitCarriersAsleep() throws InterruptedException {
+    while (Arrays.stream(new File("/proc/self/task").listFiles()).anyMatch(Target::isBusyCarrier)) Thread.sleep(1);
+  }
+
+  private static boolean isBusyCarrier(File thread) {
+    try (var in = new FileInputStream(new File(thread, "stat"))) {
+      String stat = new String(in.readAllBytes());
+      return stat.contains("(ForkJoinPool") && !stat.contains(") S ");
+    } catch (IOException threadHasEnded) {
+      return false;
+    }
   }
 
   /** Returns once thread waits, or is in native code, within one of the methods. */
@@ -204,8 +223,7 @@ public class Target {
         FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.JAVA_INT));
     await(spawn("caller", () -> sleepInC(sleep)), "sleepInC");
     await(spawn("reader", () -> readFifo(fifo)), "readFifo");
-    await(spawn("burner", Target::burn), "burn");
-    Thread.sleep(200);
+    awaitCall(spawn("burner", Target::burn), "burn");
   }
 
   static void holdMonitor(Object monitor, long millis) throws InterruptedException {
@@ -220,17 +238,27 @@ public class Target {
     }
   }
 
-  /** Before JDK 24, pins (monitor) two tasks in holdMonitor and one in waitOn; later none. */
+  /** Before JDK 24, pins (monitor) two tasks in holdMonitor and one in waitOn. The step pins "last". */
   static void monitors() throws InterruptedException {
     setParallelism(4);
     var monitor = new Object();
     await(spawn("holder", () -> holdMonitor(monitor, 3_600_000)), "sleep");
     await(spawn("contender", () -> holdMonitor(monitor, 0)), "holdMonitor");
     await(spawn("waiter", () -> waitOn(new Object())), "wait");
+    step = () -> Timed.pinForGood("last");
   }
 
-  /** Before JDK 24, pins (monitor) one task that waits for a monitor of a platform thread's. */
+  /** Pins the task "first", and at the step the task "last". */
+  static void oneMore() throws InterruptedException {
+    setParallelism(2);
+    Timed.pinForGood("first");
+    step = () -> Timed.pinForGood("last");
+  }
+
+  /** Before JDK 24, pins (monitor) one task that waits for a platform thread's monitor. The step pins "last". */
   static void contended() throws InterruptedException {
+    setParallelism(2);
+    step = () -> Timed.pinForGood("last");
     var monitor = new Object();
     await(Thread.ofPlatform().start(() -> uncheck(() -> holdMonitor(monitor, 3_600_000))), "sleep");
     await(spawn("contender", () -> holdMonitor(monitor, 0)), "holdMonitor");
@@ -280,6 +308,6 @@ public class Target {
     };
     spawn("request", () -> inScope(leaf, () -> inScope(leaf, leaf, leaf)));
     parked.await();
-    Thread.sleep(100);
+    awaitCarriersAsleep();
   }
 }

@@ -7,7 +7,7 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 
 /**
- * Scenarios that wait many times, and keep a record with a line "TASK KIND NANOSECONDS" for each wait.
+ * A scenario that waits many times, and keeps a record with a line "TASK KIND NANOSECONDS" for each wait.
  * The task "first" is pinned from the start, and the task "last" once the step has written the record,
  * so a watch that reports both has been there throughout.
  */
@@ -50,19 +50,12 @@ class Timed {
   }
 
   /** Runs a lane for each kind of wait, all at once. */
-  private void inLanes(Thread.Builder builder, Lane lane) throws Exception {
+  private void inLanes(Lane lane) throws Exception {
     var threads = new ArrayList<Thread>();
-    kinds.forEach((kind, wait) -> threads.add(builder.start(() -> Target.uncheck(() -> lane.run(kind, wait)))));
+    kinds.forEach((kind, wait) -> threads.add(Target.spawn(kind, () -> lane.run(kind, wait))));
     for (Thread thread : threads) thread.join();
     Files.write(recordFile, record);
     pinForGood("last");
-  }
-
-  /** Waits n times for 50 ms in each way, each time in a new task. */
-  void longWaits(int n) throws Exception {
-    inLanes(Thread.ofPlatform(), (kind, wait) -> {
-      for (int i = 0; i < n; i++) Target.spawn(kind, () -> measure(kind, wait, 50)).join();
-    });
   }
 
   /** Waits for 1 to 5 ms at a time, back to back in each way, amid frequent collections. */
@@ -86,7 +79,7 @@ class Timed {
     Thread.ofPlatform().start(() -> Target.uncheck(() -> {
       for (; ; Thread.sleep(20)) Target.makeGarbage(4);
     }));
-    inLanes(Thread.ofVirtual(), (kind, wait) -> {
+    inLanes((kind, wait) -> {
       for (int i = 0; i < 1000; i++) measure(kind, wait, 1 + i % 5);
     });
   }

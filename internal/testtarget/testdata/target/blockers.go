@@ -67,7 +67,7 @@ func readTCP(server net.Listener) {
 	conn := must(net.Dial("tcp", server.Addr().String())).(*net.TCPConn)
 	setBlocking(conn)
 	must(conn.Read(make([]byte, 1)))
-	runtime.KeepAlive(server) // its finalizer would reset the connection
+	runtime.KeepAlive(server) // Its finalizer would reset the connection.
 }
 
 func readUDP(conn *net.UDPConn) {

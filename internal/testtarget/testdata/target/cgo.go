@@ -12,6 +12,8 @@ import (
 
 func sleepInC(d time.Duration) { C.nap(C.longlong(d)) }
 
+func waitInC(fd int) { C.read_byte(C.int(fd)) }
+
 func computeInC() { C.spin() }
 
 func callThroughC() { C.call_back() }

@@ -3,8 +3,11 @@
 //	target SCENARIO [ARG...]
 //
 // It prints "ready" and the scenario's details once it is set up, and exits
-// when stdin closes. The line "stack" on stdin makes it print runtime.Stack of
-// all goroutines and then the line "end".
+// when stdin closes. Each line on stdin is a command:
+//
+//   - "stack" prints runtime.Stack of all goroutines, and then "end".
+//   - "control" starts a task that stays pinned in control, and prints "done".
+//   - An empty line runs the scenario's next step, if it has steps, and prints "done".
 //
 // It must build with Go 1.20, in which a loop's closures share its variable.
 package main
@@ -21,31 +24,33 @@ import (
 
 // A scenario sets itself up, calls ready, and returns.
 var scenarios = map[string]func(){
-	"after-crowd": afterCrowd,
-	"blockers":    blockers,
-	"brief":       brief,
-	"callback":    callback,
-	"children":    children,
-	"churn":       churn,
-	"compute":     compute,
-	"deep":        deep,
-	"exhaust":     exhaust,
-	"fifo-leak":   fifoLeak,
-	"foreign":     foreign,
-	"hostile":     hostile,
-	"idle":        func() { ready() },
-	"limit":       limit,
-	"mixed":       mixed,
-	"periodic":    periodic,
-	"pinned":      pinned,
-	"raw":         raw,
-	"replace":     replace,
-	"residue":     residue,
-	"semaphore":   semaphore,
-	"short":       short,
-	"split":       split,
-	"stacks":      stacks,
-	"wedged":      wedged,
+	"after-crowd":  afterCrowd,
+	"blockers":     blockers,
+	"brief":        brief,
+	"callback":     callback,
+	"children":     children,
+	"churn":        churn,
+	"compute":      compute,
+	"deep":         deep,
+	"exhaust":      exhaust,
+	"fifo-leak":    fifoLeak,
+	"foreign":      foreign,
+	"hostile":      hostile,
+	"idle":         func() { ready() },
+	"limit":        limit,
+	"mixed":        mixed,
+	"mixed-steady": mixedSteady,
+	"periodic":     periodic,
+	"pinned":       pinned,
+	"raw":          raw,
+	"replace":      replace,
+	"residue":      residue,
+	"rounds":       rounds,
+	"semaphore":    semaphore,
+	"short":        short,
+	"split":        split,
+	"stacks":       stacks,
+	"wedged":       wedged,
 
 	// The scenarios above start these as their children.
 	"announce-wedged": announceWedged,
@@ -57,6 +62,9 @@ var (
 	preparations = []func(){allowReaders, startNoise}
 	beforeExit   = func() {}
 )
+
+// A scenario that has steps sets this.
+var step = func() {}
 
 func main() {
 	flag.Parse()
@@ -86,8 +94,15 @@ func serveStdin() {
 	check(syscall.SetNonblock(syscall.Stdin, true))
 	lines := bufio.NewScanner(os.NewFile(uintptr(syscall.Stdin), "stdin"))
 	for lines.Scan() {
-		if lines.Text() == "stack" {
+		switch lines.Text() {
+		case "stack":
 			fmt.Printf("%send\n", allStacks())
+		case "control":
+			go control()
+			fmt.Println("done")
+		case "":
+			step()
+			fmt.Println("done")
 		}
 	}
 }

@@ -18,6 +18,12 @@ void nap(long long nanoseconds) {
 	}
 }
 
+void read_byte(int fd) {
+	char byte;
+	while (read(fd, &byte, 1) < 0 && errno == EINTR) {
+	}
+}
+
 void spin(void) {
 	for (;;) {
 		counters[1]++;

@@ -1,4 +1,5 @@
 void nap(long long nanoseconds);
+void read_byte(int fd);
 void spin(void);
 void call_back(void);
 int start_idle_thread(void);

@@ -20,8 +20,9 @@ func sleepInC(d time.Duration) {
 	}
 }
 
-func foreign()  { needCgo() }
-func compute()  { needCgo() }
-func callback() { needCgo() }
+func waitInC(int) { needCgo() }
+func foreign()    { needCgo() }
+func compute()    { needCgo() }
+func callback()   { needCgo() }
 
 func needCgo() { check(errors.New("this scenario needs cgo")) }

@@ -17,7 +17,8 @@ func startNoise() {
 	go func() {
 		var live [1 << 12]*[16]*int
 		for i := 0; ; i++ {
-			if live[i%len(live)] = new([16]*int); i%len(live) == 0 {
+			live[i%len(live)] = new([16]*int)
+			if i%len(live) == 0 {
 				runtime.GC()
 			}
 		}

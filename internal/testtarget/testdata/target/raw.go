@@ -51,8 +51,8 @@ func timesSlept(statusPath string) int {
 // pinRaw returns once a task is blocked in readRaw. It asks the kernel, since
 // to the runtime that task is running.
 func pinRaw(fd int) {
-	runtime.GOMAXPROCS(2)  // one to hold, and one for the rest
-	debug.SetGCPercent(-1) // a collection would wedge the process
+	runtime.GOMAXPROCS(2)  // One is to be held, and one is for the rest.
+	debug.SetGCPercent(-1) // A collection would wedge the process.
 	go readRaw(fd)
 	call := fmt.Sprintf("%d %#x ", syscall.SYS_READ, fd)
 	poll(func() bool {

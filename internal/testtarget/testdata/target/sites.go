@@ -31,6 +31,8 @@ func park() { <-never }
 
 func readEmptyPipe() { must(syscall.Read(emptyPipe.r, make([]byte, 1))) }
 
+func control() { must(syscall.Read(emptyPipe.r, make([]byte, 1))) }
+
 // pinOnPipe returns once n new tasks are pinned in readEmptyPipe.
 func pinOnPipe(n int) {
 	spawn(n, readEmptyPipe)

@@ -45,7 +45,7 @@ func parkEveryWay() {
 	} {
 		go f()
 	}
-	go recurse(1) // a go statement with arguments starts in a wrapper
+	go recurse(1) // A go statement with arguments starts in a wrapper.
 
 	withLabels([]string{"tenant", "acme", "route", "/pay"}, func() { go parkWithLabels() })
 	// Up to Go 1.23 labels are a map, whose first bucket holds eight.

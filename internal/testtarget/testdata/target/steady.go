@@ -10,7 +10,10 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
+	"unsafe"
 )
 
 // The scenarios of this file look the same whenever they are dumped.
@@ -19,6 +22,42 @@ import (
 // two in a system call, one locked, and one running. The 1,000 parked tasks,
 // the 20 in the network poller and the signal loop must not count.
 func mixed() {
+	blockMixed()
+	go burn(forever)
+	await(1, "runnable", "burn") // A running goroutine looks so while the world is stopped.
+	ready()
+}
+
+// mixedSteady is mixed, but its running task is in spin and never leaves its carrier, whereas the scheduler
+// takes burn off every 10 ms. The world cannot be stopped, so the command "stack" never answers.
+func mixedSteady() {
+	runtime.GOMAXPROCS(2)  // One is for spin, and one for the rest.
+	debug.SetGCPercent(-1) // A collection would wedge the process.
+	blockMixed()
+	var spinning atomic.Bool
+	go spin(&spinning)
+	for !spinning.Load() {
+		sleepInKernel(time.Millisecond) // A timer could be stuck on spin's processor.
+	}
+	ready()
+}
+
+// spin cannot be preempted: its thread blocks the signal for that, and its loop makes no call.
+func spin(spinning *atomic.Bool) {
+	const sigBlock = 0
+	signals := uint64(1) << (syscall.SIGURG - 1)
+	_, _, errno := syscall.RawSyscall6(
+		syscall.SYS_RT_SIGPROCMASK, sigBlock, uintptr(unsafe.Pointer(&signals)), 0, unsafe.Sizeof(signals), 0, 0)
+	if errno != 0 {
+		check(errno)
+	}
+	spinning.Store(true)
+	for {
+	}
+}
+
+// blockMixed sets up the tasks of mixed that do not run.
+func blockMixed() {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
 	spawn(1000, park)
 	spawn(20, acceptNothing)
@@ -30,9 +69,6 @@ func mixed() {
 	await(20, "IO wait", "acceptNothing")
 	await(3, "syscall", "sleepInC")
 	awaitBlocked()
-	go burn(forever)
-	await(1, "runnable", "burn") // as a running goroutine looks while the world is stopped
-	ready()
 }
 
 // semaphore has four pins, and 200 tasks that wait for a slot without a carrier.
@@ -76,7 +112,7 @@ func pinned() {
 
 // limit uses more than 80% of its own limit of 200 threads.
 func limit() {
-	runtime.GOMAXPROCS(2) // on a large machine the collector's workers would use up the rest
+	runtime.GOMAXPROCS(2) // On a large machine the collector's workers would use up the rest.
 	debug.SetMaxThreads(200)
 	pinOnPipe(165)
 	ready()

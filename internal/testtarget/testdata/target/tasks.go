@@ -67,7 +67,8 @@ func deadlock() {
 	go inGroup(context.Background(), "walk", func(_ context.Context, g *task.Group) {
 		for range 2 {
 			g.Go("visit", func(ctx context.Context) error {
-				if <-full; arg(1) != "nested" {
+				<-full
+				if arg(1) != "nested" {
 					g.Go("visit", calling(park))
 				}
 				inGroup(ctx, "inner", func(_ context.Context, g *task.Group) {

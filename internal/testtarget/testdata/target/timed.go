@@ -15,19 +15,63 @@ import (
 // The scenarios of this file have answers that show only over time.
 
 // pinners has a function for each of the reasons cgo, syscall and locked.
-var pinners = []func(time.Duration){sleepInC, sleepInKernel, sleepLocked}
+var pinners = map[string]func(time.Duration){
+	"sleepInC": sleepInC, "sleepInKernel": sleepInKernel, "sleepLocked": sleepLocked,
+}
 
-// short makes endless 1 ms calls of each kind, all below the pin threshold.
-func short() {
-	for _, pin := range pinners {
-		go func(pin func(time.Duration)) {
-			for {
-				pin(time.Millisecond)
+// A timedCall is a function, with the time that it is asked to take.
+type timedCall struct {
+	name     string
+	function func(time.Duration)
+	length   time.Duration
+}
+
+// repeatCalls starts a task for each series, which makes those calls in turn until the program exits.
+// If the scenario has an argument, the record of all calls is then saved there.
+func repeatCalls(series ...[]timedCall) {
+	var calls record
+	var exiting atomic.Bool
+	var running sync.WaitGroup
+	keepsRecord := flag.NArg() > 1
+	running.Add(len(series))
+	for _, inTurn := range series {
+		go func(inTurn []timedCall) {
+			defer running.Done()
+			for i := 0; !exiting.Load(); i++ {
+				call, began := inTurn[i%len(inTurn)], time.Now()
+				call.function(call.length)
+				if keepsRecord {
+					calls.add(call.name, began)
+				}
 			}
-		}(pin)
+		}(inTurn)
 	}
+	stopAgent := beforeExit
+	beforeExit = func() {
+		stopAgent()
+		exiting.Store(true)
+		running.Wait()
+		if keepsRecord {
+			calls.save(arg(1))
+		}
+	}
+}
+
+// repeatPins has a task for each reason, which makes calls of that length without end.
+func repeatPins(length time.Duration) {
+	var series [][]timedCall
+	for name, pin := range pinners {
+		series = append(series, []timedCall{{name, pin, length}})
+	}
+	repeatCalls(series...)
 	ready()
 }
+
+// short [RECORD] makes calls of 1 ms for each reason, which is below the pin threshold.
+func short() { repeatPins(time.Millisecond) }
+
+// periodic [RECORD] makes pins of 50 ms for each reason.
+func periodic() { repeatPins(50 * time.Millisecond) }
 
 // brief waits for SIGUSR1. Then for 5 s one task makes calls of 1 to 5 ms to
 // sleepInKernel, and another to sleepInC with as long a wait off its thread after each.
@@ -61,51 +105,14 @@ func brief() {
 	ready()
 }
 
-// periodic gives a watcher a second to attach, makes 40 pins of 50 ms for each
-// reason, and exits.
-func periodic() { periodicAfter(time.Second) }
-
-func periodicAfter(delay time.Duration) {
-	ready()
-	go func() {
-		time.Sleep(delay)
-		var running sync.WaitGroup
-		running.Add(len(pinners))
-		for _, pin := range pinners {
-			go func(pin func(time.Duration)) {
-				defer running.Done()
-				for i := 0; i < 40; i++ {
-					pin(50 * time.Millisecond)
-				}
-			}(pin)
-		}
-		running.Wait()
-		time.Sleep(50 * time.Millisecond) // for an agent to see the last pins end
-		beforeExit()
-		os.Exit(0)
-	}()
-}
-
-// split has one task that spends 60% of its time in sleepInC, 30% in burn and
-// 10% in sleepInKernel, and another that stays in readEmptyPipe. A busy machine
-// stretches the sleeps, so at the end it prints the three times that it measured.
+// split [RECORD] has one task that spends 60% of its time in sleepInC, 30% in burn and 10% in
+// sleepInKernel, unless a busy machine stretches them. Another task stays in readEmptyPipe.
 func split() {
+	const tenth = 10 * time.Millisecond
 	pinOnPipe(1)
-	var spent [3]atomic.Int64
-	go func() {
-		const tenth = 10 * time.Millisecond
-		timed := func(i int, f func(time.Duration), d time.Duration) {
-			start := time.Now()
-			f(d)
-			spent[i].Add(int64(time.Since(start)))
-		}
-		for {
-			timed(0, sleepInC, 6*tenth)
-			timed(1, burn, 3*tenth)
-			timed(2, sleepInKernel, tenth)
-		}
-	}()
-	beforeExit = func() { println(spent[0].Load(), spent[1].Load(), spent[2].Load()) }
+	repeatCalls([]timedCall{
+		{"sleepInC", sleepInC, 6 * tenth}, {"burn", burn, 3 * tenth}, {"sleepInKernel", sleepInKernel, tenth},
+	})
 	ready()
 }
 
@@ -131,27 +138,13 @@ func exhaust() {
 	spawn(200, readEmptyPipe)
 }
 
-// afterCrowd leaves 300 idle threads and keeps 100 pinned in readEmptyPipe. Then
-// it makes the pins of periodic, on threads that have long been quiet.
-func afterCrowd() {
-	pinOnPipe(100)
-	var burst sync.WaitGroup
-	burst.Add(300)
-	spawn(300, func() {
-		defer burst.Done()
-		sleepInKernel(200 * time.Millisecond)
-	})
-	burst.Wait()
-	periodicAfter(3 * time.Second)
-}
-
 // replace PROGRAM ARG... pins a task in readEmptyPipe, and execs on SIGUSR1.
 func replace() {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGUSR1)
 	go func() {
 		<-signals
-		check(syscall.SetNonblock(syscall.Stdin, false)) // as the next program expects it
+		check(syscall.SetNonblock(syscall.Stdin, false)) // The next program expects it so.
 		check(syscall.Exec(arg(1), flag.Args()[1:], nil))
 	}()
 	pinOnPipe(1)
