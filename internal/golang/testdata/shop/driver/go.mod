@@ -1,0 +1,3 @@
+module example.com/shop/driver
+
+go 1.21
