@@ -10,21 +10,24 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 )
 
-func copyOfKey(key string) *string { return &key }
+// A value has an address of its own each time that it is built.
+type value struct{ key string }
+
+func build(key string) *value { return &value{key} }
 
 func TestEqualKeysShareOneValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var stacks Stacks[*string]
+		var stacks Stacks[*value]
 		var buffer []byte // Readers reuse theirs.
-		first := map[string]*string{}
+		first := map[string]*value{}
 		for _, key := range rapid.SliceOf(rapid.StringMatching(`[ab]{0,3}`)).Draw(t, "keys") {
 			buffer = append(buffer[:0], key...)
-			got := stacks.Intern(buffer, copyOfKey)
+			got := stacks.Intern(buffer, build)
 			if first[key] == nil {
 				first[key] = got
 			}
-			if got != first[key] || *got != key {
-				t.Fatalf("%q gave %q at %p, and at first %p", key, *got, got, first[key])
+			if got != first[key] || got.key != key {
+				t.Fatalf("%q gave %q at %p, and at first %p", key, got.key, got, first[key])
 			}
 		}
 	})
@@ -32,9 +35,9 @@ func TestEqualKeysShareOneValue(t *testing.T) {
 
 func TestStacksAreForgottenOnlyPastTheBound(t *testing.T) {
 	const entrySize = 1 + entryOverhead
-	stacks := Stacks[*string]{MaxBytes: 2 * entrySize}
+	stacks := Stacks[*value]{MaxBytes: 2 * entrySize}
 	for i, wantsFirst := range []bool{true, true, true, false} {
-		stacks.Intern([]byte{byte(i)}, copyOfKey)
+		stacks.Intern([]byte{byte(i)}, build)
 		if _, hasFirst := stacks.Find([]byte{0}); hasFirst != wantsFirst {
 			t.Errorf("after %d entries, the first is known: %v", i+1, hasFirst)
 		}
@@ -45,10 +48,10 @@ func TestStacksAreForgottenOnlyPastTheBound(t *testing.T) {
 }
 
 func TestAKnownKeyAllocatesNothing(t *testing.T) {
-	var stacks Stacks[*string]
+	var stacks Stacks[*value]
 	key := make([]byte, 1000)
-	stacks.Intern(key, copyOfKey)
-	if n := testing.AllocsPerRun(10, func() { stacks.Intern(key, copyOfKey) }); n != 0 {
+	stacks.Intern(key, build)
+	if n := testing.AllocsPerRun(10, func() { stacks.Intern(key, build) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -57,7 +57,7 @@ func WaitPin(stack events.Stack, wait Wait) *dump.Pin {
 // function if downcall is set, and else in the native method that is its innermost frame.
 func NativePin(stack events.Stack, downcall bool) *dump.Pin {
 	pin := &dump.Pin{Reason: events.Native, Site: stack.Site(events.Frame{})}
-	if !downcall && InNativeMethod(stack) && stack[0].InLibrary() {
+	if !downcall && InNativeMethod(stack) && stack[0].Kind == events.RuntimeFrame {
 		pin.Reason = events.Syscall
 	}
 	return pin
@@ -74,7 +74,7 @@ func (w Wait) reason(stack events.Stack) events.Reason {
 		return events.Native
 	case w.Kind != Parks || slices.ContainsFunc(stack, holdsMonitor):
 		return events.Monitor
-	case !w.UnderNativeCall && (w.MonitorsUnknown || !showsMonitors(stack)):
+	case !w.UnderNativeCall && (w.MonitorsUnknown || len(stack) == 0):
 		return events.Monitor // no other cause is left
 	default:
 		return events.Native
@@ -112,15 +112,8 @@ func (w Wait) holder(stack events.Stack) events.Frame {
 	return stack[i]
 }
 
-// showsMonitors reports whether stack would say so if a frame held a monitor. Only
-// the live reader counts monitors, and only it gives frames a kind.
-func showsMonitors(stack events.Stack) bool { return len(stack) > 0 && stack[0].Kind != "" }
-
 func holdsMonitor(f events.Frame) bool { return f.Monitors > 0 }
 
 func isInitializer(f events.Frame) bool { return strings.HasSuffix(f.Function, ".<clinit>") }
 
-// isApp reports whether f is the application's. Without a kind, all but the JDK counts as that.
-func isApp(f events.Frame) bool {
-	return f.Function != "" && f.Kind != events.LibraryFrame && !f.InLibrary()
-}
+func isApp(f events.Frame) bool { return f.Kind == events.AppFrame }

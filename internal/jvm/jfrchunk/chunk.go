@@ -16,10 +16,14 @@ const (
 	// maxChunk is a hundred times what a JVM writes by default.
 	maxChunk = 1 << 30
 
-	// MetadataEvent and CheckpointEvent are the ids of the two events that every chunk has.
-	MetadataEvent, CheckpointEvent = 0, 1
 	// updating is the state of a header that is being written.
 	updating = 255
+)
+
+// The ids of the two events that every chunk has.
+const (
+	MetadataEvent   = 0
+	CheckpointEvent = 1
 )
 
 // A Header opens a chunk, in big-endian order.
