@@ -69,6 +69,7 @@ func TestFindingsAndSeveritiesBeginAtTheirThresholds(t *testing.T) {
 		"many pins":         {tasks: inC(100), want: "warning pin-hotspot"},
 		"spare carriers":    {inC(10), carriers(21), "info pin-hotspot"},
 		"half the carriers": {inC(10), carriers(20), "warning pin-hotspot"},
+		"half the limit":    {inC(50), limit(55), "warning pin-hotspot"},
 		"raw call":          {tasks: aged(events.RawSyscall, 0), want: "warning processor-held"},
 		"stuck raw call":    {tasks: aged(events.RawSyscall, time.Second), want: "critical processor-held"},
 		"young pin":         {tasks: aged(events.Syscall, 9*time.Second)},

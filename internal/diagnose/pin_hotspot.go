@@ -23,9 +23,8 @@ func findHotspots(p *pass) []dump.Finding {
 		if len(tasks) < hotspotTasks || len(findings) == maxSitesReported {
 			break
 		}
-		holdsHalfOfCarriers := p.Summary.MaxCarriers > 0 && len(tasks.onScheduler())*2 >= p.Summary.MaxCarriers
 		severity := dump.Info
-		if len(tasks) >= hotspotWarningTasks || holdsHalfOfCarriers {
+		if len(tasks) >= hotspotWarningTasks || holdsHalfOfWhatIsScarce(tasks, &p.Summary) {
 			severity = dump.Warning
 		}
 		findings = append(findings, tasks.blame(severity, fmt.Sprintf(
@@ -33,4 +32,11 @@ func findHotspots(p *pass) []dump.Finding {
 			printable.Count(len(tasks), "task"), tasks.pin().Reason, placeOf(tasks.pin()), tasks.blockedClause())))
 	}
 	return findings
+}
+
+// holdsHalfOfWhatIsScarce reports whether tasks hold half of a bounded set of carriers, or half of
+// the threads that the process may have.
+func holdsHalfOfWhatIsScarce(tasks pinnedTasks, summary *dump.Summary) bool {
+	return (summary.MaxCarriers > 0 && len(tasks.onScheduler())*2 >= summary.MaxCarriers) ||
+		(summary.Limit.Max > 0 && len(tasks)*2 >= summary.Limit.Max)
 }
