@@ -76,7 +76,8 @@ func awaitAlerts(t *testing.T, server prometheus, deadline time.Time) []sample {
 
 // interpolate does what Grafana does with one job chosen, and All for the rest.
 func interpolate(expr, job string) string {
-	return strings.NewReplacer("$job", job, "$instance", ".*", "$process", ".*", "$__rate_interval", "20s").Replace(expr)
+	variables := strings.NewReplacer("$job", job, "$instance", ".*", "$process", ".*", "$__rate_interval", "20s")
+	return variables.Replace(expr)
 }
 
 // wantRightPanels looks a few times, since a workload that other tests starve of
@@ -96,7 +97,9 @@ func wantRightPanels(t *testing.T, server prometheus, start time.Time, targets m
 	}
 }
 
-func checkPanels(t *testing.T, server prometheus, at time.Time, targets map[string]map[string]string, want map[string]expectation) (faults []string) {
+func checkPanels(
+	t *testing.T, server prometheus, at time.Time, targets map[string]map[string]string, want map[string]expectation,
+) (faults []string) {
 	t.Helper()
 	unused := maps.Clone(want)
 	for _, d := range loadDashboards(t) {
@@ -110,7 +113,8 @@ func checkPanels(t *testing.T, server prometheus, at time.Time, targets map[stri
 				}
 				for job, lines := range map[string]lines{workloadJob: e.workload, leakJob: e.leak} {
 					got := server.query(t, interpolate(q.Expr, job), at)
-					faults = append(faults, checkLines(name+" of "+job, byLegend(t, q.LegendFormat, got, targets[job]), lines)...)
+					shown := byLegend(t, q.LegendFormat, got, targets[job])
+					faults = append(faults, checkLines(name+" of "+job, shown, lines)...)
 				}
 			}
 		}

@@ -59,7 +59,8 @@ func startPrometheus(t *testing.T, jobs map[string]string, flags ...string) prom
 	dir := t.TempDir()
 	path := filepath.Join(dir, "prometheus.yml")
 	check(t, os.WriteFile(path, []byte(config), 0o600))
-	flags = append(flags, "--config.file="+path, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address=127.0.0.1:0")
+	flags = append(flags, "--config.file="+path, "--storage.tsdb.path="+filepath.Join(dir, "data"),
+		"--web.listen-address=127.0.0.1:0")
 	server := prometheus(startServer(t, `msg="Listening on".*address=(\S+)\s`, program(t, "prometheus"), flags...))
 	testtarget.Await(t, "Prometheus to be ready", server.ready)
 	return server

@@ -17,7 +17,8 @@ func TestRulesPassPromtool(t *testing.T) {
 }
 
 func TestEveryAlertHasTestsAndARunbook(t *testing.T) {
-	rules, tests, runbooks := readFile(t, "alerts.yml"), readFile(t, "alerts_test.yml"), readFile(t, "../docs/alerts.md")
+	rules, tests := readFile(t, "alerts.yml"), readFile(t, "alerts_test.yml")
+	runbooks := readFile(t, "../docs/alerts.md")
 	alerts := regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(rules, -1)
 	if len(alerts) == 0 {
 		t.Fatal("no alerts found")
@@ -30,7 +31,8 @@ func TestEveryAlertHasTestsAndARunbook(t *testing.T) {
 		if !regexp.MustCompile(`alertname: ` + name + `, eval_time: \w+, exp_alerts: \[\]`).MatchString(tests) {
 			t.Errorf("no test in which %s stays quiet", name)
 		}
-		if !strings.Contains(runbooks, "\n## "+name+"\n") || !strings.Contains(rules, "docs/alerts.md#"+strings.ToLower(name)+"\n") {
+		if !strings.Contains(runbooks, "\n## "+name+"\n") ||
+			!strings.Contains(rules, "docs/alerts.md#"+strings.ToLower(name)+"\n") {
 			t.Errorf("%s has no runbook, or no link to it", name)
 		}
 	}

@@ -38,7 +38,8 @@ func checkVariables(t *testing.T, variables []variable) {
 			if v.Type != "datasource" || v.Query != "prometheus" {
 				t.Errorf("%+v does not choose a Prometheus", v)
 			}
-		} else if v.Type != "query" || v.Datasource != chosenDatasource || !v.Multi || !v.IncludeAll || v.AllValue != ".*" {
+		} else if v.Type != "query" || v.Datasource != chosenDatasource ||
+			!v.Multi || !v.IncludeAll || v.AllValue != ".*" {
 			// Only ".*" also matches the series that lack the label.
 			t.Errorf("%+v: want a query of the chosen data source, with .* for All", v)
 		}
@@ -71,7 +72,8 @@ func checkPanel(t *testing.T, p panel) {
 	if !slices.Contains([]string{"stat", "table", "bargauge", "timeseries"}, p.Type) {
 		t.Errorf("%s: unknown type %q", p.Title, p.Type)
 	}
-	if unit := p.FieldConfig.Defaults.Unit; !slices.Contains([]string{"none", "short", "s", "ops", "percentunit"}, unit) {
+	unit := p.FieldConfig.Defaults.Unit
+	if !slices.Contains([]string{"none", "short", "s", "ops", "percentunit"}, unit) {
 		t.Errorf("%s: unknown unit %q", p.Title, unit)
 	}
 	if p.Description == "" || p.Datasource != chosenDatasource || len(p.Targets) == 0 {
@@ -81,7 +83,8 @@ func checkPanel(t *testing.T, p panel) {
 		if q.RefID != string(rune('A'+i)) || q.Datasource != chosenDatasource || q.LegendFormat == "" {
 			t.Errorf("%s: query %d needs the next refId, the chosen data source and a legend", p.Title, i)
 		}
-		if graph := p.Type == "timeseries"; q.Range != graph || q.Instant == graph || (q.Format == "table") != (p.Type == "table") {
+		graph := p.Type == "timeseries"
+		if q.Range != graph || q.Instant == graph || (q.Format == "table") != (p.Type == "table") {
 			t.Errorf("%s/%s: the kind of query does not suit a %s", p.Title, q.RefID, p.Type)
 		}
 		// A stat sums up all targets. Everything else must say which it shows.

@@ -10,7 +10,8 @@ import (
 
 func ExampleReadJSON() {
 	const stored = `{"version": 1, "process": {"runtime": "go"}, "tasks": [
-		{"id": 18, "mounted": true, "pin": {"reason": "cgo", "site": {"function": "main.query", "file": "/src/db.go", "line": 52}}},
+		{"id": 18, "mounted": true, "pin": {"reason": "cgo",
+			"site": {"function": "main.query", "file": "/src/db.go", "line": 52}}},
 		{"id": 19, "state": "chan receive"}]}`
 	d, err := dump.ReadJSON(strings.NewReader(stored))
 	if err != nil {

@@ -146,10 +146,11 @@ func (in *jsonReader) readTask(entry *taskEntry) error {
 		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
 	}
 	task := &entry.Task
-	var err error
-	if task.Stack, err = in.stack(entry.Stack); err != nil {
+	stack, err := in.stack(entry.Stack)
+	if err != nil {
 		return err
 	}
+	task.Stack = stack
 	key := groupKey{
 		kind: task.Kind, state: task.State, note: task.StackNote, labels: tasktext.Labels(task.Labels),
 		container: task.Container, wait: string(entry.Wait), stack: refOf(task.Stack), creator: task.CreatedBy,

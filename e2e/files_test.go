@@ -47,19 +47,26 @@ var forms = map[string]func(string) string{
 		return out.String()
 	},
 	"other lines": func(text string) string {
-		return "----- starting (v2) -----\n" + strings.Repeat("x", 3<<20) + "\n" + eachLine(func(i int, line string) string {
-			return line + "\n" + []string{"INFO dial 10.0.0.1:80\n", "2027/01/04 main.go:12: retry (3)\n", "", "", ""}[i%5]
+		others := []string{"INFO dial 10.0.0.1:80\n", "2027/01/04 main.go:12: retry (3)\n", "", "", ""}
+		start := "----- starting (v2) -----\n" + strings.Repeat("x", 3<<20) + "\n"
+		return start + eachLine(func(i int, line string) string {
+			return line + "\n" + others[i%len(others)]
 		})(text) + "exit status 2\n"
 	},
 	"journald": eachLine(func(i int, line string) string {
 		if line == "" {
 			return ""
 		}
-		return fmt.Sprintf("Jan 04 10:00:%02d web-1 api[812]: %s\nJan 04 10:00:00 web-1 cron[9]: ran job(1)\n", i%60, strings.ReplaceAll(line, "\t", "        "))
+		return fmt.Sprintf("Jan 04 10:00:%02d web-1 api[812]: %s\nJan 04 10:00:00 web-1 cron[9]: ran job(1)\n",
+			i%60, strings.ReplaceAll(line, "\t", "        "))
 	}),
-	"docker logs -t": eachLine(func(i int, line string) string { return fmt.Sprintf("2027-01-04T10:00:00.%09dZ %s\n", i, line) }),
-	"Kubernetes":     eachLine(func(i int, line string) string { return fmt.Sprintf("2027-01-04T10:00:00.%dZ stderr F %s\n", i, line) }),
-	"kubectl":        eachLine(func(_ int, line string) string { return "[pod/api-7d9f/api] " + line + "\n" }),
+	"docker logs -t": eachLine(func(i int, line string) string {
+		return fmt.Sprintf("2027-01-04T10:00:00.%09dZ %s\n", i, line)
+	}),
+	"Kubernetes": eachLine(func(i int, line string) string {
+		return fmt.Sprintf("2027-01-04T10:00:00.%dZ stderr F %s\n", i, line)
+	}),
+	"kubectl": eachLine(func(_ int, line string) string { return "[pod/api-7d9f/api] " + line + "\n" }),
 	"Docker's JSON": eachLine(func(_ int, line string) string {
 		quoted, _ := json.Marshal(line + "\n")
 		return `{"log":` + string(quoted) + `,"stream":"stderr","time":"2027-01-04T10:00:00Z"}` + "\n"
@@ -82,10 +89,12 @@ func wantSameInEachForm(t *testing.T, text string) *dump.Dump {
 	for name, form := range forms {
 		got := dumpStdin(t, form(text), "-format", "json")
 		var other dump.Dump
-		if _ = json.Unmarshal([]byte(got.stdout), &other); got.status != 0 {
+		if got.status != 0 {
 			t.Errorf("%s: %s", name, got.stderr)
+			continue
 		}
-		wantEqual(t, name+": tasks", other.Tasks, d.Tasks)
+		check(t, json.Unmarshal([]byte(got.stdout), &other))
+		wantEqual(t, name+": tasks", slices.Collect(other.All()), slices.Collect(d.All()))
 		wantEqual(t, name+": findings", other.Findings, d.Findings)
 		wantEqual(t, name+": process", other.Process, d.Process)
 	}
@@ -102,13 +111,15 @@ func TestACrashLogIsDiagnosedInEachForm(t *testing.T) {
 		_, log := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Toolchain: toolchain}), "exhaust").Wait(t)
 		const diagnosis = "are pinned (syscall) in main.readEmptyPipe (sites.go:"
 		text := dumpStdin(t, log).output(t)
-		wantPhrases(t, toolchain.Version, text, diagnosis, "thread-limit: 100 of the 100", "50 tasks not mounted, chan receive")
+		wantPhrases(t, toolchain.Version, text,
+			diagnosis, "critical thread-limit: 100 of the 100", "50 tasks not mounted, chan receive")
 		if strings.Contains(text, "runtime.gopark") || strings.Contains(text, "dumps") {
 			t.Errorf("%s: the runtime's frames show, or the dump is split:\n%s", toolchain.Version, text)
 		}
 		if i == 0 {
 			wantSameInEachForm(t, log)
-			wantPhrases(t, "Windows paths", dumpStdin(t, strings.ReplaceAll(log, "\t/", "\tC:/Program Files/")).output(t), diagnosis, "C:/Program Files/")
+			onWindows := strings.ReplaceAll(log, "\t/", "\tC:/Program Files/")
+			wantPhrases(t, "Windows paths", dumpStdin(t, onWindows).output(t), diagnosis, "C:/Program Files/")
 		}
 	}
 }
@@ -155,11 +166,14 @@ func TestTheJDKsDumpsAreReadInEachForm(t *testing.T) {
 		p, file := jdk.Start(t, nil, "starved"), filepath.Join(t.TempDir(), "dump")
 		want := []string{"class-init Target.takeLock", "class-init Target.takeLock"}
 		for _, format := range []string{"plain", "json"} {
-			run(t, command(t, jdk.Tool("jcmd"), pid(p), "Thread.dump_to_file", "-overwrite", "-format="+format, file)).output(t)
+			jcmd := command(t, jdk.Tool("jcmd"), pid(p), "Thread.dump_to_file", "-overwrite", "-format="+format, file)
+			run(t, jcmd).output(t)
 			d := wantSameInEachForm(t, readFile(t, file))
 			wantEqual(t, format, mountedSites(d), want)
 			wantEqual(t, "tasks", d.Summary.Tasks, 3)
-			starved := slices.ContainsFunc(d.Findings, func(f dump.Finding) bool { return f.Kind == dump.CarrierStarvation })
+			starved := slices.ContainsFunc(d.Findings, func(f dump.Finding) bool {
+				return f.Kind == dump.CarrierStarvation
+			})
 			wantEqual(t, "whether it shows the starvation", starved, jdk.Release >= 25)
 		}
 		d := wantSameInEachForm(t, run(t, command(t, jdk.Tool("jcmd"), pid(p), "Thread.print")).output(t))

@@ -19,7 +19,10 @@ import (
 var strippedAgent = testtarget.Options{Agent: true, Flags: []string{"-ldflags=-s -w"}}
 
 func TestADumpFromOutsideNamesTasks(t *testing.T) {
-	for name, flags := range map[string][]string{"stripped": strippedAgent.Flags, "unoptimised": {"-gcflags=github.com/vtdiag/...=-N -l"}} {
+	for name, flags := range map[string][]string{
+		"stripped":    strippedAgent.Flags,
+		"unoptimised": {"-gcflags=github.com/vtdiag/...=-N -l"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			began := time.Now()
@@ -29,11 +32,13 @@ func TestADumpFromOutsideNamesTasks(t *testing.T) {
 				if task.Pin == nil {
 					continue // the agent
 				}
-				if names = append(names, task.Name); task.Name == "" {
+				names = append(names, task.Name)
+				if task.Name == "" {
 					continue
 				}
 				query, fetch := task.Scopes[0], task.Scopes[1]
-				if query.Parent != fetch.ID || fetch.ParentName != "request" || query.Age <= 0 || query.Age > time.Since(began) {
+				if query.Parent != fetch.ID || fetch.ParentName != "request" ||
+					query.Age <= 0 || query.Age > time.Since(began) {
 					t.Errorf("scopes %+v", task.Scopes)
 				}
 			}
@@ -41,7 +46,8 @@ func TestADumpFromOutsideNamesTasks(t *testing.T) {
 			wantEqual(t, "names of the pinned", names, []string{"", "query", "query", "query"})
 
 			_, tree, _ := strings.Cut(dumpText(t, p, "-all"), "Groups and tasks:\n")
-			wantPhrases(t, "the tree", tree, "├─ request (group) ×3", "│  ├─ wait ×6", "│  └─ fetch ×3", "│     └─ query ×3",
+			wantPhrases(t, "the tree", tree,
+				"├─ request (group) ×3", "│  ├─ wait ×6", "│  └─ fetch ×3", "│     └─ query ×3",
 				"3 pinned (syscall)", "└─ background\n", "   └─ audit, task ")
 		})
 	}
@@ -62,13 +68,15 @@ func TestLimiterDeadlock(t *testing.T) {
 	binary := testtarget.Build(t, strippedAgent)
 	for _, kind := range []string{"direct", "nested"} {
 		p := testtarget.Start(t, binary, "deadlock", kind)
-		findings := dumpJSON(t, p).Findings
-		if len(findings) != 1 || findings[0].Kind != dump.LimiterDeadlock || !strings.Contains(findings[0].Message, `"db" (2 slots)`) {
-			t.Errorf("%s: got %+v", kind, findings)
-		}
-		inBackground(t, vtdiag(t, "pins", pid(p))).await(t, "limiter-deadlock")
+		d := dumpJSON(t, p)
+		wantFindings(t, d, dump.LimiterDeadlock)
+		wantPhrases(t, kind, d.Findings[0].Message, `"db" (2 slots)`)
+		wantEqual(t, kind+": culprits", len(d.Findings[0].Culprits), 2)
+		wantEqual(t, kind+": listed without -all", len(d.Tasks), d.Summary.Mounted)
+		inBackground(t, vtdiag(t, "pins", pid(p))).await(t, "critical limiter-deadlock")
 	}
-	wantEqual(t, "findings of a limiter that is only full", dumpJSON(t, testtarget.Start(t, binary, "saturated")).Findings, []dump.Finding{})
+	full := dumpJSON(t, testtarget.Start(t, binary, "saturated"))
+	wantEqual(t, "findings of a limiter that is only full", full.Findings, []dump.Finding{})
 }
 
 func TestAPanicEmitsItsEndAndThenCrashes(t *testing.T) {
@@ -113,7 +121,8 @@ func TestHomescreenExample(t *testing.T) {
 	}
 	// The answer waits for neither the audit nor, after a failure, the balances.
 	wantEqual(t, "the log", order, []string{
-		"good: fetched service=accounts", "good: fetched service=details", "good: fetched service=balances", "good: audited",
+		"good: fetched service=accounts", "good: fetched service=details",
+		"good: fetched service=balances", "good: audited",
 		"bad: fetched service=accounts", `bad: cancelled service=balances cause="details is down"`, "bad: audited",
 	})
 	wantPhrases(t, "stderr", stderr, "pinned (locked)", "> main.writeAudit", `"audit"`, "2 pins at 1 site")

@@ -36,7 +36,8 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	}
 	for _, s := range stats.Sites {
 		labels := []string{string(s.Reason), printable.Label(s.Site)}
-		if out.counter(pins, s.Pins, labels...); stats.Watch != nil {
+		out.counter(pins, s.Pins, labels...)
+		if stats.Watch != nil {
 			out.gauge(pinnedTasks, float64(s.Pinned), labels...)
 		}
 	}
@@ -44,7 +45,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		out.histogram(pinDuration, &durations, string(reason))
 	}
 	for state, seconds := range stats.CarrierSeconds {
-		out.send(carrierSeconds)(prometheus.NewConstMetric(carrierSeconds.desc(), prometheus.CounterValue, seconds, string(state)))
+		out.value(carrierSeconds, prometheus.CounterValue, seconds, string(state))
 	}
 	if stats.Watch != nil {
 		out.watch(stats.Watch)
@@ -81,7 +82,8 @@ func (out sink) watch(w *events.WatchStats) {
 	out.gauge(pollInterval, w.Interval.Seconds())
 	out.gauge(oldestPin, w.OldestPin.Seconds())
 	for m, n := range map[metric]int{
-		threads: w.Threads, threadLimit: w.Limit.Max, threadLimitUsed: w.Limit.Used, tasks: w.Tasks, parallelism: w.Parallelism,
+		threads: w.Threads, threadLimit: w.Limit.Max, threadLimitUsed: w.Limit.Used,
+		tasks: w.Tasks, parallelism: w.Parallelism,
 	} {
 		if n > 0 {
 			out.gauge(m, float64(n))
@@ -99,23 +101,27 @@ func (out sink) watch(w *events.WatchStats) {
 }
 
 func (out sink) counter(m metric, n uint64, labels ...string) {
-	out.send(m)(prometheus.NewConstMetric(m.desc(), prometheus.CounterValue, float64(n), labels...))
+	out.value(m, prometheus.CounterValue, float64(n), labels...)
 }
 
 func (out sink) gauge(m metric, value float64, labels ...string) {
-	out.send(m)(prometheus.NewConstMetric(m.desc(), prometheus.GaugeValue, value, labels...))
+	out.value(m, prometheus.GaugeValue, value, labels...)
+}
+
+func (out sink) value(m metric, kind prometheus.ValueType, value float64, labels ...string) {
+	sample, err := prometheus.NewConstMetric(m.desc(), kind, value, labels...)
+	out.send(m, sample, err)
 }
 
 func (out sink) histogram(m metric, h *events.Histogram, labels ...string) {
-	out.send(m)(newHistogram(m.desc(), h, labels))
+	sample, err := newHistogram(m.desc(), h, labels)
+	out.send(m, sample, err)
 }
 
-// send returns a function that takes what a constructor of m returns.
-func (out sink) send(m metric) func(prometheus.Metric, error) {
-	return func(sample prometheus.Metric, err error) {
-		if err != nil {
-			sample = prometheus.NewInvalidMetric(m.desc(), err)
-		}
-		out <- sample
+// send sends a sample of m, or the error that came in its place.
+func (out sink) send(m metric, sample prometheus.Metric, err error) {
+	if err != nil {
+		sample = prometheus.NewInvalidMetric(m.desc(), err)
 	}
+	out <- sample
 }

@@ -71,7 +71,8 @@ func TestWhatIsUnknownIsAbsent(t *testing.T) {
 }
 
 func TestAnyNamesGiveDistinctSeries(t *testing.T) {
-	name := rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{"a", "\xff", `\xff`, "\n", "é", strings.Repeat("é", 200)})),
+	parts := []string{"a", "\xff", `\xff`, "\n", "é", strings.Repeat("é", 200)}
+	name := rapid.Map(rapid.SliceOf(rapid.SampledFrom(parts)),
 		func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		var stats events.Stats
@@ -89,7 +90,8 @@ func TestHistogramsMatchThoseOfClientGolang(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var ours events.Histogram
 		theirs := prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "truth", Buckets: prometheus.ExponentialBuckets(math.Ldexp(1, -14), 2, 24), NativeHistogramBucketFactor: 1.2,
+			Name: "truth", Buckets: prometheus.ExponentialBuckets(math.Ldexp(1, -14), 2, 24),
+			NativeHistogramBucketFactor: 1.2,
 		})
 		for _, n := range rapid.SliceOfN(rapid.Int64Range(1e3, int64(24*time.Hour)), 1, 50).Draw(t, "durations") {
 			ours.Add(time.Duration(n))
@@ -106,7 +108,8 @@ func TestHistogramsMatchThoseOfClientGolang(t *testing.T) {
 			return fmt.Sprint(text, h.GetSchema(), h.GetSampleCount(), h.GetPositiveDelta())
 		}
 		got := gather(t, fixed(events.Stats{PinDurations: map[events.Reason]events.Histogram{events.Cgo: ours}}))
-		if got, want := buckets(got["vtdiag_pin_duration_seconds"][0]), buckets(gather(t, theirs)["truth"][0]); got != want {
+		want := buckets(gather(t, theirs)["truth"][0])
+		if got := buckets(got["vtdiag_pin_duration_seconds"][0]); got != want {
 			t.Fatalf("got\n%s\nwant\n%s", got, want)
 		}
 	})

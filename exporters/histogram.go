@@ -26,15 +26,20 @@ func newHistogram(desc *prometheus.Desc, h *events.Histogram, labels []string) (
 	native, count := map[int]int64{}, uint64(0)
 	for i, n := range h.Counts {
 		index := i + events.FirstBucket
-		if count += n; n > 0 {
+		count += n
+		if n > 0 {
 			native[index] = int64(n)
 		}
-		if power := index >> events.HistogramSchema; power<<events.HistogramSchema == index && firstPower <= power && power <= lastPower {
-			out.classic = append(out.classic, &dto.Bucket{UpperBound: new(math.Ldexp(1, power)), CumulativeCount: new(count)})
+		power := index >> events.HistogramSchema
+		endsAtPower := power<<events.HistogramSchema == index
+		if endsAtPower && firstPower <= power && power <= lastPower {
+			bucket := &dto.Bucket{UpperBound: new(math.Ldexp(1, power)), CumulativeCount: new(count)}
+			out.classic = append(out.classic, bucket)
 		}
 	}
 	var err error
-	out.Metric, err = prometheus.NewConstNativeHistogram(desc, count, h.Sum, native, nil, 0, events.HistogramSchema, 0, time.Time{}, labels...)
+	out.Metric, err = prometheus.NewConstNativeHistogram(
+		desc, count, h.Sum, native, nil, 0, events.HistogramSchema, 0, time.Time{}, labels...)
 	return out, err
 }
 

@@ -53,7 +53,7 @@ var definitions = [...]struct{ name, labels, help string }{
 	threadLimit:     {"thread_limit", "", "The limit on threads that has the least room left."},
 	threadLimitUsed: {"thread_limit_used", "", "Threads that count against that limit."},
 	carriers:        {"carriers", "state", "Threads, by what they are used for."},
-	carrierSeconds:  {"carrier_seconds_total", "state", "Time that carriers spent in each state, with pins of any length."},
+	carrierSeconds:  {"carrier_seconds_total", "state", "Time of the carriers in each state, with pins of any length."},
 	tasks:           {"tasks", "", "Tasks, mounted or not."},
 	parallelism:     {"parallelism", "", "Tasks that can compute at once."},
 	queued:          {"scheduler_queued", "", "Tasks that could run, and wait for a carrier."},

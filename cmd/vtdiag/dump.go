@@ -26,7 +26,9 @@ func dumpCommand() *cli.Command {
 			&cli.BoolFlag{Name: "all", Usage: "list every task, not only the mounted ones"},
 			formatFlag(),
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`, whole or not at all"},
-			&cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not the largest"},
+			&cli.Uint16Flag{
+				Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not the largest",
+			},
 		},
 		Action: runDump,
 	}
@@ -37,7 +39,7 @@ func runDump(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	// A file may give a dump, and then a fault.
+	// A damaged file gives a dump and an error. The dump is written first, and the error reported after it.
 	var errTake error
 	err = writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
 		stop := showProgress(os.Stderr, func(elapsed time.Duration) string {
@@ -45,7 +47,8 @@ func runDump(ctx context.Context, cmd *cli.Command) error {
 		})
 		var d *dump.Dump
 		d, errTake = take(ctx)
-		switch stop(); {
+		stop()
+		switch {
 		case d == nil:
 			return errTake
 		case wantsJSON(cmd):

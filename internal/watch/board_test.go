@@ -18,18 +18,20 @@ func TestAMillionSitesStayWithinTheCap(t *testing.T) {
 	const sites = 1_000_000
 	var w Watch
 	for i := range sites {
-		w.count(&events.Event{Kind: events.Pinned, Ongoing: true, Reason: events.Cgo, Site: events.Frame{Function: strconv.Itoa(i)}})
+		site := events.Frame{Function: strconv.Itoa(i)}
+		w.count(&events.Event{Kind: events.Pinned, Ongoing: true, Reason: events.Cgo, Site: site})
 	}
 	got := w.Stats().Sites
-	if last := got[len(got)-1]; len(got) != events.MaxNames+1 || last.Site != events.Other || last.Pins != sites-events.MaxNames {
+	last := got[len(got)-1]
+	if len(got) != events.MaxNames+1 || last.Site != events.Other || last.Pins != sites-events.MaxNames {
 		t.Errorf("got %d sites, the last %+v", len(got), last)
 	}
 }
 
-// A hanging is a script whose polls take an hour once it has been watched for a while.
-type hanging struct{ script }
+// A hangingScript is a script whose polls take an hour once it has been watched for a while.
+type hangingScript struct{ script }
 
-func (h *hanging) Poll(ctx context.Context) (poll.Changes, error) {
+func (h *hangingScript) Poll(ctx context.Context) (poll.Changes, error) {
 	if time.Since(h.start) > time.Minute {
 		pace.Sleep(ctx, time.Hour)
 	}
@@ -39,14 +41,16 @@ func (h *hanging) Poll(ctx context.Context) (poll.Changes, error) {
 func TestAProcessThatHangsLosesItsGaugesButNotItsCounters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w Watch
-		source := &hanging{script{start: time.Now(), phases: []phase{{length: 24 * time.Hour}}}}
+		source := &hangingScript{script{start: time.Now(), phases: []phase{{length: 24 * time.Hour}}}}
 		go runOn(t.Context(), &w, source, Options{}) //nolint:errcheck // it is cancelled
 
 		time.Sleep(time.Minute)
-		if watch := w.Stats().Watch; watch == nil || watch.OldestPin < 58*time.Second || watch.Interval > DefaultThreshold {
+		watch := w.Stats().Watch
+		if watch == nil || watch.OldestPin < 58*time.Second || watch.Interval > DefaultThreshold {
 			t.Errorf("before the hang, got %+v", watch)
 		}
-		if findings := w.Findings(); len(findings) != 1 || !regexp.MustCompile(`at least (59s|1m0s)`).MatchString(findings[0].Message) {
+		findings := w.Findings()
+		if len(findings) != 1 || !regexp.MustCompile(`at least (59s|1m0s)`).MatchString(findings[0].Message) {
 			t.Errorf("the finding's age is stale: %+v", findings)
 		}
 		time.Sleep(2 * staleAfter)

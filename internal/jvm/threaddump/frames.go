@@ -3,6 +3,7 @@
 package threaddump
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 
@@ -45,6 +46,11 @@ func newTrace(frames []string) *Trace {
 		}
 	}
 	return trace
+}
+
+// isWaitLine reports whether a line among the frames, without its indent, names what the thread waits for.
+func isWaitLine(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("- waiting ")) || bytes.HasPrefix(text, []byte("- parking "))
 }
 
 func splitLines(text string) []string {

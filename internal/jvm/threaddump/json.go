@@ -50,20 +50,20 @@ type jsonThread struct {
 }
 
 func (all *All) readContainer(dec *jsonstream.Decoder) error {
-	var c java.Scope // if it has an owner
+	var scope java.Scope // A container is a scope if it has an owner.
 	var t jsonThread
 	err := dec.Fields(func(name string) error {
 		switch name {
 		case "owner":
-			return jsonstream.Decode(dec, (*number)(&c.Owner))
+			return jsonstream.Decode(dec, (*number)(&scope.Owner))
 		case "threads":
 			return dec.Items(func() error {
 				t = jsonThread{Stack: t.Stack[:0]}
 				if err := jsonstream.Decode(dec, &t); err != nil {
 					return err
 				}
-				if c.Owner != 0 {
-					c.Members = append(c.Members, uint64(t.TID))
+				if scope.Owner != 0 {
+					scope.Members = append(scope.Members, uint64(t.TID))
 				}
 				all.add(Thread{
 					ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
@@ -78,14 +78,14 @@ func (all *All) readContainer(dec *jsonstream.Decoder) error {
 			return dec.Skip()
 		}
 	})
-	if c.Owner != 0 {
-		all.scopes = append(all.scopes, &c)
+	if scope.Owner != 0 {
+		all.scopes = append(all.scopes, &scope)
 	}
 	return err
 }
 
 func splitJSON(text string) (frames []string) {
-	_ = jsonstream.Parse(jsonstream.Raw(text), &frames) // what is no list of strings is no stack
+	_ = jsonstream.Parse(jsonstream.Raw(text), &frames) // Anything but a list of strings gives an empty stack.
 	return frames
 }
 

@@ -51,7 +51,7 @@ func (p *Plain) Line(line []byte) bool {
 		return false
 	case len(text) == 0:
 		p.Flush()
-	case bytes.HasPrefix(text, []byte("- waiting ")), bytes.HasPrefix(text, []byte("- parking ")):
+	case isWaitLine(text):
 		p.current.Waits = string(bytes.Trim(text[bytes.LastIndexByte(text, ' ')+1:], "<>"))
 	case !isCall || text[len(text)-1] != ')' || bytes.IndexByte(name, ' ') >= 0:
 		return false

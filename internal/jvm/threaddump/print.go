@@ -32,13 +32,16 @@ type Print struct {
 
 	traces  traces
 	current Carrier
-	mounted bool // the lines are the virtual thread's
+	// mounted says that the lines are now the virtual thread's, and no longer its carrier's.
+	mounted bool
 	frames  []byte
 }
 
 var (
-	versionPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^Full thread dump .*\((\d[^ ,)]*)`) })
-	threadPattern  = sync.OnceValue(func() *regexp.Regexp {
+	versionPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^Full thread dump .*\((\d[^ ,)]*)`)
+	})
+	threadPattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^"(.*)" #\d+ \[(\d+)\] `)
 	})
 )
@@ -60,7 +63,7 @@ func (p *Print) Line(line []byte) {
 	case text[0] == '"':
 		p.Flush()
 		p.Threads++
-		p.current.Name = string(text) // parsed only if it turns out to be a carrier
+		p.current.Name = string(text) // It is parsed only if the thread turns out to be a carrier.
 	case bytes.HasPrefix(text, []byte("JNI global ref")):
 		p.Flush()
 		p.Ended = true
@@ -72,7 +75,7 @@ func (p *Print) Line(line []byte) {
 		p.current.Task, _ = strconv.ParseUint(string(text[bytes.IndexByte(text, '#')+1:]), 10, 64)
 	case bytes.HasPrefix(text, []byte("Mounted virtual thread ")):
 		p.mounted = true
-	case p.mounted && (bytes.HasPrefix(text, []byte("- waiting ")) || bytes.HasPrefix(text, []byte("- parking "))) && p.current.Waits == "":
+	case p.mounted && isWaitLine(text) && p.current.Waits == "":
 		p.current.Waits = strings.Join(strings.Fields(string(text[2:])), " ")
 	}
 }
@@ -90,7 +93,8 @@ func (p *Print) Flush() {
 	match := threadPattern().FindStringSubmatch(c.Name)
 	if match == nil && c.Task == 0 {
 		return
-	} else if match != nil {
+	}
+	if match != nil {
 		c.Name = match[1]
 		c.TID, _ = strconv.Atoi(match[2])
 	}

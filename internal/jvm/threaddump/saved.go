@@ -77,7 +77,8 @@ func looksMounted(t *Thread) bool {
 		return false
 	default:
 		top := t.Stack[0].Function
-		return !strings.HasPrefix(top, "java.lang.VirtualThread.") && !strings.HasPrefix(top, "jdk.internal.vm.Continuation.")
+		return !strings.HasPrefix(top, "java.lang.VirtualThread.") &&
+			!strings.HasPrefix(top, "jdk.internal.vm.Continuation.")
 	}
 }
 

@@ -47,8 +47,10 @@ func FuzzPrint(f *testing.F) {
 
 func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"threadDump": {"processId": "1", "threadContainers": [
-		{"container": "a", "parent": "b", "owner": "3", "threads": [{"tid": "4", "name": "", "stack": ["a.B.c(B.java:1)"]}]},
-		{"container": "b", "parent": "a", "owner": "4", "threads": [{"tid": "3", "virtual": true, "carrier": "1"}]}]}}`))
+		{"container": "a", "parent": "b", "owner": "3",
+			"threads": [{"tid": "4", "name": "", "stack": ["a.B.c(B.java:1)"]}]},
+		{"container": "b", "parent": "a", "owner": "4",
+			"threads": [{"tid": "3", "virtual": true, "carrier": "1"}]}]}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		all := All{IsMounted: func(t *Thread) bool { return t.Carrier != 0 }}
 		_ = all.ReadJSON(bytes.NewReader(text))

@@ -48,7 +48,8 @@ func JSON(encoded []byte) []byte {
 
 // unsafeRune reports whether r can move the cursor or reorder a line.
 func unsafeRune(r rune) bool {
-	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+	return unicode.IsControl(r) ||
+		(r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 func isPlain(s string) bool {

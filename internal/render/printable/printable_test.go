@@ -34,7 +34,8 @@ func TestJSONKeepsItsMeaning(t *testing.T) {
 		encoded, _ := json.Marshal(want)
 		encoded = JSON(encoded)
 		var got string
-		if err := json.Unmarshal(encoded, &got); err != nil || got != want || strings.ContainsFunc(string(encoded), unicode.IsControl) {
+		err := json.Unmarshal(encoded, &got)
+		if err != nil || got != want || strings.ContainsFunc(string(encoded), unicode.IsControl) {
 			t.Fatalf("%q became %q: %v", want, encoded, err)
 		}
 	})

@@ -21,14 +21,19 @@ func Task(task events.Task, carrier events.Carrier) string {
 
 // AppendTask appends what [Task] returns.
 func AppendTask(b []byte, task events.Task, carrier events.Carrier) []byte {
-	if b = strconv.AppendUint(b, task.ID, 10); task.Name != "" {
+	b = strconv.AppendUint(b, task.ID, 10)
+	if task.Name != "" {
 		b = append(append(append(b, ` "`...), printable.String(task.Name)...), '"')
 	}
 	start, separator := len(b), " ("
-	fact := func(text string) { b, separator = append(append(b, separator...), text...), ", " }
+	fact := func(text string) {
+		b = append(append(b, separator...), text...)
+		separator = ", "
+	}
 	if task.Scope != 0 {
 		fact("#")
-		if b = strconv.AppendUint(b, task.Scope, 10); task.Parent != 0 {
+		b = strconv.AppendUint(b, task.Scope, 10)
+		if task.Parent != 0 {
 			b = strconv.AppendUint(append(b, " under #"...), task.Parent, 10)
 		}
 	}
@@ -74,10 +79,10 @@ func Command(main string, args []string) string {
 	return "[" + main + "] " + strings.Join(args, " ")
 }
 
-// widest keeps one long name from pushing every position off the screen.
-const widest = 72
+// maxNameWidth keeps one long name from pushing every position off the screen.
+const maxNameWidth = 72
 
-var padding = strings.Repeat(" ", widest+2)
+var padding = strings.Repeat(" ", maxNameWidth+2)
 
 // Stack returns a stack and its creator as the text of a dump shows them:
 // indented, a frame a line, with recursion folded, site marked by ">", and a
@@ -88,13 +93,14 @@ func Stack(stack events.Stack, site, creator events.Frame, style printable.Style
 	for _, f := range stack {
 		width = max(width, len(f.Function))
 	}
-	width = min(width, widest)
+	width = min(width, maxNameWidth)
 
 	var b []byte
 	write := func(prefix string, f events.Frame) {
 		name, position := prefix+printable.String(f.Function), f.Position()
 		if f == site {
-			b, site = append(append(b, "  > "...), style.Strong(name)...), events.Frame{}
+			b = append(append(b, "  > "...), style.Strong(name)...)
+			site = events.Frame{} // Only its innermost call is marked.
 		} else {
 			b = append(append(b, "    "...), name...)
 		}
@@ -133,7 +139,8 @@ func recursion(stack events.Stack) (period, repeats int) {
 		for end < len(stack) && stack[end] == stack[end-period] {
 			end++
 		}
-		if repeats = end / period; repeats > 1 {
+		repeats = end / period
+		if repeats > 1 {
 			return period, repeats
 		}
 	}

@@ -1,5 +1,10 @@
 // Package dumpfile finds a dump in a file: vtdiag's JSON, Go's tracebacks or a
 // JDK's thread dumps, alone or within a log.
+//
+// A scanner reads the file once, a line at a time, and offers each line to the reader of the
+// dump that it is in. A line that no reader takes is searched for the start of a dump. What
+// stands before that start is taken as the log's prefix, and is stripped from the lines that
+// follow. Only the wanted dump is kept, so the size of the log does not matter.
 package dumpfile
 
 import (
@@ -27,9 +32,11 @@ const (
 	maxDistinct = 128 << 20
 )
 
+// sniffSize is how much of the file is looked at to recognize its format.
 const sniffSize = 4 << 10
 
-var errTooLarge = errors.New("the dump has more than 20,000,000 tasks, 200,000 mounted ones, or 128 MiB of distinct stacks; cut out a part")
+var errTooLarge = errors.New("the dump has more than 20,000,000 tasks, 200,000 mounted ones, " +
+	"or 128 MiB of distinct stacks; cut out a part")
 
 func checkSize(tasks, mounted, distinct int) error {
 	if tasks > maxTasks || mounted > maxMounted || distinct > maxDistinct {
@@ -63,17 +70,20 @@ type scanner struct {
 
 	goroutines *goReader
 	java       *javaReader // nil outside a JDK's dump
-	// recent is a ring of the last of the others, the lines that were part of no dump.
-	others int
-	recent [16][]byte
-	hint   string
+	// otherLines counts the lines that were part of no dump, and recent is a ring of the last of them.
+	otherLines int
+	recent     [16][]byte
+	// hint ends the error for a file without a dump, if it has something like one.
+	hint string
 
-	dumps, chosenNumber, chosenLine int
-	chosen                          *dump.Dump
+	// dumps counts those found so far, of which chosen is the wanted one.
+	dumps                    int
+	chosen                   *dump.Dump
+	chosenNumber, chosenLine int
 }
 
 func (s *scanner) scan(start []byte) error {
-	// Such a file can be one long line.
+	// A file of JSON can be one long line, so it is not read by lines.
 	for read := jsonFormat(start); read != nil; read = jsonFormat(start) {
 		if err := s.readJSON(read, rawLines{&s.lines}); err != nil {
 			return err
@@ -84,7 +94,7 @@ func (s *scanner) scan(start []byte) error {
 	for {
 		raw, ok := s.next()
 		if !ok {
-			return s.place(s.failure())
+			return s.atLine(s.failure())
 		}
 		line := raw
 		if len(s.prefix) > 0 {
@@ -93,68 +103,77 @@ func (s *scanner) scan(start []byte) error {
 		var err error
 		switch {
 		case s.java != nil && s.java.line(line):
-			err = s.java.check()
+			err = s.java.checkSize()
 		case s.java == nil && s.goroutines.Line(line):
-			err = s.goroutines.check()
+			err = s.goroutines.checkSize()
 		case len(line) > 0:
-			err = s.other(raw, line)
+			err = s.otherLine(raw, line)
 		}
 		if err != nil {
-			return s.place(err)
+			return s.atLine(err)
 		}
 	}
 }
 
-func (s *scanner) place(err error) error {
+// atLine adds the number of the current line to an error.
+func (s *scanner) atLine(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("at line %d: %w", s.number, err)
 }
 
-// other looks for the start of a dump in a line that is part of none, and learns
-// the log's prefix from it.
-func (s *scanner) other(raw, line []byte) error {
-	from := func(marker string) []byte {
-		if i := bytes.Index(raw, []byte(marker)); i >= 0 {
-			return raw[i:]
-		}
+// otherLine looks for the start of a dump in a line that is part of none, and learns
+// the log's prefix from it. line is raw without the prefix that was known before.
+func (s *scanner) otherLine(raw, line []byte) error {
+	if header := from(raw, traceback.Opening); traceback.IsHeader(header) {
+		s.endJava()
+		s.learnPrefix(raw, header)
+		s.goroutines.Line(header)
 		return nil
 	}
-	begin := func(start []byte) { s.prefix = append(s.prefix[:0], raw[:len(raw)-len(start)]...) }
-
-	if header := from(traceback.Opening); traceback.IsHeader(header) {
-		s.endJava()
-		begin(header)
-		s.goroutines.Line(header)
-	} else if title := from(threaddump.PrintTitle); title != nil {
+	if title := from(raw, threaddump.PrintTitle); title != nil {
 		s.end()
-		begin(title)
+		s.learnPrefix(raw, title)
 		s.java = newPrintReader(s, title)
-	} else if header := plainHeaderIn(raw); header != nil {
+		return nil
+	}
+	if header := plainHeaderIn(raw); header != nil {
 		s.end()
-		begin(header)
+		s.learnPrefix(raw, header)
 		s.java = newPlainReader(s, header)
-	} else if start := from(`  "threadDump": {`); start != nil {
+		return nil
+	}
+	if start := from(raw, `  "threadDump": {`); start != nil {
 		s.end()
-		begin(start)
+		s.learnPrefix(raw, start)
 		return s.readJSON(readJavaJSON, &jsonLines{&s.lines, append([]byte("{"), start...)})
-	} else if start := from(`{"version":`); bytes.HasSuffix(start, []byte(`"tasks":[`)) {
+	}
+	if start := from(raw, `{"version":`); bytes.HasSuffix(start, []byte(`"tasks":[`)) {
 		s.end()
-		begin(start)
+		s.learnPrefix(raw, start)
 		return s.readJSON(readOwnJSON, &jsonLines{&s.lines, start})
-	} else {
-		s.goroutines.other(raw, line)
-		if from("goroutine profile: total ") != nil || from("\x09goroutine2\x05count") != nil {
-			s.hint = "; a goroutine profile has no states, so take one with debug=2"
-		}
-		s.others++
-		slot := &s.recent[s.others%len(s.recent)]
-		*slot = append((*slot)[:0], raw[:min(len(raw), 1<<10)]...)
+	}
+
+	s.goroutines.otherLine(raw, line)
+	if from(raw, "goroutine profile: total ") != nil || from(raw, "\x09goroutine2\x05count") != nil {
+		s.hint = "; a goroutine profile has no states, so take one with debug=2"
+	}
+	s.otherLines++
+	slot := &s.recent[s.otherLines%len(s.recent)]
+	*slot = append((*slot)[:0], raw[:min(len(raw), 1<<10)]...)
+	return nil
+}
+
+// from returns the part of line that begins with marker, or nil.
+func from(line []byte, marker string) []byte {
+	if i := bytes.Index(line, []byte(marker)); i >= 0 {
+		return line[i:]
 	}
 	return nil
 }
 
+// end ends the dump that is being read, if there is one.
 func (s *scanner) end() {
 	s.goroutines.end()
 	s.endJava()
@@ -170,15 +189,18 @@ func (s *scanner) endJava() {
 // found is told of each dump, and of the line at which it begins.
 func (s *scanner) found(d *dump.Dump, line int) {
 	size := func(d *dump.Dump) int { return max(d.Summary.Tasks, d.Summary.Mounted) }
-	if s.dumps++; s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || size(d) >= size(s.chosen))) {
+	s.dumps++
+	if s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || size(d) >= size(s.chosen))) {
 		s.chosen, s.chosenNumber, s.chosenLine = d, s.dumps, line
 	}
 }
 
+// result returns the chosen dump, or says why there is none.
 func (s *scanner) result(err error, empty bool) (*dump.Dump, error) {
 	switch {
 	case s.chosen != nil && s.dumps > 1:
-		s.chosen.Notes = append(s.chosen.Notes, fmt.Sprintf("The file has %s. This is number %d, from line %d; -nth picks another.",
+		s.chosen.Notes = append(s.chosen.Notes, fmt.Sprintf(
+			"The file has %s. This is number %d, from line %d; -nth picks another.",
 			printable.Count(s.dumps, "dump"), s.chosenNumber, s.chosenLine))
 	case s.chosen != nil, err != nil:
 	case empty:
@@ -186,8 +208,9 @@ func (s *scanner) result(err error, empty bool) (*dump.Dump, error) {
 	case s.dumps > 0:
 		err = fmt.Errorf("it has only %s; give -nth from 1 to that", printable.Count(s.dumps, "dump"))
 	default:
-		err = fmt.Errorf("no dump in its %s%s", printable.Count(s.number, "line"),
-			cmp.Or(s.hint, "; vtdiag reads its own JSON, Go's tracebacks, and the JDK's Thread.print and Thread.dump_to_file"))
+		const formats = "; vtdiag reads its own JSON, Go's tracebacks, " +
+			"and the JDK's Thread.print and Thread.dump_to_file"
+		err = fmt.Errorf("no dump in its %s%s", printable.Count(s.number, "line"), cmp.Or(s.hint, formats))
 	}
 	return s.chosen, err
 }

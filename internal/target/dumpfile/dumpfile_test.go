@@ -39,7 +39,8 @@ func TestLabelsInBothOfGosForms(t *testing.T) {
 	for task := range d.All() {
 		got = append(got, fmt.Sprint(task.ID, " ", task.State, task.Labels, len(task.Stack), task.StackNote != ""))
 	}
-	if want := "[1 syscallmap[a b:c, } tenant:acme] 2 false 9 runningmap[] 1 false 2 selectmap[tenant:zeta] 2 true]"; fmt.Sprint(got) != want {
+	const want = "[1 syscallmap[a b:c, } tenant:acme] 2 false 9 runningmap[] 1 false 2 selectmap[tenant:zeta] 2 true]"
+	if fmt.Sprint(got) != want {
 		t.Errorf("got  %v\nwant %s", got, want)
 	}
 }
@@ -87,7 +88,8 @@ func TestEndlessInputMeetsALimit(t *testing.T) {
 		"mounted": func(i int) string { return fmt.Sprintf("goroutine %d [syscall]:\nmain.f()\n\t/a.go:1\n\n", i+1) },
 		"JSON":    func(i int) string { return []string{`{"version":1,"notes":["`, long}[min(i, 1)] },
 	} {
-		if _, err := Read(struct{ io.Reader }{&endless{next: next}}, 0); err == nil || !strings.Contains(err.Error(), "MiB") {
+		_, err := Read(struct{ io.Reader }{&endless{next: next}}, 0)
+		if err == nil || !strings.Contains(err.Error(), "MiB") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -96,8 +98,10 @@ func TestEndlessInputMeetsALimit(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add([]byte("fatal error: x\n" + goSample))
 	f.Add([]byte(`{"log":"1 goroutine 1 [syscall]:\n2 main.f()\n3 \t/a.go:1\n"}` + "\n{}\n"))
-	f.Add([]byte("7\n2027-01-04T11:01:17Z\n25\n\n#3 \"main\" RUNNABLE x\n\n#9 \"\" virtual RUNNABLE x\n    at a.B.c(Native Method)\n    - waiting on <x>\n"))
-	f.Add([]byte("Full thread dump VM (21):\n\"a\" #1\n   Carrying virtual thread #2\nJNI global refs\n  \"threadDump\": {\n}\n}\n"))
+	f.Add([]byte("7\n2027-01-04T11:01:17Z\n25\n\n#3 \"main\" RUNNABLE x\n\n" +
+		"#9 \"\" virtual RUNNABLE x\n    at a.B.c(Native Method)\n    - waiting on <x>\n"))
+	f.Add([]byte("Full thread dump VM (21):\n\"a\" #1\n   Carrying virtual thread #2\n" +
+		"JNI global refs\n  \"threadDump\": {\n}\n}\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		d, err := Read(bytes.NewReader(text), 0)
 		if d == nil && err == nil {

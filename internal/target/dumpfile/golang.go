@@ -1,5 +1,23 @@
 package dumpfile
 
+// This file finds the dumps among the goroutines that a log holds.
+//
+// Go marks neither the start nor the end of a dump, and one log may have several: from
+// runtime.Stack, from panics that were recovered, and from the crash that ended the process.
+// A [traceback.Parser] turns lines into goroutines, and a goReader sorts those into dumps:
+//
+//  1. A line such as "fatal error: ..." ends the current dump, and is kept as the possible cause
+//     of a crash. If goroutines follow soon, and the cause began its line, they are that crash's.
+//  2. No dump lists a goroutine twice, so an id that comes again begins a new dump.
+//  3. Outside a crash the world is stopped, and only the goroutine that prints the dump runs. It
+//     comes first, so a running goroutine begins a new dump. In a crash others may be running.
+//  4. A running goroutine is therefore held back until the next one has been read. If that one
+//     repeats an id, the held one is the first of the new dump, even after a crash.
+//  5. With GOTRACEBACK=crash each thread goes on to print the cause and its own goroutine again,
+//     after a line of dashes. Those repeats are skipped.
+//
+// Other lines of the log may come anywhere between, and do not end a dump.
+
 import (
 	"bytes"
 	"cmp"
@@ -19,31 +37,58 @@ const (
 	cutNote = "The dump is cut off, so tasks may be missing."
 )
 
+const (
+	// maxCauseDistance bounds the lines between the cause of a crash and its first goroutine.
+	// The runtime prints its own stack there, and little else.
+	maxCauseDistance = 300
+	maxCauseLength   = 200
+)
+
+// causeMarkers begin the line that says why a process crashed.
+var causeMarkers = []string{"fatal error: ", "panic: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: "}
+
 // A goReader gathers goroutines into dumps.
 type goReader struct {
 	traceback.Parser
 	scanner *scanner
 
-	current *goDump // or nil
-	// held is a running goroutine, which is the first of a dump unless that is a crash's.
+	// current is the dump that is being read, or nil.
+	current *goDump
+	// held is a running goroutine whose dump is not yet known, or nil. It ends at heldLine.
 	held     *traceback.Goroutine
 	heldLine int
-	// cause and limit are what has been said of a crash whose goroutines are yet to come.
-	cause, beforeCause string
-	causeLine          int
-	limit              int
-	afterSeparation    bool
+	// cause is what has been said of a crash whose goroutines are yet to come.
+	cause crashCause
+	// afterDashes says that a thread of a crash is repeating what has been printed.
+	afterDashes bool
 }
 
+type crashCause struct {
+	// before is what preceded text on its line, which may be the log's prefix.
+	text, before string
+	line         int
+	// threadLimit is the limit that the program exceeded, or zero.
+	threadLimit int
+}
+
+// A goDump is a dump that is being read.
 type goDump struct {
 	dump.Dump
-	line, lastLine int
-	crash          bool
-	cut            bool
-	distinct       int               // of the parser, at the start
-	seen           map[uint64]uint64 // the ids, as bits
-	groups         snapshot.Groups[groupKey]
+	firstLine, lastLine int
+	isCrash             bool
+	// isCut says that the last goroutine so far lacks the end of its stack.
+	isCut bool
+	// distinctAtStart is the parser's Distinct when the dump began.
+	distinctAtStart int
+	seen            idSet
+	groups          snapshot.Groups[groupKey]
 }
+
+// An idSet has a bit for each id, since the ids of goroutines are mostly close together.
+type idSet map[uint64]uint64
+
+func (s idSet) add(id uint64)      { s[id/64] |= 1 << (id % 64) }
+func (s idSet) has(id uint64) bool { return s[id/64]&(1<<(id%64)) != 0 }
 
 type groupKey struct {
 	trace         *traceback.Trace
@@ -52,46 +97,48 @@ type groupKey struct {
 
 func newGoReader(s *scanner) *goReader {
 	r := &goReader{scanner: s}
-	r.Found = r.found
+	r.Found = r.take
 	return r
 }
 
-// other takes a line between goroutines, which may begin a crash.
-func (r *goReader) other(raw, line []byte) {
+// otherLine takes a line that is part of no goroutine, both as the log has it and without the log's prefix.
+func (r *goReader) otherLine(raw, line []byte) {
 	if _, rest, ok := bytes.Cut(raw, []byte("runtime: program exceeds ")); ok {
-		_, _ = fmt.Sscanf(string(rest), "%d", &r.limit) // else it stays unknown
+		_, _ = fmt.Sscanf(string(rest), "%d", &r.cause.threadLimit) // If that fails, it stays unknown.
 	}
-	// With GOTRACEBACK=crash each thread repeats the cause, after a line of dashes.
-	if string(line) == "-----" && r.current != nil && r.current.crash {
-		r.afterSeparation = true
+	if string(line) == "-----" && r.current != nil && r.current.isCrash {
+		r.afterDashes = true
 	}
-	for _, marker := range []string{"fatal error: ", "panic: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: "} {
+	if r.afterDashes {
+		return
+	}
+	for _, marker := range causeMarkers {
 		i := bytes.Index(raw, []byte(marker))
-		// Between goroutines, only a line of the program's own can be a new crash.
-		if i < 0 || r.afterSeparation || (r.current != nil && !bytes.HasPrefix(line, []byte(marker))) {
+		// Within a dump the prefix is known, so a marker in the middle of a line is only a mention.
+		if i < 0 || (r.current != nil && !bytes.HasPrefix(line, []byte(marker))) {
 			continue
 		}
 		r.end()
-		r.cause, r.causeLine, r.beforeCause = string(raw[i:min(len(raw), i+200)]), r.scanner.number, string(raw[:i])
+		r.cause.before, r.cause.text = string(raw[:i]), string(raw[i:min(len(raw), i+maxCauseLength)])
+		r.cause.line = r.scanner.number
 		return
 	}
 }
 
-func (r *goReader) found(g *traceback.Goroutine) {
-	if g.ID == 0 { // a thread's own stack
+// take decides which dump a goroutine belongs to.
+func (r *goReader) take(g *traceback.Goroutine) {
+	if g.ID == 0 { // This is a thread's own stack.
 		return
 	}
-	repeated := r.current != nil && r.current.has(g.ID)
-	if repeated && r.afterSeparation {
+	repeated := r.current != nil && r.current.seen.has(g.ID)
+	if repeated && r.afterDashes {
 		return
 	}
-	r.afterSeparation = false
-	if held := r.held; held != nil || repeated {
-		if repeated || !r.current.goesOnWith(held) {
-			r.finish()
-		}
-		r.release()
+	r.afterDashes = false
+	if repeated {
+		r.finish()
 	}
+	r.placeHeld()
 	if g.State == "running" && r.current != nil {
 		r.held, r.heldLine = new(*g), r.scanner.number
 	} else {
@@ -99,33 +146,40 @@ func (r *goReader) found(g *traceback.Goroutine) {
 	}
 }
 
-func (r *goReader) release() {
-	if held := r.held; held != nil {
-		r.held = nil
-		r.add(held, r.heldLine)
-	}
-}
-
-func (d *goDump) has(id uint64) bool { return d.seen[id/64]&(1<<(id%64)) != 0 }
-
-// goesOnWith reports whether a running goroutine can be part of d. Outside a
-// crash the world is stopped, and only the first runs.
-func (d *goDump) goesOnWith(g *traceback.Goroutine) bool {
-	return (d.crash || g.Crash || len(g.Stack) == 0) && !d.has(g.ID)
-}
-
-// add adds a goroutine that ends at a line.
-func (r *goReader) add(g *traceback.Goroutine, line int) {
-	if r.current == nil {
-		r.begin(g, max(line-2*len(g.Stack)-2, 1))
-	}
-	d := r.current
-	d.lastLine = line
-	d.seen[g.ID/64] |= 1 << (g.ID % 64)
-	if d.cut = !g.Whole && g.State != "running"; g.System {
+// placeHeld adds the goroutine that was held back to the current dump, or begins a new one with it.
+func (r *goReader) placeHeld() {
+	held := r.held
+	if held == nil {
 		return
 	}
-	if d.Summary.Tasks++; g.MayBeMounted() {
+	r.held = nil
+	if r.current != nil && !r.current.admitsRunning(held) {
+		r.finish()
+	}
+	r.add(held, r.heldLine)
+}
+
+// admitsRunning reports whether a running goroutine can be part of d without being its first.
+// One that runs on another thread is printed without a stack.
+func (d *goDump) admitsRunning(g *traceback.Goroutine) bool {
+	return (d.isCrash || g.Crash || len(g.Stack) == 0) && !d.seen.has(g.ID)
+}
+
+// add adds a goroutine to the current dump, which it begins if there is none.
+func (r *goReader) add(g *traceback.Goroutine, lastLine int) {
+	if r.current == nil {
+		// A goroutine takes two lines for each frame, and about two more.
+		r.begin(g, max(lastLine-2*len(g.Stack)-2, 1))
+	}
+	d := r.current
+	d.lastLine = lastLine
+	d.isCut = !g.Whole && g.State != "running"
+	d.seen.add(g.ID)
+	if g.System {
+		return
+	}
+	d.Summary.Tasks++
+	if g.MayBeMounted() {
 		if task := g.Task(); task.Mounted {
 			d.Tasks = append(d.Tasks, task)
 			return
@@ -134,55 +188,59 @@ func (r *goReader) add(g *traceback.Goroutine, line int) {
 	d.groups.At(groupKey{g.Trace, g.State, g.Labels}, g.Task).Add(g.ID, nil)
 }
 
-func (r *goReader) begin(g *traceback.Goroutine, line int) {
-	// The runtime prints its own stack, and little else, between the cause and the goroutines.
-	const nearby = 300
-	d := &goDump{line: line, crash: g.Crash, distinct: r.Distinct, seen: map[uint64]uint64{}}
+func (r *goReader) begin(first *traceback.Goroutine, line int) {
+	d := &goDump{firstLine: line, isCrash: first.Crash, distinctAtStart: r.Distinct, seen: idSet{}}
 	d.Process.Runtime = dump.Go
+	cause := r.cause
 	// Only now is the log's prefix known, and so whether the cause began its line.
-	if r.cause != "" && line-r.causeLine < nearby && string(r.scanner.strip([]byte(r.beforeCause+r.cause))) == r.cause {
-		d.line, d.crash = r.causeLine, true
-		d.Notes = []string{"The process ended with: " + strings.TrimSuffix(r.cause, ".") + "."}
-		if r.limit > 0 {
-			d.Summary.Limit = events.Limit{Max: r.limit, Used: r.limit, Source: events.GoLimit}
+	beganLine := string(r.scanner.strip([]byte(cause.before+cause.text))) == cause.text
+	if cause.text != "" && beganLine && line-cause.line < maxCauseDistance {
+		d.firstLine, d.isCrash = cause.line, true
+		d.Notes = []string{"The process ended with: " + strings.TrimSuffix(cause.text, ".") + "."}
+		if cause.threadLimit > 0 {
+			d.Summary.Limit = events.Limit{Max: cause.threadLimit, Used: cause.threadLimit, Source: events.GoLimit}
 		}
 	}
-	r.current, r.cause, r.limit = d, "", 0
+	r.current, r.cause = d, crashCause{}
 }
 
-func (r *goReader) check() error {
-	if d := r.current; d != nil {
-		// Scattered ids and groups take memory too.
-		const groupSize = 100
-		return checkSize(max(d.Summary.Tasks, len(d.seen)), len(d.Tasks), r.Distinct-d.distinct+groupSize*d.groups.Len())
+// checkSize fails if the current dump has grown too large.
+func (r *goReader) checkSize() error {
+	d := r.current
+	if d == nil {
+		return nil
 	}
-	return nil
+	// Scattered ids and groups take memory too.
+	const groupSize = 100
+	distinct := r.Distinct - d.distinctAtStart + groupSize*d.groups.Len()
+	return checkSize(max(d.Summary.Tasks, len(d.seen)), len(d.Tasks), distinct)
 }
 
-// end ends the dump that is being read, if there is one.
+// end takes what the parser and the reader still hold, and finishes the dump.
 func (r *goReader) end() {
-	if r.Flush(); r.held != nil && !r.current.goesOnWith(r.held) {
-		r.finish()
-	}
-	r.release()
+	r.Flush()
+	r.placeHeld()
 	r.finish()
 }
 
+// finish hands the current dump to the scanner, if there is one.
 func (r *goReader) finish() {
 	d := r.current
 	if d == nil {
 		return
 	}
-	r.current, r.afterSeparation = nil, false
-	if d.Notes = append(d.Notes, tracebackNote); d.cut {
+	r.current, r.afterDashes = nil, false
+	d.Notes = append(d.Notes, tracebackNote)
+	switch {
+	case d.isCut:
 		d.Notes = append(d.Notes, cutNote)
-	} else if s := r.scanner; s.unended && s.number-d.lastLine <= 2 {
+	case r.scanner.endsWithinLine && r.scanner.number-d.lastLine <= 2:
 		d.Notes = append(d.Notes, "The file ends within a line, so the dump may be cut off.")
-	} else if d.Summary.Tasks == 1 && d.crash {
+	case d.Summary.Tasks == 1 && d.isCrash:
 		d.Notes = append(d.Notes, "A panic prints only its own task, unless GOTRACEBACK=all is set.")
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Unmounted = d.groups.AppendTo(nil)
 	snapshot.Finish(&d.Dump)
-	r.scanner.found(&d.Dump, d.line)
+	r.scanner.found(&d.Dump, d.firstLine)
 }

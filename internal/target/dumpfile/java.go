@@ -13,10 +13,10 @@ import (
 
 // A javaReader takes the lines of one of the JDK's two formats of text.
 type javaReader struct {
-	// line reports whether it is part of the dump.
-	line  func([]byte) bool
-	check func() error
-	end   func()
+	// line takes the next line, and reports whether it is part of the dump.
+	line      func([]byte) bool
+	checkSize func() error
+	end       func()
 }
 
 func newPrintReader(s *scanner, title []byte) *javaReader {
@@ -25,6 +25,7 @@ func newPrintReader(s *scanner, title []byte) *javaReader {
 	start, size := s.number, 0
 	return &javaReader{
 		line: func(line []byte) bool {
+			// Syslog writes a tab as #011.
 			text := bytes.TrimPrefix(bytes.TrimSpace(line), []byte("#011"))
 			if p.Ended || bytes.Contains(text, []byte(threaddump.PrintTitle)) {
 				return false
@@ -34,7 +35,7 @@ func newPrintReader(s *scanner, title []byte) *javaReader {
 			return true
 		},
 		// It lists only platform threads, so its whole size is the measure.
-		check: func() error { return checkSize(0, len(p.Carriers), size/4) },
+		checkSize: func() error { return checkSize(0, len(p.Carriers), size/4) },
 		end: func() {
 			p.Flush()
 			d := p.Dump()
@@ -49,7 +50,8 @@ func newPrintReader(s *scanner, title []byte) *javaReader {
 // plainHeaderIn returns the part of a line that would be the first of Thread.dump_to_file's threads.
 func plainHeaderIn(line []byte) []byte {
 	quote := bytes.Index(line, []byte(` "`))
-	if i := bytes.LastIndexByte(line[:max(quote, 0)], '#'); i >= 0 && threaddump.IsPlainHeader(line[i:]) && isFirstThread(line[i:]) {
+	i := bytes.LastIndexByte(line[:max(quote, 0)], '#')
+	if i >= 0 && threaddump.IsPlainHeader(line[i:]) && isFirstThread(line[i:]) {
 		return line[i:]
 	}
 	return nil
@@ -65,7 +67,7 @@ func newPlainReader(s *scanner, header []byte) *javaReader {
 	all := threaddump.NewSaved()
 	// Its title is three lines: the pid, the time and the version.
 	for i := range s.recent {
-		text := string(s.strip(s.recent[(s.others+1+i)%len(s.recent)]))
+		text := string(s.strip(s.recent[(s.otherLines+1+i)%len(s.recent)]))
 		if pid, err := strconv.ParseUint(text, 10, 32); err == nil && all.Time.IsZero() {
 			all.PID = pid
 		} else if t, err := time.Parse(time.RFC3339Nano, text); err == nil {
@@ -76,10 +78,11 @@ func newPlainReader(s *scanner, header []byte) *javaReader {
 	}
 	p := threaddump.Plain{All: all}
 	p.Line(header)
+	// The first thread's number comes again only in the next dump.
 	start, first := s.number, string(header[:bytes.IndexByte(header, ' ')+1])
 	return &javaReader{
-		line:  func(line []byte) bool { return !bytes.HasPrefix(line, []byte(first)) && p.Line(line) },
-		check: func() error { return checkSize(all.Tasks, len(all.Mounted), all.Distinct()) },
+		line:      func(line []byte) bool { return !bytes.HasPrefix(line, []byte(first)) && p.Line(line) },
+		checkSize: func() error { return checkSize(all.Tasks, len(all.Mounted), all.Distinct()) },
 		end: func() {
 			cut := p.Flush()
 			d := all.Dump()

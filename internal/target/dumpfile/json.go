@@ -8,6 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 )
 
+// A jsonReader reads one format of JSON. With an error it may return what came before the fault.
 type jsonReader func(io.Reader) (*dump.Dump, error)
 
 // jsonFormat returns the reader for a file that begins as a dump in JSON does, or nil.

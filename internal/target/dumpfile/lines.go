@@ -16,8 +16,8 @@ type lines struct {
 	r      *bufio.Reader
 	number int
 	err    error
-	// unended says that the file's last line has no end.
-	unended bool
+	// endsWithinLine says that the file's last line has no end.
+	endsWithinLine bool
 	// prefix is what the log had before the first line of a dump, as a sample of
 	// what it has before each.
 	prefix []byte
@@ -47,14 +47,18 @@ func (l *lines) next() (line []byte, ok bool) {
 	return trimEnd(line), true
 }
 
+// read returns the next line of the file that is within [maxLine].
 func (l *lines) read() ([]byte, bool) {
 	for l.err == nil {
 		line, err := l.r.ReadSlice('\n')
-		for l.number++; errors.Is(err, bufio.ErrBufferFull); line = nil {
+		l.number++
+		for errors.Is(err, bufio.ErrBufferFull) {
+			line = nil
 			_, err = l.r.ReadSlice('\n')
 		}
-		if l.err = err; len(line) > 0 {
-			l.unended = err != nil
+		l.err = err
+		if len(line) > 0 {
+			l.endsWithinLine = err != nil
 			return trimEnd(line), true
 		}
 	}
@@ -67,6 +71,11 @@ func trimEnd(line []byte) []byte {
 		line = line[:len(line)-1]
 	}
 	return line
+}
+
+// learnPrefix takes what stands in line before start, the first text of a dump, as the log's prefix.
+func (l *lines) learnPrefix(line, start []byte) {
+	l.prefix = append(l.prefix[:0], line[:len(line)-len(start)]...)
 }
 
 // strip returns line without the log's prefix, or whole if it has another. Two
@@ -136,13 +145,21 @@ func (j *jsonLines) Read(p []byte) (int, error) {
 		if !ok {
 			return 0, j.err
 		}
-		// What is no line of indented JSON, or of vtdiag's, is another of the log's.
-		if line = bytes.TrimLeft(j.strip(line), " \t"); len(line) > 0 && (line[0] == '"' || line[0] == '}' || line[0] == ']' ||
-			string(line) == "{" || bytes.HasPrefix(line, []byte(`{"id":`))) {
+		line = bytes.TrimLeft(j.strip(line), " \t")
+		if isDumpJSON(line) {
 			j.pending = line
 		}
 	}
 	n := copy(p, j.pending)
 	j.pending = j.pending[n:]
 	return n, nil
+}
+
+// isDumpJSON tells a line of indented JSON, or of vtdiag's own, from the log's other lines.
+func isDumpJSON(line []byte) bool {
+	if len(line) == 0 {
+		return false
+	}
+	return line[0] == '"' || line[0] == '}' || line[0] == ']' ||
+		string(line) == "{" || bytes.HasPrefix(line, []byte(`{"id":`))
 }

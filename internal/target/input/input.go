@@ -31,7 +31,8 @@ func Read(ctx context.Context, name string, read func(io.Reader) error) error {
 	}
 	var content io.Reader = file
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		// A read of a terminal or a pipe cannot be interrupted, so it is left behind.
+		// A read of a terminal or a pipe cannot be interrupted, so a goroutine does it, and is abandoned
+		// if ctx ends first.
 		pipe, feed := io.Pipe()
 		defer pipe.Close()
 		defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
@@ -53,26 +54,27 @@ func Read(ctx context.Context, name string, read func(io.Reader) error) error {
 
 func decompress(ctx context.Context, r *bufio.Reader, read func(io.Reader) error) error {
 	if start, _ := r.Peek(2); string(start) != "\x1f\x8b" {
-		return read(&bounded{ctx, r, math.MaxInt64})
+		return read(&boundedReader{ctx, r, math.MaxInt64})
 	}
 	content, err := gzip.NewReader(r)
 	if err != nil {
 		return fmt.Errorf("its gzip header is corrupt: %w", err)
 	}
-	return read(&bounded{ctx, content, maxDecompressed})
+	return read(&boundedReader{ctx, content, maxDecompressed})
 }
 
-// A bounded is a reader that fails once its context is done, or nothing is left of its allowance.
-type bounded struct {
+// A boundedReader is a reader that fails once its context is done, or nothing is left of its allowance.
+type boundedReader struct {
 	ctx  context.Context
 	r    io.Reader
 	left int64
 }
 
-func (b *bounded) Read(p []byte) (int, error) {
+func (b *boundedReader) Read(p []byte) (int, error) {
 	if err := context.Cause(b.ctx); err != nil {
 		return 0, err
-	} else if b.left <= 0 {
+	}
+	if b.left <= 0 {
 		return 0, errors.New("it expands to more than 16 GiB; cut out the part of interest")
 	}
 	n, err := b.r.Read(p)
