@@ -8,6 +8,13 @@ import (
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 )
 
+// One attempt at a batch has four steps:
+//
+//  1. Read the heads of its bins from the tables of their sets.
+//  2. Prefetch what the heads lead to, a level at a time, so that thousands of objects take one system call.
+//  3. Walk each bin, and unwind each task, from that copy. A fault spoils only its task or its bin.
+//  4. Read it all again. A task of which any object has changed loses its stack, and the census tries it again.
+
 // A batch is some bins of a census, which are read in one attempt. Its slices are reused by the next.
 type batch struct {
 	*reader
@@ -22,6 +29,7 @@ type batch struct {
 	name    string
 	nameRef hotspot.Ref
 
+	// These are buffers for the levels of a prefetch.
 	nodes, threads, next, further []hotspot.Ref
 }
 
@@ -80,6 +88,7 @@ func (b *batch) unread() []stretch {
 
 func (b *batch) membersIn(bin *bin) []member { return b.members[bin.firstMember:bin.endMember] }
 
+// readBins is one attempt at the batch. It discards the results of the one before.
 func (b *batch) readBins() {
 	b.bins, b.members, b.name, b.nameRef, b.binsRead = b.bins[:0], b.members[:0], "", 0, 0
 	if !b.hasVirtualThreads() {
@@ -105,7 +114,7 @@ func (b *batch) readBins() {
 	b.Reread()
 	for i := range b.members {
 		if m := &b.members[i]; b.Changed(m.from, m.to) {
-			m.state, m.trace, m.note = runnable, nil, restlessNote
+			m.state, m.trace, m.note = runnable, nil, keptRunningNote
 		}
 	}
 }
@@ -114,6 +123,7 @@ func (b *batch) readBins() {
 func (b *batch) readHeads(s stretch) {
 	table := tableOf(b.follow(&s.set.route))
 	length := table.Len()
+	// If the table has grown, each bin has been split into bins that lie the old length apart.
 	for base := 0; base+s.length <= length && b.OK(); base += s.length {
 		b.nodes = table.Elements(b.nodes[:0], base+s.from, base+s.to)
 		for i, head := range b.nodes {
@@ -153,6 +163,7 @@ func (b *batch) prefetch() {
 	b.PrefetchChunks(b.further)
 }
 
+// readBin adds the tasks in a bin to the batch, and notes the containers that it leads to.
 func (b *batch) readBin(bin *bin) {
 	bin.firstMember = len(b.members)
 	from := b.Mark()
@@ -197,8 +208,8 @@ func (b *batch) readMember(task hotspot.Object, from hotspot.Mark) {
 		if b.TakeFault() != nil {
 			m.note = unreadableNote
 		}
-	default:
-		m.state, m.note = runnable, restlessNote
+	default: // It is on a carrier. The census tries again, unless the dump has it among the mounted tasks.
+		m.state, m.note = runnable, keptRunningNote
 	}
 	m.to = b.Mark()
 	b.members = append(b.members, m)

@@ -23,7 +23,7 @@ import (
 //     at half the size. No address survives that, so each set has a route that finds it anew.
 //  3. The executors in the registry, and the scopes that a task has open, join the queue.
 //  4. A bin in which something changed while it was read joins the queue again. After a few
-//     tries its restless tasks are listed without a stack.
+//     tries the tasks that still change are listed without a stack.
 //
 // Once the queue has proved long, a second goroutine with a reader of its own takes batches too.
 
@@ -37,8 +37,8 @@ const (
 	// maxTasks is far above what a heap can hold. It stops a census of corrupt memory.
 	maxTasks = 50_000_000
 
-	notStartedNote = "no stack: it has not started"
-	restlessNote   = "no stack: it kept running while it was read"
+	notStartedNote  = "no stack: it has not started"
+	keptRunningNote = "no stack: it kept running while it was read"
 )
 
 // A stretch is the bins of a set from one index up to another, in a table of a given length.
@@ -49,10 +49,12 @@ type stretch struct {
 	tries            int
 }
 
+// A census is what the goroutines that read batches share.
 type census struct {
 	// mounted has the ids of the tasks that the dump lists already.
 	mounted map[uint64]bool
 
+	// mu guards all that follows.
 	mu    sync.Mutex
 	queue []stretch
 	// queued counts the bins in the queue.
@@ -60,7 +62,8 @@ type census struct {
 	roster roster
 	scopes []*java.Scope
 	// owners has the threads whose scopes have been queued.
-	owners         map[uint64]bool
+	owners map[uint64]bool
+	// maxID is the highest id of a task or an owner. Scopes are numbered from there on.
 	maxID          uint64
 	unreadableBins int
 }
@@ -117,23 +120,10 @@ func (c *census) run(ctx context.Context, r *reader) error {
 	return cmp.Or(err, errSecond)
 }
 
-// work reads batches until the queue is empty, or goesOn, which is called under the lock, says to stop.
-func (c *census) work(ctx context.Context, b *batch, goesOn func() bool) error {
+// work reads batches until the queue is empty, or shouldGoOn, which is called under the lock, says to stop.
+func (c *census) work(ctx context.Context, b *batch, shouldGoOn func() bool) error {
 	for {
-		c.mu.Lock()
-		for i := range b.bins {
-			c.takeIn(&b.bins[i], b.membersIn(&b.bins[i]))
-		}
-		b.bins = b.bins[:0]
-		for _, s := range b.unread() {
-			c.push(s)
-		}
-		b.stretches = b.stretches[:0]
-		if c.roster.size < maxTasks && goesOn() {
-			b.stretches = c.pop(b.stretches, b.size)
-		}
-		c.mu.Unlock()
-
+		c.exchange(b, shouldGoOn)
 		if len(b.stretches) == 0 {
 			return nil
 		}
@@ -143,6 +133,23 @@ func (c *census) work(ctx context.Context, b *batch, goesOn func() bool) error {
 	}
 }
 
+// exchange takes in what a batch has read, queues again what it has not, and gives it its next stretches.
+func (c *census) exchange(b *batch, shouldGoOn func() bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range b.bins {
+		c.merge(&b.bins[i], b.membersIn(&b.bins[i]))
+	}
+	for _, s := range b.unread() {
+		c.push(s)
+	}
+	b.bins, b.stretches = b.bins[:0], b.stretches[:0]
+	if c.roster.size < maxTasks && shouldGoOn() {
+		b.stretches = c.pop(b.stretches, b.size)
+	}
+}
+
+// push adds a stretch to the queue, unless it is empty.
 func (c *census) push(s stretch) {
 	if s.from < s.to {
 		c.queue, c.queued = append(c.queue, s), c.queued+s.to-s.from
@@ -163,6 +170,7 @@ func (c *census) pop(taken []stretch, n int) []stretch {
 	return taken
 }
 
+// enqueue queues the sets of a discovery. A thread's scopes can be found in two ways, but are queued once.
 func (c *census) enqueue(found discovery) {
 	c.maxID = max(c.maxID, found.owner)
 	if len(found.stretches) == 0 || c.owners[found.owner] {
@@ -179,15 +187,16 @@ func (c *census) enqueue(found discovery) {
 	}
 }
 
-// takeIn lists the members of a bin that has been read, or queues it for another try.
-func (c *census) takeIn(b *bin, members []member) {
-	isRestless := func(m member) bool { return m.note != "" && m.note != notStartedNote && !c.mounted[m.id] }
-	if (b.isBroken || slices.ContainsFunc(members, isRestless)) && b.tries+1 < maxTries {
+// merge lists the members of a bin that has been read, or queues it for another try.
+func (c *census) merge(b *bin, members []member) {
+	needsRetry := func(m member) bool { return m.note != "" && m.note != notStartedNote && !c.mounted[m.id] }
+	if (b.isBroken || slices.ContainsFunc(members, needsRetry)) && b.tries+1 < maxTries {
 		c.push(stretch{set: b.set, from: b.index, to: b.index + 1, length: b.length, tries: b.tries + 1})
 		return
 	}
-	if b.isBroken { // and may be a cycle
+	if b.isBroken {
 		c.unreadableBins++
+		// The list may be a cycle, which has given some members many times.
 		slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.id, b.id) })
 		members = slices.CompactFunc(members, func(a, b member) bool { return a.id == b.id })
 	}

@@ -69,7 +69,7 @@ func (r *reader) scopesOf(thread hotspot.Object) (scopes []hotspot.Object) {
 	const maxDepth = 1024
 	scope := r.Object(thread.RefAt(r.jdk.scopes))
 	for depth := 0; !scope.IsNull() && depth < maxDepth; depth++ {
-		if hasClass(scope, scopeContainerClass) { // the stack also has the bindings of scoped values
+		if hasClass(scope, scopeContainerClass) { // The stack also has the bindings of scoped values.
 			scopes = append(scopes, scope)
 		}
 		scope = scope.Follow("previous")
@@ -95,7 +95,7 @@ func (r *reader) countTasks(platform []hotspot.Object) int {
 	}
 	for _, thread := range platform {
 		if hasClass(r.Object(thread.RefAt(r.jdk.container)), perTaskExecutorClass) {
-			count-- // such an executor keeps both kinds of thread in one set
+			count-- // Such an executor keeps both kinds of thread in one set.
 		}
 	}
 	return max(count, 0)

@@ -24,8 +24,8 @@ import (
 
 const wordSize = 8
 
-// A victim is a stopped JVM whose memory a test may overwrite.
-type victim struct {
+// A stoppedJVM is one whose memory a test may overwrite.
+type stoppedJVM struct {
 	*Process
 	mem *os.File
 }
@@ -37,8 +37,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// startVictim starts a JVM with 20 parked tasks and a pinned one. Its references are plain addresses.
-func startVictim(t testing.TB) victim {
+// startStoppedJVM starts a JVM with 20 parked tasks and a pinned one. Its references are plain addresses.
+func startStoppedJVM(t testing.TB) stoppedJVM {
 	t.Helper()
 	jdks := testtarget.JDKs(t)
 	target := jdks[len(jdks)-1].Start(t, []string{"-XX:-UseCompressedOops"}, "crowd", "20")
@@ -54,18 +54,18 @@ func startVictim(t testing.TB) victim {
 	t.Cleanup(k.Close)
 	p, err := Open(k)
 	check(t, err)
-	return victim{p, mem}
+	return stoppedJVM{p, mem}
 }
 
 // word returns the word at addr, if that is mapped.
-func (v victim) word(addr uint64) (value uint64, ok bool) {
+func (v stoppedJVM) word(addr uint64) (value uint64, ok bool) {
 	var data [wordSize]byte
 	_, err := v.kernel.ReadAt(data[:], int64(addr))
 	return binary.NativeEndian.Uint64(data[:]), err == nil
 }
 
 // poke overwrites a word until the test ends.
-func (v victim) poke(t *testing.T, addr, value uint64) {
+func (v stoppedJVM) poke(t *testing.T, addr, value uint64) {
 	t.Helper()
 	old, _ := v.word(addr)
 	_, err := v.mem.WriteAt(binary.NativeEndian.AppendUint64(nil, value), int64(addr))
@@ -82,7 +82,7 @@ type landmarks struct {
 	next                 uint64 // the offset in a node
 }
 
-func (v victim) landmarks(t testing.TB) (l landmarks) {
+func (v stoppedJVM) landmarks(t testing.TB) (l landmarks) {
 	t.Helper()
 	r := v.newReader(false)
 	check(t, r.Attempt(func() {
@@ -111,7 +111,7 @@ func (v victim) landmarks(t testing.TB) (l landmarks) {
 }
 
 // dump takes a full dump, which must cost no more than a sound one might.
-func (v victim) dump(t *testing.T) (*dump.Dump, error) {
+func (v stoppedJVM) dump(t *testing.T) (*dump.Dump, error) {
 	t.Helper()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -136,7 +136,7 @@ func countWithout(d *dump.Dump) (stackless int) {
 }
 
 func TestCorruptMemoryGivesAMarkedResult(t *testing.T) {
-	v := startVictim(t)
+	v := startStoppedJVM(t)
 	l := v.landmarks(t)
 	t.Run("sound", func(t *testing.T) {
 		d, err := v.dump(t)
@@ -176,7 +176,7 @@ func TestCorruptMemoryGivesAMarkedResult(t *testing.T) {
 }
 
 func TestWhatANewReleaseLacksIsNamed(t *testing.T) {
-	v := startVictim(t)
+	v := startStoppedJVM(t)
 	const remedy = "Thread.dump_to_file -format=json"
 	t.Run("a field", func(t *testing.T) {
 		v.poke(t, v.findInLibrary(t, "\x00_current_waiting_monitor\x00")+1, 'x')
@@ -200,7 +200,7 @@ func TestWhatANewReleaseLacksIsNamed(t *testing.T) {
 }
 
 // findInLibrary returns the address of some text in libjvm.so.
-func (v victim) findInLibrary(t *testing.T, text string) uint64 {
+func (v stoppedJVM) findInLibrary(t *testing.T, text string) uint64 {
 	t.Helper()
 	proc, err := procfs.NewProc(v.kernel.PID)
 	check(t, err)
@@ -223,7 +223,7 @@ func (v victim) findInLibrary(t *testing.T, text string) uint64 {
 // it starts at a landmark, and each step picks a word from there on and follows it if it is a
 // pointer. So it reaches methods, classes and compiled code too.
 func FuzzDump(f *testing.F) {
-	v := startVictim(f)
+	v := startStoppedJVM(f)
 	l := v.landmarks(f)
 	starts := []uint64{
 		l.table, l.nodes[0], l.tasks[0], l.chunks[0], l.chunks[0] + 128,

@@ -94,7 +94,7 @@ func (r *reader) discoverScopes(thread *route) discovery {
 	return found
 }
 
-// discoverScopesOfMember is for the task with an id and a hash in a set.
+// discoverScopesOfMember returns the scopes of a task, which is found again by its hash and id in a set.
 func (r *reader) discoverScopesOfMember(in *set, id uint64, hash int) discovery {
 	return r.discoverScopes(&route{func(r *reader) hotspot.Object {
 		for _, member := range r.membersWith(r.follow(&in.route), hash) {
@@ -119,7 +119,7 @@ func (r *reader) discoverRegistered(registry *set, reference hotspot.Object, has
 		return r.Object(0)
 	}
 	referent := reference.Follow("referent")
-	if hasClass(referent, scopeContainerClass) { // a scope is registered if its owner is not tracked
+	if hasClass(referent, scopeContainerClass) { // A scope is registered if its owner is not tracked.
 		return r.discoverScopes(&route{func(r *reader) hotspot.Object { return container(r).Follow("owner") }})
 	}
 	members := func(r *reader) hotspot.Object { return r.membersOf(container(r)) }

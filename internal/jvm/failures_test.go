@@ -27,7 +27,7 @@ func TestOnlyFaultsThatLastEndAWatch(t *testing.T) {
 		}
 		return false
 	}
-	fault := hotspot.Fault{}
+	fault := hotspot.FaultError{}
 	if fail(fault, time.Millisecond) || fail(hotspot.ErrCollecting, time.Minute) {
 		t.Fatal("a pause has ended the watch")
 	}
@@ -60,7 +60,7 @@ func (h waitHook) Done() <-chan struct{} {
 }
 
 func TestALastingPinGetsItsAgeThoughTheFirstPollFails(t *testing.T) {
-	v := startVictim(t)
+	v := startStoppedJVM(t)
 	l := v.landmarks(t)
 	d, err := v.Dump(t.Context(), false)
 	check(t, err)
@@ -78,7 +78,7 @@ func TestALastingPinGetsItsAgeThoughTheFirstPollFails(t *testing.T) {
 }
 
 func TestTheHandleOfAnEndedThreadMayHoldAnything(t *testing.T) {
-	v := startVictim(t)
+	v := startStoppedJVM(t)
 	l := v.landmarks(t)
 	findsThread := func() (found bool) {
 		r := v.newReader(false)
@@ -103,7 +103,7 @@ type noteSink struct {
 func (s *noteSink) Tell(note string) { s.notes = append(s.notes, note) }
 
 func TestAWatchSaysOnceThatItCannotReadTheScheduler(t *testing.T) {
-	v := startVictim(t)
+	v := startStoppedJVM(t)
 	sink := new(noteSink)
 	source := v.Source(t.Context(), poll.Options{Sink: sink})
 	defer source.Close()

@@ -45,6 +45,7 @@ func (r *reader) eachMember(head hotspot.Ref, index int, visit func(member hotsp
 	r.walkBin(head, index, &budget, visit)
 }
 
+// walkBin follows a bin into the tables that it has been split into. budget bounds the nodes of all of those.
 func (r *reader) walkBin(ref hotspot.Ref, index int, budget *int, visit func(hotspot.Object, int)) {
 	for ref != 0 && r.OK() {
 		*budget--
@@ -68,6 +69,7 @@ func (r *reader) walkBin(ref hotspot.Ref, index int, budget *int, visit func(hot
 	}
 }
 
+// element returns one element of an array, or null after a fault.
 func element(array hotspot.Object, index int) hotspot.Ref {
 	refs := array.Elements(nil, index, index+1)
 	if len(refs) == 0 {

@@ -39,6 +39,7 @@ type taskState struct {
 type place int
 
 const (
+	// onCarrier includes a task that is being mounted or unmounted.
 	onCarrier place = iota
 	parkedOnCarrier
 	inHeap

@@ -13,6 +13,14 @@ import (
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
+// This file reads the task of a carrier that is off the CPU:
+//
+//  1. Read the kernel's clock for the thread, and check that the thread does not run.
+//  2. In one attempt, find its task, unwind its stack, and tell from its state what it waits for.
+//  3. Read the clock again. If that has moved, so may the stack, and the result is unsettled.
+//
+// A dump then samples the carrier instead (running.go). A watch asks again later.
+
 const (
 	runningNote    = "it was running, so its innermost calls and their lines may be missing"
 	unreadableNote = "no stack: its frames could not be read"
@@ -55,7 +63,7 @@ func (r *reader) taskOn(t hotspot.Thread) hotspot.Object {
 	return r.Object(0)
 }
 
-// describe returns a mounted task without its stack, as running.
+// describe returns a mounted task without its stack. Its state is running, until a pin is found.
 func (r *reader) describe(task hotspot.Object, c carrier) dump.Task {
 	described := dump.Task{ID: r.idOf(task), State: java.Running, Mounted: true}
 	described.Name = r.Object(task.RefAt(r.jdk.name)).Text()
@@ -63,8 +71,8 @@ func (r *reader) describe(task hotspot.Object, c carrier) dump.Task {
 	return described
 }
 
-// A sighting is one look at a carrier. It is unsettled if the carrier ran meanwhile, or the collector did.
-type sighting struct {
+// An observation is one look at a carrier. It is unsettled if the carrier ran meanwhile, or the collector did.
+type observation struct {
 	poll.Inspection
 	// clock is the carrier's, if that stood still.
 	clock proc.Clock
@@ -77,14 +85,14 @@ var (
 
 // observe reads a carrier that is off the CPU. Nothing in the JVM says whether a thread
 // has moved on while its stack was read, but the kernel's clock for it does.
-func (r *reader) observe(c carrier, blockers *proc.Blockers) (sighting, error) {
-	s := sighting{Inspection: idle, clock: r.kernel.Clock(c.TID)}
+func (r *reader) observe(c carrier, blockers *proc.Blockers) (observation, error) {
+	s := observation{Inspection: idle, clock: r.kernel.Clock(c.TID)}
 	thread, err := r.kernel.Thread(c.TID)
 	if proc.IsGone(err) {
 		return s, nil
 	}
 	if err != nil || !thread.OffCPU || s.clock == (proc.Clock{}) {
-		return sighting{Inspection: unsettled}, err
+		return observation{Inspection: unsettled}, err
 	}
 	err = r.Attempt(func() {
 		t := r.Thread(c.addr)
@@ -93,7 +101,7 @@ func (r *reader) observe(c carrier, blockers *proc.Blockers) (sighting, error) {
 		}
 	})
 	if isTransient(err) || r.kernel.Clock(c.TID) != s.clock {
-		return sighting{Inspection: unsettled}, nil
+		return observation{Inspection: unsettled}, nil
 	}
 	return s, err
 }
@@ -107,7 +115,7 @@ func (r *reader) readStill(
 		return described
 	}
 	var trace *hotspot.Trace
-	if t.Anchor.SP == 0 { // it is stopped within Java code, or waits for a page
+	if t.Anchor.SP == 0 { // It is stopped within Java code, or waits for a page.
 		trace = r.CapturedTrace(t, frames, r.CaptureStopped(t, hotspot.Registers{PC: thread.PC, SP: thread.SP}))
 		described.StackNote = runningNote
 	} else {
@@ -161,13 +169,14 @@ func (r *reader) findPin(
 	case trace.Stack == nil && (t.Awaiting != 0 || r.jdk.stateOf(task).place == parkedOnCarrier):
 		return &dump.Pin{Reason: events.Unknown}
 	case t.Awaiting != 0, thread.Syscall == unix.SYS_FUTEX && r.IsInitMonitor(thread.Args[0]):
-		wait.Kind = java.AwaitsClass // nothing else has the JVM wait on a monitor for the program
+		wait.Kind = java.AwaitsClass // For nothing else does the JVM wait on a monitor on the program's behalf.
 	default:
-		return nil // it waits for the JVM's own work, such as a collection
+		return nil // It waits for the JVM's own work, such as a collection.
 	}
 	return java.WaitPin(trace.Stack, wait)
 }
 
+// classNameOf returns the name of an object's class, or "" for null.
 func classNameOf(o hotspot.Object) string {
 	if o.IsNull() {
 		return ""

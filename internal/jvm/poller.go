@@ -24,15 +24,20 @@ import (
 //     the current one. They differ while it carries a task, whatever pool it is in.
 //  3. Only if they differ is the thread itself read. If it is outside Java code, a wait begins.
 //
-// A wait is a [poll.Hold]. Whether it is a pin takes its stack, which the tracker asks for if it lasts.
+// Steps 2 and 3 are one attempt ([poller.read]), whose results count only if it succeeds ([poller.store]).
+// About once a second step 3 reads every thread that does not wait, in case a new one has the address of an old.
+//
+// A wait is a [poll.Hold]. Only its stack tells whether it is a pin, and the watch asks for that if it lasts.
 type poller struct {
 	*reader
 	clocks *proc.Clocks
 
+	// addrs is the JVM's list of threads as of the last poll, and slots is in the same order.
 	addrs  []hotspot.ThreadAddr
-	slots  []*slot // in the order of addrs
+	slots  []*slot
 	byAddr map[hotspot.ThreadAddr]*slot
 
+	// tick counts the polls.
 	tick int
 	// nextRefresh is when every thread is read again.
 	nextRefresh time.Time
@@ -41,7 +46,8 @@ type poller struct {
 	waits   uint64
 	changes poll.Changes
 
-	// These are reused by each poll.
+	// These are buffers that each poll reuses. Of the listed threads, step 2 compares the handles
+	// of the scanned ones. Step 3 reads those that are due, into seen.
 	listed, due []hotspot.ThreadAddr
 	scanned     []*slot
 	handles     []hotspot.Handle
@@ -67,7 +73,8 @@ type slot struct {
 	mayWait bool
 	// entering is the monitor that it waits to enter, and sp the frame that does.
 	entering, sp uint64
-	wait         *wait // nil if it has none
+	// wait is nil unless it is in one.
+	wait *wait
 	// clock is the kernel's, as of the poll clockTick.
 	clock     proc.Clock
 	clockTick int
@@ -89,6 +96,7 @@ type wait struct {
 // newPoller returns a poller, whose clocks must be closed.
 func (r *reader) newPoller() poller { return poller{reader: r, clocks: r.kernel.NewClocks()} }
 
+// Poll implements [poll.Source].
 func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	now := time.Now()
 	p.tick++
@@ -132,7 +140,7 @@ func (p *poller) stillWaits(s *slot, now time.Time) bool {
 	if clock == (proc.Clock{}) { // It could not be read, so it is no evidence of anything.
 		return false
 	}
-	if clock != w.clock && !p.hasOnlyRetried(s, now) {
+	if clock != w.clock && !p.hasOnlyRetriedMonitor(s, now) {
 		return false
 	}
 	w.clock, w.checked, w.nextCheck = clock, now, p.tick+1
@@ -142,10 +150,10 @@ func (p *poller) stillWaits(s *slot, now time.Time) bool {
 	return true
 }
 
-// hasOnlyRetried reports whether a carrier that has run since the last check is still in
+// hasOnlyRetriedMonitor reports whether a carrier that has run since the last check is still in
 // the same wait for a monitor. One of a monitor's waiters has a timeout, and tries it again after
 // 1, 8, 64 and 512 ms, and then each second. To enter and come back takes more wake-ups than that.
-func (p *poller) hasOnlyRetried(s *slot, now time.Time) bool {
+func (p *poller) hasOnlyRetriedMonitor(s *slot, now time.Time) bool {
 	const timeoutArgument = 3
 	if s.entering == 0 {
 		return false
@@ -170,7 +178,8 @@ func (p *poller) endWait(s *slot) {
 	}
 }
 
-// read lists the threads, and reads into p.seen those that are new or may carry, or all.
+// read lists the threads, and reads into p.seen those that are new or may carry. With all, it reads
+// every thread that does not wait. It changes no slot, since the attempt may yet fail.
 func (p *poller) read(all bool) {
 	p.listed, p.due, p.scanned, p.seen = p.listed[:0], p.due[:0], p.scanned[:0], p.seen[:0]
 	if !p.hasVirtualThreads() {
@@ -186,7 +195,7 @@ func (p *poller) read(all bool) {
 			s = p.byAddr[addr]
 		}
 		switch {
-		case s != nil && s.wait != nil:
+		case s != nil && s.wait != nil: // Its clock has shown that nothing has changed.
 		case s == nil || all:
 			p.due = append(p.due, addr)
 		case s.isCarrier || (p.tick+i)%turns == 0:
@@ -241,8 +250,9 @@ func (p *poller) store(now time.Time, refreshed bool) {
 	}
 }
 
+// beginWait opens a wait for a carrier that has a task and is outside Java code.
 func (p *poller) beginWait(s *slot, now time.Time) {
-	if s.clockTick != p.tick { // else it has just ended the wait before
+	if s.clockTick != p.tick { // Otherwise this poll has read the clock already, to end the wait before.
 		s.clock = p.clocks.Read(s.TID)
 	}
 	p.waits++
@@ -267,7 +277,7 @@ func (p *poller) relist() {
 	for _, ended := range before {
 		p.endWait(ended)
 		if ended.isCarrier {
-			p.clocks.Close() // to make room for the clocks of those that live
+			p.clocks.Close() // This makes room for the clocks of those that live.
 		}
 	}
 }

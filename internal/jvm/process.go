@@ -14,6 +14,11 @@
 //     a scope (containers.go, hashset.go). A census reads those in batches (census.go).
 //   - A watch compares two words of each thread to see whether it carries, and the kernel's
 //     clock to see whether it has run (poller.go).
+//   - The scheduler says how many carriers there can be, and how many tasks wait for one (scheduler.go).
+//
+// Every read is part of an attempt, which a collection or a torn read can spoil. A dump repeats its
+// attempts (reader.go), and a watch leaves that to its next poll (failures.go). Read the comment of
+// package hotspot first: it says why code here follows pointers without checking for errors.
 package jvm
 
 import (
@@ -86,7 +91,7 @@ func (p *Process) Info() dump.Process { return p.info }
 func (p *Process) tryRelease() error {
 	r := p.newReader(false)
 	err := r.steadily(context.Background(), func() {
-		fault := error(ErrStarting)
+		fault := ErrStarting
 		for _, addr := range r.Threads(nil) {
 			t := r.Thread(addr)
 			if t.State != hotspot.Blocked || t.Anchor.SP == 0 {
@@ -101,7 +106,7 @@ func (p *Process) tryRelease() error {
 	})
 	switch {
 	case errors.Is(err, errPaused):
-		return nil // which is for the caller to find, and report
+		return nil // A dump or a watch meets the pause too, and reports it.
 	case errors.Is(err, ErrStarting):
 		return ErrStarting
 	default:
@@ -113,7 +118,7 @@ func (p *Process) tryRelease() error {
 // process has ended, that is the cause.
 func (p *Process) explain(err error) error {
 	var unknown *hotspot.LayoutError
-	var fault hotspot.Fault
+	var fault hotspot.FaultError
 	switch {
 	case errors.As(err, &unknown), errors.Is(err, errNoClocks):
 	case errors.As(err, &fault):

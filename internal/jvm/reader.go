@@ -28,9 +28,9 @@ type reader struct {
 	*Process
 	// jdk is nil until the program has used a virtual thread.
 	jdk *library
-	// hasScopes says that it has used structured concurrency.
+	// hasScopes says that the program has used structured concurrency.
 	hasScopes bool
-	// followed has where routes have led in the attempt followedIn.
+	// followed has the objects that routes have led to, in the attempt with the number followedIn.
 	followed   map[*route]hotspot.Object
 	followedIn int
 }
@@ -40,7 +40,8 @@ func (p *Process) newReader(raw bool) *reader {
 	return &reader{Reader: p.vm.NewReader(raw), Process: p}
 }
 
-// steadily repeats read until an attempt succeeds. So read must begin by discarding what it found before.
+// steadily repeats read until an attempt succeeds, so read must begin by discarding what it found before.
+// It gives up with errPaused after longPause, and with the last fault after maxFaults.
 func (r *reader) steadily(ctx context.Context, read func()) error {
 	start := time.Now()
 	for faults := 0; ; {
@@ -62,7 +63,7 @@ func (r *reader) steadily(ctx context.Context, read func()) error {
 }
 
 func isFault(err error) bool {
-	_, ok := errors.AsType[hotspot.Fault](err)
+	_, ok := errors.AsType[hotspot.FaultError](err)
 	return ok
 }
 

@@ -39,7 +39,7 @@ func (j recorded) Release() int          { return j.vm.Release }
 func (j recorded) Flag(name string) bool { return j.vm.Flag(name) }
 
 func (j recorded) Launched() bool {
-	launcher, _ := j.kernel.Libraries("libjli.so") // if that fails, it is not known to be
+	launcher, _ := j.kernel.Libraries("libjli.so") // After an error the answer is no, which is the safe one.
 	return len(launcher) > 0
 }
 

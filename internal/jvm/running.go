@@ -14,20 +14,22 @@ import (
 )
 
 const (
-	// maxLooks bounds the looks at one carrier. A task that is soon replaced needs luck.
+	// maxLooks bounds the looks at one carrier.
+	// A task that stays only briefly is often gone before its stack is read.
 	maxLooks = 12
 	// sampleWait is how long a carrier may wait for a CPU before it is sampled.
 	sampleWait = 30 * time.Millisecond
 )
 
-// settle reads a carrier's task, whether it runs or not. It samples one that runs only until deadline.
+// settle reads a carrier's task, whether it runs or not. It alternates between [reader.observe] and
+// [reader.sample] until one of them has a stack. After deadline it takes no more samples.
 func (r *reader) settle(
 	ctx context.Context, c carrier, blockers *proc.Blockers, deadline time.Time,
 ) (poll.Inspection, error) {
 	sampler := &lazySampler{tid: c.TID, deadline: deadline}
 	defer sampler.close()
-	// glimpsed is a task that was on the carrier, but whose stack could not be had.
-	var glimpsed *dump.Task
+	// stackless is a task that was on the carrier, but whose stack could not be had.
+	var stackless *dump.Task
 	for range maxLooks {
 		seen, err := r.observe(c, blockers)
 		found := seen.Inspection
@@ -41,17 +43,17 @@ func (r *reader) settle(
 		if found.Verdict == poll.Idle {
 			break
 		}
-		glimpsed = &found.Task
+		stackless = &found.Task
 	}
-	if glimpsed == nil {
+	if stackless == nil {
 		return idle, nil
 	}
 	// To call it idle because its task has left by now would hide all work that comes in short turns.
-	glimpsed.StackNote = restlessNote
+	stackless.StackNote = keptRunningNote
 	if sampler.err != nil {
-		glimpsed.StackNote = "no stack: it is running, and " + sampler.err.Error()
+		stackless.StackNote = "no stack: it is running, and " + sampler.err.Error()
 	}
-	return poll.Mounted(*glimpsed), nil
+	return poll.Mounted(*stackless), nil
 }
 
 // A lazySampler samples a carrier from when it is first found to run.

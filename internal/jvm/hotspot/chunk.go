@@ -82,7 +82,7 @@ func (r *Reader) PrefetchChunks(tails []Ref) {
 			chunk := Object{Ref: ref, Class: r.chunkClass, data: header}
 			offset, size := r.liveFrames(chunk)
 			r.objects.Want(uint64(ref)+uint64(offset), size)
-			r.fault = r.fatal // it is found again when the chunk is read
+			r.fault = r.fatal // A fault is dropped here, and found again when the chunk is read.
 		}
 		r.check(r.objects.Fetch())
 		tails = r.Gather(tails[:0], tails, r.chunks.parent)

@@ -71,6 +71,7 @@ func (r *Reader) classAt(addr uint64) *Class {
 	return *recent
 }
 
+// classWithin reads a class and up to depth superclasses.
 func (r *Reader) classWithin(addr uint64, depth int) *Class {
 	if c := r.boot.classByAddr[addr]; c != nil {
 		return c
@@ -220,7 +221,7 @@ func (r *Reader) fieldsOf(c *Class) map[string]declaredField {
 			}
 		}
 		text := func(index uint64) string {
-			if flags&l.injected != 0 { // by the JVM, which has a table of such names
+			if flags&l.injected != 0 { // The JVM has added the field, and has a table of such names.
 				return r.symbol(r.word(l.injectedSymbols + index*wordSize))
 			}
 			return r.poolSymbol(pool, index)

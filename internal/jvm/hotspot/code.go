@@ -62,6 +62,7 @@ func (r *Reader) codeAt(pc uint64) *code {
 	if c == nil || c.pc != pc {
 		c = r.codeByPC[pc]
 	}
+	// Freed code may have been replaced by other code. Each compilation has a number of its own.
 	if c != nil && c.method != nil && c.checked != r.attempts {
 		c.checked = r.attempts
 		if r.uint32(c.blob+r.blobs.compileID) != c.compileID {

@@ -18,11 +18,12 @@
 //     also move objects between pauses, so references follow their forwarding (heap.go, zgc.go).
 //  2. Classes are unloaded or redefined, and compiled code is freed, so that an address
 //     comes to mean something else. That takes a pause, so what is known of classes and
-//     code is dropped with each epoch. Compiled code is also checked by its number.
+//     code is dropped with each epoch. Compiled code is also checked by its compile id (code.go).
 //  3. A virtual thread wakes while its frozen frames are read. The caller reads everything
 //     twice, with [Reader.Reread], and keeps only what [Reader.Changed] finds equal. A
 //     stack must also have the shape of a whole one (trace.go).
-//  4. A thread runs while its stack is read. Only the kernel can tell, so that is for the caller.
+//  4. A thread runs while its stack is read. Only the kernel can tell, so that check is
+//     for the caller, which compares the thread's clock before and after.
 //
 // # Faults
 //

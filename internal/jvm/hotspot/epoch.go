@@ -2,6 +2,15 @@
 
 package hotspot
 
+// The collector moves objects, and the JVM frees classes and code, only in a pause or in a phase that
+// a pause begins. So an attempt reads the epoch before and after its work, and counts only if the two
+// are equal and outside a pause. No single counter shows every pause:
+//
+//   - The flag and the count of collections miss pauses that only redefine classes, and
+//     Shenandoah never advances that count.
+//   - The counters of safepoints show all pauses, but -XX:-UsePerfData removes them (vm.go).
+//   - ZGC's good color says which references are current, so it is needed to follow any.
+
 // An epoch is the time between two of the JVM's pauses, as far as its counters tell.
 type epoch struct {
 	inPause     bool
@@ -21,13 +30,13 @@ func (r *Reader) beginEpoch() bool {
 		r.epoch, now = now, r.readEpoch()
 	}
 	if r.safepoints == nil {
-		r.forget() // the count of collections leaves out pauses that free classes and code
+		r.forget() // The count of collections leaves out pauses that free classes and code.
 	}
 	return now == r.epoch && !now.inPause
 }
 
 func (r *Reader) readEpoch() epoch {
-	const inPause, collections, firstSafepoint = 0, 1, 2 // the pieces of the batch
+	const inPause, collections, firstSafepoint = 0, 1, 2 // These number the pieces of the batch.
 	b := &r.batch
 	b.Reset()
 	b.Add(r.heap.inPause, 1)

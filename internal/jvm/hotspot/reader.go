@@ -24,6 +24,7 @@ type Reader struct {
 	attempts int
 	batch    proc.Batch
 
+	// boot holds for the life of the JVM, and learned only for an epoch.
 	boot bootClasses
 	learned
 	// chunkClass is nil until chunks has been read.
@@ -55,6 +56,7 @@ const maxLearned = 64 << 20
 // recentSize is a prime, since classes are aligned to a power of two.
 const recentSize = 251
 
+// A load is a part of the heap that an attempt has read, by its place in the cache.
 type load struct {
 	place proc.Place
 	size  int
@@ -95,13 +97,13 @@ func (l *learned) forget() {
 // ErrCollecting means that the collector may have moved what an attempt has read.
 var ErrCollecting = errors.New("the JVM is collecting garbage")
 
-// A Fault says what made no sense. Mostly the JVM changed it while it was read.
-type Fault struct{ error }
+// A FaultError says what made no sense. Mostly the JVM changed it while it was read.
+type FaultError struct{ error }
 
-func (f Fault) Unwrap() error { return f.error }
+func (f FaultError) Unwrap() error { return f.error }
 
 // Attempt calls read on the JVM's memory as it is now. What read has found is to be used
-// only if the error is nil. After [ErrCollecting] or a [Fault], another attempt may succeed.
+// only if the error is nil. After [ErrCollecting] or a [FaultError], another attempt may succeed.
 func (r *Reader) Attempt(read func()) error {
 	r.native.Reset()
 	r.objects.Reset()
@@ -129,7 +131,7 @@ func (r *Reader) Attempt(read func()) error {
 // fault, and the collector has moved nothing.
 func (r *Reader) IsSteady() bool { return r.OK() && r.stayedInPlace() && r.readEpoch() == r.epoch }
 
-// TakeFault returns the [Fault], or nil, and lets the attempt go on to something else.
+// TakeFault returns the [FaultError], or nil, and lets the attempt go on to something else.
 func (r *Reader) TakeFault() error {
 	fault, grown := r.fault, r.hasGrown
 	r.fault, r.hasGrown = r.fatal, false
@@ -137,9 +139,9 @@ func (r *Reader) TakeFault() error {
 		return nil
 	}
 	if grown {
-		r.forget() // a stale pointer may have led to a class or method that is gone
+		r.forget() // A stale pointer may have led to a class or method that is gone.
 	}
-	return Fault{fault}
+	return FaultError{fault}
 }
 
 // Attempts numbers the current attempt.

@@ -247,7 +247,7 @@ func sectionsReader(t *tables) func(*memory, uint64) sections {
 	}
 
 	var code, pcs, pcsEnd, scopes, metadata, deopt, deoptHandle locator
-	if t.has("CodeBlob::_code_begin") { // up to JDK 22, all is within the blob
+	if t.has("CodeBlob::_code_begin") { // Up to JDK 22, all parts lie within the blob.
 		code, scopes = pointer("CodeBlob::_code_begin"), pointer("CompiledMethod::_scopes_data_begin")
 		pcs, pcsEnd = past(start, "nmethod::_scopes_pcs_offset"), past(start, "nmethod::_dependencies_offset")
 		deopt = pointer("CompiledMethod::_deopt_handler_begin")
@@ -259,15 +259,15 @@ func sectionsReader(t *tables) func(*memory, uint64) sections {
 		deopt = past(start, "nmethod::_deopt_handler_offset", "nmethod::_deopt_handler_entry_offset")
 		pcsEnd, deoptHandle = scopes, deopt
 	}
-	if t.has("nmethod::_deopt_mh_handler_offset") { // from JDK 23 to 25
+	if t.has("nmethod::_deopt_mh_handler_offset") { // JDK 23 to 25 have this.
 		deoptHandle = past(start, "nmethod::_deopt_mh_handler_offset")
 	}
 	switch {
 	case t.has("CodeBlob::_code_begin"):
 		metadata = past(start, "nmethod::_metadata_offset")
-	case t.has("CodeBlob::_mutable_data"): // from JDK 25
+	case t.has("CodeBlob::_mutable_data"): // This is new in JDK 25.
 		metadata = past(pointer("CodeBlob::_mutable_data"), "CodeBlob::_relocation_size")
-	default:
+	default: // This is JDK 23 or 24.
 		data, offset := past(start, "CodeBlob::_data_offset"), t.field("nmethod::_metadata_offset")
 		metadata = func(m *memory, blob uint64) uint64 { return data(m, blob) + m.uint16(blob+offset) }
 	}
@@ -316,7 +316,7 @@ func readHeapLayout(m *memory, t *tables, flags map[string]uint64) heapLayout {
 	}
 	switch {
 	case !isOn("UseZGC"):
-	case t.has("XHeap::_forwarding_table") && !isOn("ZGenerational"): // up to JDK 23
+	case t.has("XHeap::_forwarding_table") && !isOn("ZGenerational"): // Single-generation ZGC ends with JDK 23.
 		h.z = readZLayout(m, t, heap, "X")
 		h.z.good = m.word(h.z.globals + t.field("XGlobalsForVMStructs::_XAddressGoodMask"))
 		table := h.z.heap + t.field("XHeap::_forwarding_table")
@@ -377,7 +377,7 @@ func (r *Reader) readChunkLayout(class *Class) chunkLayout {
 	}
 	if bottom, ok := r.findField(class, "bottom"); ok {
 		l.bottom = func(chunk Object) int { return chunk.Int(bottom) }
-	} else { // JDK 22, and the first updates of 21
+	} else { // JDK 22 and the first updates of 21 lack that field.
 		arguments := r.Field(class, "argsize")
 		l.bottom = func(chunk Object) int { return chunk.Int(l.size) - chunk.Int(arguments) }
 	}

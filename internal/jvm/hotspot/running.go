@@ -76,6 +76,7 @@ func (r *Reader) innermostFrames(capture Capture) (frames []Registers) {
 	case at.FP != 0:
 		return []Registers{at}
 	}
+	// Of a stopped thread the kernel gives no frame pointer, so each word above the stack pointer is tried.
 	for at.FP = at.SP; at.FP < at.SP+maxInterpretedFrame; at.FP += wordSize {
 		frames = append(frames, at)
 	}

@@ -130,6 +130,7 @@ func (r *Reader) trace() *Trace {
 	return trace
 }
 
+// addFrame appends the calls that a frame stands for, and notes what the hidden ones tell.
 func (r *Reader) addFrame(trace *Trace, f physicalFrame, isInnermost bool) {
 	trace.UnderNativeCall = trace.UnderNativeCall || f.marks&calledFromNative != 0
 	var calls []call
@@ -163,7 +164,7 @@ func (r *Reader) interpretedCall(f physicalFrame) []call {
 	case !m.isNative && !m.bytecode.contains(f.pc):
 		r.Failf("a frame of %s is outside its bytecode", m.function)
 		return nil
-	case f.marks&interrupted != 0: // the interpreter has the true place in a register
+	case f.marks&interrupted != 0: // The interpreter has the true place in a register.
 		return []call{{m, unknownIndex, int(f.monitors)}}
 	default:
 		return []call{{m, int(f.pc - m.bytecode.start), int(f.monitors)}}
@@ -174,7 +175,7 @@ func (r *Reader) compiledCalls(c *code, f physicalFrame) []call {
 	switch {
 	case c.method == nil || c.calls != nil:
 		return c.calls
-	case f.marks&interrupted != 0: // which calls are inlined here is not recorded
+	case f.marks&interrupted != 0: // The JVM has not recorded which calls are inlined here.
 		return []call{{method: c.method, index: unknownIndex}}
 	default:
 		r.Failf("no call in %s returns to %#x", c.method.function, f.pc)

@@ -2,11 +2,15 @@
 
 package hotspot
 
-// This file walks from a frame to its callers. There are three kinds of frame:
+// This file walks from a frame to its callers. A walk starts at the thread's anchor, where the JVM
+// notes the last Java frame as the thread leaves Java code. It can also start at the top of a chunk
+// (chunk.go), or at sampled registers (running.go). It only lists the frames; trace.go names them.
+//
+// The return address says which of three kinds a frame is:
 //
 //   - An interpreted one has a frame pointer, around which it keeps its method, its place in
 //     the bytecode, its monitors, and its caller's registers.
-//   - A compiled one, or a stub's, has a fixed size, which its return address tells.
+//   - A compiled one, or a stub's, has a fixed size, which the code at its return address has recorded.
 //   - Where native code or the JVM has called Java, the walk skips the native frames by the
 //     anchor that was saved for that call. A null anchor is the thread's first call.
 //
@@ -71,6 +75,7 @@ func (w *walker) wordAt(addr uint64) uint64 {
 	return w.data.word(addr - w.start)
 }
 
+// slot reads a word of the current frame, at an index from its frame pointer.
 func (w *walker) slot(index int) uint64 { return w.wordAt(w.FP + uint64(index*wordSize)) }
 
 // pointerSlot reads a slot that points into the frame. Frozen frames, and with each release
@@ -119,6 +124,7 @@ func (w *walker) walk(marks frameMarks) walkEnd {
 	return atFault
 }
 
+// step appends the current frame, if it is a Java method's or a stub's, and moves to its caller.
 func (w *walker) step(marks frameMarks) walkEnd {
 	if w.interpreter.contains(w.PC) {
 		return w.stepInterpreted(marks)
@@ -153,6 +159,7 @@ func (w *walker) step(marks frameMarks) walkEnd {
 	return notYet
 }
 
+// end returns the address past the copy of the stack.
 func (w *walker) end() uint64 { return w.start + uint64(len(w.data)) }
 
 func (w *walker) stepInterpreted(marks frameMarks) walkEnd {
