@@ -178,7 +178,7 @@ func TestTopListsProcessesAndKeepsTheirTextText(t *testing.T) {
 	term := openTerminal(t, beside(t, p, "env", "NO_COLOR=1", testtarget.CLI(t), "top").Args...)
 	term.await(`Processes: 1\b`, `^> +1 +go `)
 	term.press("Enter")
-	term.await(`^(critical|warning) pin-hotspot: 10 tasks`, `\[Tasks 10\]`)
+	term.await(`^info pin-hotspot: 10 tasks`, `\[Tasks 10\]`)
 	wantEqual(t, "emphasis", term.hasEmphasis(), false)
 	term.press("Enter")
 	term.await(`\Avtdiag top.*\nTask: `, regexp.QuoteMeta(`evil\x1b[2J\x1b]0;title\a\r\nforged`))
