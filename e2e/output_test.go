@@ -15,7 +15,7 @@ func TestTextOpensWithFindingsAndFitsOneScreen(t *testing.T) {
 	t.Parallel()
 	text := dumpText(t, start(t, "pinned", "500"))
 	firstLine, _, _ := strings.Cut(text, "\n")
-	wantPhrases(t, "the first line", firstLine, "pin-hotspot", "500", "main.readEmptyPipe")
+	wantPhrases(t, "the first line", firstLine, "warning pin-hotspot:", "500", "main.readEmptyPipe")
 	wantPhrases(t, "the text", text, "Remedy", "sites.go:", "created by main.spawn")
 	if lines := strings.Count(text, "\n"); lines > 24 {
 		t.Errorf("the text has %d lines, want at most 24:\n%s", lines, text)
