@@ -82,7 +82,7 @@ func TestServeExportsEachTargetUntilItEnds(t *testing.T) {
 	quiet, hostile := start(t, "pinned", "3"), start(t, "hostile", t.TempDir())
 	s := serve(t, pid(quiet), pid(hostile))
 
-	const hotspot = `vtdiag_findings{kind="pin-hotspot",pid="%d",process="target",severity="warning",site="%s"} 1`
+	const hotspot = `vtdiag_findings{kind="pin-hotspot",pid="%d",process="target",severity="info",site="%s"} 1`
 	s.awaitMetric(t, fmt.Sprintf(hotspot, hostile.PID, "main.openFIFO"))
 	labels := `pid="` + pid(quiet) + `",process="target"`
 	scrape := s.awaitMetric(t, `vtdiag_carriers{`+labels+`,state="syscall"} 3`)
