@@ -14,24 +14,28 @@ const module = "github.com/vtdiag/vtdiag/"
 var layers = [][]string{
 	{ // These need nothing of the product, so that even its public data may use them.
 		"internal/render/printable", "internal/store/atomicfile", "internal/store/jsonstream",
-		"internal/watch/pace", "internal/golang/taskmark",
+		"internal/watch/pace", "internal/golang/taskmark", "internal/events",
 	},
 	{"events"},
 	{"internal/render/tasktext", "internal/golang/goframe", "internal/jvm/javaframe", "internal/proc"},
+	{"internal/store/oldframe"},
 	{"dump"},
 	{"internal/snapshot", "internal/watch/poll", "internal/watch/sites", "internal/jvm/java"},
-	{"events/jfr", "agent/task", "internal/diagnose"},
+	{"internal/jvm/jfrchunk"},
+	{"events/jfr", "agent/task", "internal/diagnose", "internal/wall"},
 	{"internal/golang", "internal/jvm"}, // the readers
 	{"internal/target"},
 	{"internal/watch"},
-	{"internal/store", "internal/render", "internal/wall", "internal/server/httpdump"},
+	{"internal/store", "internal/render", "internal/target/profiler", "internal/server/httpdump"},
 	{"agent", "exporters"},
 	{"internal/server", "internal/top", "internal/demo"},
 	{"cmd", "examples"},
 }
 
 // mayKnowARuntime lists the folders that may import a reader. Above them no code knows a runtime.
-var mayKnowARuntime = []string{"internal/golang", "internal/jvm", "internal/target", "events/jfr", "agent/task"}
+var mayKnowARuntime = []string{
+	"internal/golang", "internal/jvm", "internal/target", "internal/store/oldframe", "events/jfr", "agent/task",
+}
 
 // onlyForTests lists the folders that are no part of the product.
 var onlyForTests = []string{"conventions", "dashboards", "e2e", "stress", "internal/testtarget"}
