@@ -100,7 +100,7 @@ type Summary struct {
 	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
 	// Parallelism is how many tasks can compute at once.
 	Parallelism int `json:"parallelism,omitempty"`
-	// MaxCarriers is how many carriers the runtime's own scheduler has, or would start
+	// MaxCarriers is how many carriers the runtime's own scheduler uses, or would wake or start
 	// for a queued task. It is zero if each pin makes it add one, as in Go.
 	MaxCarriers int `json:"max_carriers,omitempty"`
 	// Queued counts the tasks that wait for a carrier, or is nil.

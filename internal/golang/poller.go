@@ -138,6 +138,7 @@ func (p *poller) catchUp(surplus int) {
 	}
 	isRepeated := surplus*p.surplus > 0
 	if (hasWoken || isRepeated) && len(p.slots) > minThreadsToSkip {
+		// If a thread has woken, read those that seem idle. If one has gone idle, read those that seem busy.
 		p.due = p.due[:0]
 		for i := range p.slots {
 			if s := &p.slots[i]; s.idle() == (surplus < 0) && s.changedAt != p.tick {
@@ -199,15 +200,17 @@ func (p *poller) refresh() {
 		p.addrs = append(p.addrs, p.slots[i].m.addr)
 	}
 	p.ms = p.readMs(p.addrs, p.ms)
+	// gAddrs has the task of each due thread, or zero if it has none or its g need not be read again.
+	gAddrs := p.addrs // The addresses of the ms are no longer needed.
 	for i, index := range p.due {
 		// Leaving a system call changes the m, so the g need not be read.
 		s, m := &p.slots[index], &p.ms[i]
-		m.addr, p.addrs[i] = s.m.addr, m.g
+		m.addr, gAddrs[i] = s.m.addr, m.g
 		if s.g.status == statusSyscall && m.g == s.m.g && m.call == s.m.call && m.call.processor != 0 {
-			p.addrs[i] = 0
+			gAddrs[i] = 0
 		}
 	}
-	p.gs = p.readGs(p.addrs, p.gs)
+	p.gs = p.readGs(gAddrs, p.gs)
 	var noTask g
 	var ownThread int
 	if p.self {
@@ -215,7 +218,7 @@ func (p *poller) refresh() {
 	}
 	for i, index := range p.due {
 		s, m, g := &p.slots[index], &p.ms[i], &p.gs[i]
-		if m.g != p.addrs[i] {
+		if m.g != gAddrs[i] {
 			g = &s.g // It was not read, and is unchanged.
 		}
 		if p.self && m.tid == ownThread {

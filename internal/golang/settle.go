@@ -166,8 +166,9 @@ func (r *reader) sample(c *carrier, known census, isLastTry bool) {
 
 // settleFrom settles c from s, if that shows Go code on a task's own stack.
 func (r *reader) settleFrom(c *carrier, s proc.Sample, known census) bool {
-	// A thread that is blocked in a raw system call runs its stub anew after each
-	// signal, of which a runtime that waits for it sends thousands a second.
+	// A sample outside Go code, or on the thread's own stack (g0), does not show a task's stack.
+	// Nor does one in Syscall6: a thread that is blocked in a raw system call runs its stub anew
+	// after each signal, of which a runtime that waits for it sends thousands a second.
 	if function := r.binary.Function(s.PC); function == "" || strings.HasSuffix(function, ".Syscall6") || s.G == c.m.g0 {
 		return false
 	}

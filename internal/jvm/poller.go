@@ -160,6 +160,7 @@ func (p *poller) hasOnlyRetriedMonitor(s *slot, now time.Time) bool {
 	}
 	before := s.wait.sleeps
 	s.wait.sleeps = p.kernel.Sleeps(s.TID)
+	// Allow one retry, and one more for each second since the last check. More sleeps mean a new wait.
 	if s.wait.sleeps-before > 1+uint64(now.Sub(s.wait.checked)/time.Second) {
 		return false
 	}
@@ -255,6 +256,7 @@ func (p *poller) beginWait(s *slot, now time.Time) {
 	if s.clockTick != p.tick { // Otherwise this poll has read the clock already, to end the wait before.
 		s.clock = p.clocks.Read(s.TID)
 	}
+	// A poll does not read the task's id, so the hold gets the number of the wait in its place.
 	p.waits++
 	hold := poll.Hold{Task: p.waits, Carrier: uint64(s.addr), Waits: true}
 	s.wait = &wait{hold: hold, clock: s.clock, began: p.tick, checked: now}
@@ -277,7 +279,8 @@ func (p *poller) relist() {
 	for _, ended := range before {
 		p.endWait(ended)
 		if ended.isCarrier {
-			p.clocks.Close() // This makes room for the clocks of those that live.
+			// This closes the files of all clocks. Those of living carriers are opened again when next read.
+			p.clocks.Close()
 		}
 	}
 }

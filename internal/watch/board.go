@@ -20,6 +20,7 @@ const staleAfter = 5 * time.Second
 type board struct {
 	mu        sync.Mutex
 	process   dump.Process
+	trackers  int // how many are running
 	sites     sites.Table[events.SiteStats]
 	durations map[events.Reason]events.Histogram
 	seconds   map[events.CarrierState]float64
@@ -94,12 +95,17 @@ func (b *board) open(process dump.Process) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.process = process
+	b.trackers++
 }
 
 // close forgets what is true only while a tracker runs.
 func (b *board) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.trackers--
+	if b.trackers > 0 {
+		return
+	}
 	b.watch = nil
 	for _, site := range b.sites.All() {
 		site.Pinned = 0

@@ -29,7 +29,8 @@ func (t *tracker) run(ctx context.Context) error {
 		t.watch.addSeconds(t.closePage())
 		t.watch.keepBrief(t.briefPins(time.Now()))
 	}()
-	// The first review waits until the pins from before the watch are known.
+	// The last review is backdated, so that the first comes after three thresholds, or after a
+	// second if that is sooner. By then the pins from before the watch are known.
 	t.started = time.Now()
 	t.reviewed = t.started.Add(min(3*t.Threshold-reviewEvery, 0))
 
@@ -59,7 +60,7 @@ func (t *tracker) run(ctx context.Context) error {
 // of a tracker's cost, so it polls at its fastest only while there are new pins
 // to time. Every pin that lasts 1.75 times the threshold is reported.
 func (t *tracker) interval(now time.Time, hasNewHolds bool) time.Duration {
-	isActive := now.Sub(t.reported) < activeTime
+	isActive := now.Sub(t.lastReportAt) < activeTime
 	interval := min(t.Threshold*3/4, maxInterval)
 	if isActive {
 		interval = min(t.Threshold/2, maxInterval)

@@ -83,9 +83,12 @@ func (s *sampler) earn(now time.Time, elapsed time.Duration) float64 {
 	case s.credit >= price:
 		paid := int64(s.credit / price)
 		s.credit %= price
+		// One price buys a fixed time of the mean number of holds, so the sample stands for that many.
 		return float64(paid) * s.mean
 	case len(s.recent) == 0 || now.Sub(s.recent[len(s.recent)-1].taken) >= max(price, sampleLife):
-		s.mean, s.polls = count, 1 // a crowd that has gone must not keep samples rare
+		// No sample is recent enough, so one is taken without credit. The mean starts
+		// over, because a crowd that has gone must not keep samples rare.
+		s.mean, s.polls = count, 1
 		return s.mean
 	default:
 		return 0

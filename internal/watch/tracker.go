@@ -14,7 +14,8 @@ import (
 //  1. A new hold gets an entry, which is queued for the next poll. Most holds have ended by then.
 //  2. If it is still there, the time that its carrier has been busy is noted, and noted again once
 //     the hold is as old as the threshold. A carrier that was busy for most of that time is
-//     computing, in C perhaps, and the count starts over.
+//     computing, in C perhaps, and the count starts over. A JVM's source gives no busy time, since it
+//     ends a hold itself when the carrier runs.
 //  3. Otherwise the source inspects it, which takes its stack. If it is pinned, that is published
 //     at once, and again when the hold ends.
 type tracker struct {
@@ -29,8 +30,8 @@ type tracker struct {
 	due     []*entry
 	// untilThreshold is the time until a hold that has lasted two polls can be reported, or zero.
 	untilThreshold time.Duration
-	// reported is when the last pin began.
-	reported time.Time
+	// lastReportAt is when the last new pin was published.
+	lastReportAt time.Time
 	// countsCarriers says that the source has told how many carriers there are.
 	countsCarriers bool
 	sampler        sampler
@@ -87,7 +88,7 @@ func (t *tracker) update(ctx context.Context, now time.Time, changes poll.Change
 
 	for _, hold := range changes.Ended {
 		if e := t.entries[hold]; e != nil {
-			t.end(e, ended)
+			t.endPin(e, ended)
 			t.queue.remove(e)
 			t.sampler.remove(e)
 			delete(t.entries, hold)
@@ -130,11 +131,12 @@ func (t *tracker) examine(e *entry, now time.Time) bool {
 		t.queue.add(e, now.Add(t.untilThreshold))
 		return false
 	case busy > now.Sub(measured)/2:
-		t.end(e, now.Add(-busy))
+		t.endPin(e, now.Add(-busy))
 		e.since, e.atLeast = now, false
 		t.queue.add(e, now.Add(t.Threshold))
 		return false
 	case e.state != "":
+		// Only a pin in C is examined again. It is still blocked, so look less often as it ages.
 		t.queue.add(e, now.Add(max(t.Threshold, now.Sub(e.since)/4)))
 		return false
 	default:
@@ -200,7 +202,7 @@ func (t *tracker) begin(e *entry, task *dump.Task, now time.Time) {
 		Holder: task.Pin.Holder, Remedy: task.Pin.Remedy,
 		Labels: task.Labels, Stack: task.Stack, CreatedBy: task.CreatedBy,
 	}
-	t.reported = now
+	t.lastReportAt = now
 	t.watch.Publish(*e.pin)
 	if e.hold.Waits { // until now the sampler has taken it for a brief pin
 		t.brief.Add(e.cause, -now.Sub(e.since))
@@ -208,8 +210,8 @@ func (t *tracker) begin(e *entry, task *dump.Task, now time.Time) {
 	}
 }
 
-// end reports that e's pin, if it has one, ended at the given time, and takes away its state.
-func (t *tracker) end(e *entry, at time.Time) {
+// endPin reports that e's pin, if it has one, ended at the given time, and takes away its state.
+func (t *tracker) endPin(e *entry, at time.Time) {
 	if e.pin != nil {
 		event := *e.pin
 		event.Ongoing, event.Duration = false, max(at.Sub(e.since), event.Duration)
@@ -219,7 +221,7 @@ func (t *tracker) end(e *entry, at time.Time) {
 	if e.state != "" {
 		t.bookKnown(e, t.polled)
 		t.known--
-		t.sampler.add(e)
+		t.sampler.add(e) // The hold may go on. If it has ended, update removes it again.
 	}
 	e.use, e.pin = use{}, nil
 }

@@ -56,6 +56,31 @@ func TestDumpsThatFollowEachOtherAreToldApart(t *testing.T) {
 	}
 }
 
+func running(id int) string {
+	return fmt.Sprintf("goroutine %d [running]:\nmain.main()\n\t/src/main.go:1 +0x1\n\n", id)
+}
+
+func TestACrashAfterTheRepeatsOfAnotherIsADumpOfItsOwn(t *testing.T) {
+	first := "SIGQUIT: quit\n\n" + running(1) + "-----\n\nSIGQUIT: quit\n\n" + running(1)
+	for _, cause := range []string{"panic: nil map", "SIGQUIT: quit"} {
+		d, err := Read(strings.NewReader(first+cause+"\n\n"+running(1)), 2)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if notes := strings.Join(d.Notes, ""); !strings.Contains(notes, cause) || !strings.Contains(notes, "has 2 dumps") {
+			t.Errorf("after %q: %q", cause, d.Notes)
+		}
+	}
+}
+
+func TestTheThreadLimitOutlastsEarlierTraces(t *testing.T) {
+	crash := "runtime: program exceeds 100-thread limit\nfatal error: thread exhaustion\n\n" + running(1)
+	d, err := Read(strings.NewReader(running(7)+running(8)+crash), 3)
+	if err != nil || d.Summary.Limit.Max != 100 {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}
+
 func TestOnlyALineOfItsOwnIsACrash(t *testing.T) {
 	for before, want := range map[string]bool{"panic: nil map\n": true, "recovered from panic: nil map\n": false} {
 		d, err := Read(strings.NewReader(before+goSample), 0)

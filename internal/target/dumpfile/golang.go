@@ -61,6 +61,8 @@ type goReader struct {
 	cause crashCause
 	// afterDashes says that a thread of a crash is repeating what has been printed.
 	afterDashes bool
+	// awaitsSignal says that this thread has yet to print its signal, which is no new cause.
+	awaitsSignal bool
 }
 
 type crashCause struct {
@@ -104,12 +106,15 @@ func newGoReader(s *scanner) *goReader {
 // otherLine takes a line that is part of no goroutine, both as the log has it and without the log's prefix.
 func (r *goReader) otherLine(raw, line []byte) {
 	if _, rest, ok := bytes.Cut(raw, []byte("runtime: program exceeds ")); ok {
+		r.end() // This can begin a dump for a held goroutine, which would use up the cause.
+
 		_, _ = fmt.Sscanf(string(rest), "%d", &r.cause.threadLimit) // If that fails, it stays unknown.
 	}
 	if string(line) == "-----" && r.current != nil && r.current.isCrash {
-		r.afterDashes = true
+		r.afterDashes, r.awaitsSignal = true, true
 	}
-	if r.afterDashes {
+	if r.awaitsSignal && bytes.Contains(raw, []byte("SIGQUIT: ")) {
+		r.awaitsSignal = false
 		return
 	}
 	for _, marker := range causeMarkers {
@@ -229,7 +234,7 @@ func (r *goReader) finish() {
 	if d == nil {
 		return
 	}
-	r.current, r.afterDashes = nil, false
+	r.current, r.afterDashes, r.awaitsSignal = nil, false, false
 	d.Notes = append(d.Notes, tracebackNote)
 	switch {
 	case d.isCut:
