@@ -1,7 +1,6 @@
 package dump_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -59,8 +58,8 @@ func TestEveryTaskSurvivesJSON(t *testing.T) {
 		if err := json.Unmarshal(text, &plain); err != nil {
 			t.Fatal(err)
 		}
-		read, err := dump.ReadJSON(bytes.NewReader(text))
-		if err != nil {
+		var read dump.Dump
+		if err := json.Unmarshal(text, &read); err != nil {
 			t.Fatal(err)
 		}
 		want := slices.Collect(d.All())

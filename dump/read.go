@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -47,6 +48,20 @@ func ReadJSON(r io.Reader) (*Dump, error) {
 		}
 	}
 	return in.dump, err
+}
+
+// UnmarshalJSON sets d to what [ReadJSON] returns, so that [encoding/json.Unmarshal] puts
+// the unmounted tasks back in their groups.
+func (d *Dump) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	read, err := ReadJSON(bytes.NewReader(text))
+	if err != nil {
+		return err
+	}
+	*d = *read
+	return nil
 }
 
 // severityOfOld is for the findings that were stored before findings had a severity. The

@@ -102,6 +102,7 @@ func decode(t *testing.T, text string) *dump.Dump {
 	if err := json.Unmarshal([]byte(text), &d); err != nil {
 		t.Fatalf("%v in:\n%.2000s", err, text)
 	}
+	d.Tasks, d.Unmounted = slices.Collect(d.All()), nil
 	wantConsistent(t, &d)
 	return &d
 }
