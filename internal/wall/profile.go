@@ -3,13 +3,12 @@
 package wall
 
 import (
-	"hash/maphash"
-	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/tasktext"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // A State is what a carrier spends time on: one of these, a pin's reason,
@@ -40,31 +39,22 @@ type Profile struct {
 
 	index map[sampleKey]*Sample
 	// stacks has one copy of each distinct stack, by its hash, and known has the addresses of those copies.
-	stacks map[uint64]events.Stack
+	stacks snapshot.Stacks[events.Stack]
 	known  map[*events.Frame]bool
 }
-
-var seed = maphash.MakeSeed()
 
 // canonical returns the profile's own stack that equals stack, which is not empty.
 func (p *Profile) canonical(stack events.Stack) events.Stack {
 	if p.known[&stack[0]] {
 		return stack
 	}
-	var hash maphash.Hash
-	hash.SetSeed(seed)
-	for _, f := range stack {
-		maphash.WriteComparable(&hash, f)
-	}
-	if first := p.stacks[hash.Sum64()]; slices.Equal(first, stack) {
-		return first
-	}
-	if p.stacks == nil {
-		p.stacks, p.known = map[uint64]events.Stack{}, map[*events.Frame]bool{}
-	}
-	p.stacks[hash.Sum64()] = stack
-	p.known[&stack[0]] = true
-	return stack
+	return p.stacks.Intern(snapshot.AppendFrames(nil, stack), func(string) events.Stack {
+		if p.known == nil {
+			p.known = map[*events.Frame]bool{}
+		}
+		p.known[&stack[0]] = true
+		return stack
+	})
 }
 
 // A Sample is the time that carriers spent in one place.
