@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,24 @@ func writeOutput(ctx context.Context, name string, write func(io.Writer) error) 
 		return write(interruptible{ctx, stdout{}})
 	}
 	return atomicfile.Write(name, func(w io.Writer) error { return write(interruptible{ctx, w}) })
+}
+
+// refuseOverwrite fails if writing to output would change the file that input names. An input
+// of "-" is stdin, and an empty output is stdout. Files are compared, and not their names.
+func refuseOverwrite(input, output string) error {
+	from, errFrom := os.Stat(input)
+	if input == "-" {
+		from, errFrom = os.Stdin.Stat()
+	}
+	to, errTo := os.Stat(output)
+	if output == "" {
+		to, errTo = os.Stdout.Stat()
+	}
+	// A terminal or a socket may well be both. A missing file is for the read or the write to report.
+	if errFrom == nil && errTo == nil && from.Mode().IsRegular() && os.SameFile(from, to) {
+		return fmt.Errorf("%s is also the input, and is left as it is; write to another file", cmp.Or(output, "stdout"))
+	}
+	return nil
 }
 
 // stdout is standard output, with errors that name a remedy.

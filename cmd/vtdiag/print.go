@@ -47,7 +47,11 @@ func runPrint(ctx context.Context, cmd *cli.Command) error {
 		return badUsage(cmd, "give one recording, or - for stdin")
 	case wantsJSON(cmd) && (cmd.Bool("summary") || cmd.IsSet("o")):
 		return badUsage(cmd, "-format json is for the events, not for -summary or -o")
-	case cmd.Bool("summary") || cmd.IsSet("o"):
+	}
+	if err := refuseOverwrite(cmd.Args().First(), cmd.String("o")); err != nil {
+		return err
+	}
+	if cmd.Bool("summary") || cmd.IsSet("o") {
 		return summarize(ctx, cmd)
 	}
 	style := printable.Style(hasColor(os.Stdout))

@@ -9,14 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Write gives the file called name what write writes, if that succeeds. It does
 // not call write for a file that cannot be written. Only the file's owner may
 // read it, since what vtdiag writes holds paths and labels.
 //
-// A symbolic link is followed. A device or pipe, such as /dev/stdout, cannot be
-// replaced and is written directly.
+// A symbolic link is followed. A stream (see [IsStream]) cannot be replaced, and is appended to.
 func Write(name string, write func(io.Writer) error) error {
 	d, err := newDraft(name)
 	if err != nil {
@@ -50,17 +50,18 @@ func Explain(name string, err error) error {
 // An output is an open file that has yet to be committed.
 type output interface {
 	io.Writer
+	Name() string
 	// CloseAtomicallyReplace syncs the file, and gives it its name.
 	CloseAtomicallyReplace() error
 	// Cleanup drops what was written, unless that was committed.
 	Cleanup() error
 }
 
-// A device is an output that is written in place.
-type device struct{ *os.File }
+// A stream is an output that is written in place.
+type stream struct{ *os.File }
 
-func (d device) CloseAtomicallyReplace() error { return d.Close() }
-func (d device) Cleanup() error                { return d.Close() }
+func (s stream) CloseAtomicallyReplace() error { return s.Close() }
+func (s stream) Cleanup() error                { return s.Close() }
 
 // A draft creates its temporary file at the first write. A file that waited
 // for its content, as through a long profile, would stay behind after a kill.
@@ -73,12 +74,15 @@ type draft struct {
 // newDraft fails if name cannot be written. The draft must be discarded even then.
 func newDraft(name string) (*draft, error) {
 	d := &draft{name: name}
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		file, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if IsStream(name) {
+		file, err := OpenStream(name)
 		if err == nil {
-			d.out = device{file}
+			d.out = stream{file}
 		}
 		return d, err
+	}
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return d, syscall.EISDIR
 	}
 	resolved, _ := filepath.EvalSymlinks(name) // It fails for a new file.
 	d.path = cmp.Or(resolved, name)
@@ -96,6 +100,7 @@ func (d *draft) open() error {
 		return err
 	}
 	d.out = out
+	temporaries.Store(out.Name(), true)
 	return nil
 }
 
@@ -118,6 +123,7 @@ func (d *draft) commit() error {
 func (d *draft) discard() {
 	if d.out != nil {
 		_ = d.out.Cleanup() // The caller has a better error to report, or none.
+		temporaries.Delete(d.out.Name())
 		d.out = nil
 	}
 }
