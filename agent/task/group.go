@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -119,12 +120,17 @@ func (g *Group) leave() {
 	}
 }
 
-func (g *Group) failed(t *task, err error) {
-	if g.onError != nil {
-		g.onError(t, err)
-	} else {
-		g.fail(err)
-	}
+// leaveAfterOnError gives t's error to onError, and then leaves, even if that calls [runtime.Goexit].
+// If it panics the process is crashing, and the group must not end to let it exit first.
+func (g *Group) leaveAfterOnError(t *task, err error) {
+	returned := false
+	defer func() {
+		if returned || errors.Is(interruption(), ErrGoexit) {
+			g.leave()
+		}
+	}()
+	g.onError(t, err)
+	returned = true
 }
 
 func (g *Group) fail(err error) {

@@ -16,7 +16,8 @@ type Supervisor struct {
 }
 
 // NewSupervisor returns a supervisor that passes each task's error to onError,
-// on that task's goroutine and with its context. A nil onError logs through [slog].
+// on that task's goroutine and with its context. The task has given up its slot by then,
+// so onError may submit it again. A nil onError logs through [slog].
 func NewSupervisor(name string, onError func(ctx context.Context, task string, err error), opts ...Option) *Supervisor {
 	if onError == nil {
 		onError = func(ctx context.Context, task string, err error) {
@@ -33,6 +34,9 @@ func NewSupervisor(name string, onError func(ctx context.Context, task string, e
 
 // Go starts f as a task, which has the values of ctx but not its deadline or
 // cancellation. Those bound only the wait for a slot. It returns why f could not start.
+//
+// A task may submit its next round with its own context, also with a deadline or a cancellation
+// added. Any other layer that it adds, such as a value, stays for as long as later rounds do.
 func (s *Supervisor) Go(ctx context.Context, name string, f func(context.Context) error) error {
 	return s.submit(ctx, name, f, func() error {
 		if l := s.group.limiter; l == nil || (ctx.Err() == nil && l.tryAcquire() == nil) {
@@ -53,7 +57,7 @@ func (s *Supervisor) TryGo(ctx context.Context, name string, f func(context.Cont
 func (s *Supervisor) submit(
 	ctx context.Context, name string, f func(context.Context) error, acquire func() error,
 ) error {
-	t := newTask(detached{s.group.ctx, ctx}, s.group.owner, name, f, hasOtherLabels(ctx))
+	t := newTask(detached{s.group.ctx, valuesOf(ctx)}, s.group.owner, name, f, hasOtherLabels(ctx))
 	if s.closing.Load() {
 		return t.refuse(ErrClosed)
 	}
@@ -72,18 +76,4 @@ func (s *Supervisor) Shutdown(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	return nil
-}
-
-// detached has the lifetime of one context, and the values of another.
-type detached struct {
-	context.Context
-	values context.Context
-}
-
-func (d detached) Value(key any) any {
-	// The embedded context has one value only, through which package context finds its cancellation.
-	if value := d.Context.Value(key); value != nil {
-		return value
-	}
-	return d.values.Value(key)
 }

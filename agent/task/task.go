@@ -112,7 +112,10 @@ func (t *task) run(kind taskmark.Kind) (err error) {
 		mark.Clear()
 		t.end(counts, err, !returned && errors.Is(err, errPanic))
 	}()
-	err = t.work(t)
+	// A context that outlives its task must not keep alive all that the function refers to.
+	work := t.work
+	t.work = nil
+	err = work(t)
 	returned = true
 	return err
 }
@@ -141,12 +144,18 @@ func (t *task) end(counts *shard, err error, panicked bool) {
 			return // the process is crashing, and Run must not return to let it exit first
 		}
 	}
-	if t.group != nil && err != nil {
-		t.group.failed(t, err) // first, so that no waiter for the slot starts in vain
-	}
-	t.limiter.release()
-	if t.group != nil {
-		t.group.leave()
+	switch g := t.group; {
+	case g == nil:
+		t.limiter.release()
+	case err != nil && g.onError != nil:
+		t.limiter.release() // first, so that onError can have the slot for a retry
+		g.leaveAfterOnError(t, err)
+	default:
+		if err != nil {
+			g.fail(err) // first, so that no waiter for the slot starts in vain
+		}
+		t.limiter.release()
+		g.leave()
 	}
 }
 

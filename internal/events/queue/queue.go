@@ -29,6 +29,8 @@ type Queue[E any] struct {
 	streams []*Stream[E]
 	wake    chan struct{}
 	handled atomic.Uint64
+	// overdue is the count of handled events that the last flush to time out had waited for.
+	overdue atomic.Uint64
 	blocks  sync.Pool // of *block[E]
 
 	// The fields that each event writes have a cache line of their own.

@@ -36,8 +36,16 @@ func TestFlushWaitsForTheSubscriberUpToItsTimeout(t *testing.T) {
 			t.Errorf("the first flush returned after %v, and not at its timeout", waited)
 		}
 		stream.Flush(time.Hour)
+		if waited := time.Since(start); waited != workTime/2 {
+			t.Errorf("the second flush waited until %v for a subscriber that is still behind", waited)
+		}
+
+		time.Sleep(workTime)
+		start = time.Now()
+		stream.Publish("end", Untimed, &Life{}, nil)
+		stream.Flush(time.Hour)
 		if waited := time.Since(start); waited < workTime || waited > workTime+time.Millisecond {
-			t.Errorf("the second flush returned after %v, and not when the event was handled", waited)
+			t.Errorf("the third flush returned after %v, and not when the event was handled", waited)
 		}
 	})
 }

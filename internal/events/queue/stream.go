@@ -54,12 +54,21 @@ func (s *Stream[E]) Enabled(kind string) bool {
 }
 
 // Flush waits until the subscribers have dealt with what was published, for at
-// most timeout. It is for a producer whose process is about to crash.
+// most timeout. It is for a producer whose process may be about to crash.
+//
+// A subscriber that has let a flush time out is not waited for again until it has caught up
+// with that one. A panic may be recovered, and must not pay for a stalled subscriber each time.
 func (s *Stream[E]) Flush(timeout time.Duration) {
 	deadline := time.Now().Add(timeout)
 	for _, q := range s.current() {
-		added := q.added()
-		for q.handled.Load() < added && time.Now().Before(deadline) {
+		if q.handled.Load() < q.overdue.Load() {
+			continue
+		}
+		for added := q.added(); q.handled.Load() < added; {
+			if !time.Now().Before(deadline) {
+				q.overdue.Store(added)
+				break
+			}
 			time.Sleep(time.Millisecond)
 		}
 	}
