@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -31,7 +32,7 @@ func printCommand() *cli.Command {
 			&cli.StringFlag{Name: "events", Usage: "show only these `KINDS`: start, end, pinned, submit-failed"},
 			formatFlag(),
 			&cli.BoolFlag{Name: "stacks", Usage: "add each event's stack to the text"},
-			&cli.BoolFlag{Name: "summary", Usage: "rank the sites by pinned time instead"},
+			&cli.BoolFlag{Name: "summary", Usage: "give the findings and the exit, and rank the sites, instead"},
 			&cli.StringFlag{Name: "o", Usage: "write pinned time to `FILE` instead: .pb.gz, .html or .folded"},
 		},
 		Action: runPrint,
@@ -56,7 +57,7 @@ func runPrint(ctx context.Context, cmd *cli.Command) error {
 	}
 	style := printable.Style(hasColor(os.Stdout))
 	out := tracer.NewLister(interruptible{ctx, stdout{}}, wantsJSON(cmd), cmd.Bool("stacks"), style)
-	errRead := eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool {
+	errRead := eachEvent(ctx, cmd.Args().First(), new(jfr.Outline), func(e *events.Event) bool {
 		return !slices.Contains(kinds, e.Kind) || out.Add(e)
 	})
 	return cmp.Or(out.Close(), errRead)
@@ -78,10 +79,10 @@ func parseKinds(list string) (kinds []events.Kind, err error) {
 	return kinds, nil
 }
 
-// eachEvent calls use with the events of a file for as long as that returns true.
-func eachEvent(ctx context.Context, name string, use func(*events.Event) bool) error {
+// eachEvent calls use with the events of a file for as long as that returns true, and fills in outline.
+func eachEvent(ctx context.Context, name string, outline *jfr.Outline, use func(*events.Event) bool) error {
 	return input.Read(ctx, name, func(r io.Reader) error {
-		for e, err := range jfr.Read(r) {
+		for e, err := range jfr.ReadWithOutline(r, outline) {
 			if errors.Is(err, jfr.ErrUnfinished) {
 				tell(err.Error())
 			} else if err != nil || !use(e) {
@@ -92,20 +93,25 @@ func eachEvent(ctx context.Context, name string, use func(*events.Event) bool) e
 	})
 }
 
-// summarize sums up the pins, also those that came before a fault in the file.
+// summarize sums up a recording, also what came before a fault in the file.
 func summarize(ctx context.Context, cmd *cli.Command) error {
 	var pins sites.Tally
+	var outline jfr.Outline
+	atExit := map[int]int{}
 	var errRead error
 	// read fails only if it has found nothing to show.
 	read := func(also func(*events.Event)) error {
-		errRead = eachEvent(ctx, cmd.Args().First(), func(e *events.Event) bool {
+		errRead = eachEvent(ctx, cmd.Args().First(), &outline, func(e *events.Event) bool {
 			if e.Kind == events.Pinned {
 				pins.AddWhole(e)
 				also(e)
 			}
+			if e.Outcome == events.Exited {
+				atExit[e.PID]++
+			}
 			return true
 		})
-		if pins.Pins() > 0 {
+		if pins.Pins()+len(outline.Findings)+len(outline.Exits) > 0 {
 			return nil
 		}
 		return errRead
@@ -123,6 +129,7 @@ func summarize(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.WriteString(stdout{}, tracer.SitesText(pins.Ranked(time.Now())))
+	text := tracer.OutlineText(outline, atExit, dump.TextOptions{Color: hasColor(os.Stdout)})
+	_, err = io.WriteString(stdout{}, text+tracer.SitesText(pins.Ranked(time.Now())))
 	return cmp.Or(errRead, err)
 }

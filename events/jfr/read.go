@@ -25,9 +25,12 @@ var ErrUnfinished = errors.New("the recording was not closed, so it may lack its
 // Read yields the events of a recording in the order in which they are stored,
 // which is not that of time. An event is valid until the next.
 //
-// Unlike on a stream, a pin is yielded once. It is Ongoing if it outlasted the
-// recording. A fault is yielded last, with its place, after all that could be read.
-func Read(r io.Reader) iter.Seq2[*events.Event, error] {
+// Unlike on a stream, a pin is yielded once. It is Ongoing if it outlasted the recording, or with the
+// outcome [events.Exited] its program. A fault is yielded last, with its place, after all that could be read.
+func Read(r io.Reader) iter.Seq2[*events.Event, error] { return ReadWithOutline(r, new(Outline)) }
+
+// ReadWithOutline is like [Read], and has filled in outline once the last event has been yielded.
+func ReadWithOutline(r io.Reader, outline *Outline) iter.Seq2[*events.Event, error] {
 	return func(yield func(*events.Event, error) bool) {
 		// A pin that has begun is held back, since the event for the whole of it may yet come.
 		var open sites.Open
@@ -38,10 +41,12 @@ func Read(r io.Reader) iter.Seq2[*events.Event, error] {
 			}
 			if e.Kind == events.Pinned {
 				open.End(e)
+				e.Ongoing = e.Ongoing || e.Outcome == events.Exited
 			}
 			stopped = !yield(e, nil)
 			return !stopped
 		})
+		*outline = outlineOf(ending)
 		if stopped {
 			return
 		}

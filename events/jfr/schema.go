@@ -23,6 +23,8 @@ const (
 	idMethod
 	idStack
 	idContext
+	idFinding
+	idExit
 )
 
 const (
@@ -57,7 +59,10 @@ var schema = []class{
 	{jfrchunk.StackClass, "", "truncated:boolean frames:[]jdk.types.StackFrame"},
 	{jfrchunk.ContextClass, "", "ongoing:boolean atLeast:boolean reason:*jdk.types.Symbol " +
 		"detail:*jdk.types.Symbol site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String " +
-		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean"},
+		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean outcome:*jdk.types.Symbol"},
+	{jfrchunk.FindingClass, eventSuper, timeField + "pid:long kind:java.lang.String severity:java.lang.String " +
+		"message:java.lang.String remedy:java.lang.String site:java.lang.String"},
+	{jfrchunk.ExitClass, eventSuper, timeField + "pid:long exec:boolean"},
 
 	{"jdk.types.StackFrame", "", "method:*jdk.types.Method lineNumber:int bytecodeIndex:int type:*jdk.types.Symbol " +
 		"kind:*jdk.types.Symbol monitors:int"},
@@ -144,7 +149,7 @@ var metadata = sync.OnceValue(func() encoder {
 	region := element{tag: "region", attributes: []string{"locale", "en", "gmtOffset", "0"}}
 	write(element{tag: "root", children: []element{classes, region}})
 
-	const schemaID = 0x7674_0002 // a chunk with another schema needs another
+	const schemaID = 0x7674_0003 // a chunk with another schema needs another
 	body := encoder(nil).ints(jfrchunk.MetadataEvent, 0, 0, schemaID, len(table))
 	for _, s := range table {
 		body = body.string(s)

@@ -36,7 +36,7 @@ func NewWriter(w io.Writer, start time.Time) *Writer {
 // Add adds an event to the next chunk. A pin is stored once, although it is added
 // when it begins and when it ends.
 func (w *Writer) Add(e *events.Event) {
-	ticks := uint64(e.Began().UnixNano() - w.epoch)
+	ticks := w.ticks(e.Began())
 	task := func(b encoder) encoder {
 		return b.uints(w.group(e.PID, &e.Task), e.Task.ID, e.Task.Scope-cmp.Or(e.Task.Parent, e.Task.Scope))
 	}
@@ -64,10 +64,12 @@ func (w *Writer) addPin(class uint64, e *events.Event) {
 	if e.Carrier.TID != 0 {
 		carrier = w.thread(e.PID, e.Carrier.TID, events.Task{})
 	}
-	body := w.body.uints(class, uint64(e.Began().UnixNano()-w.epoch), uint64(e.Duration))
+	body := w.body.uints(class, w.ticks(e.Began()), uint64(e.Duration))
 	body = body.uints(w.thread(e.PID, 0, e.Task), w.stack(e.Stack))
 	w.add(body.uints(w.string(e.BlockedOn), w.string(string(e.Reason)), carrier, uint64(e.Task.Age), w.context(e)))
 }
+
+func (w *Writer) ticks(t time.Time) uint64 { return uint64(t.UnixNano() - w.epoch) }
 
 func (w *Writer) add(body encoder) { w.events, w.body = w.events.event(body), body[:0] }
 

@@ -65,6 +65,8 @@ type chunk struct {
 
 	knownMetadata
 	constants
+	// remarks has the latest that have been read, of this chunk and of those before it.
+	remarks []Remark
 }
 
 // knownMetadata spare the parsing of metadata that the chunk before had too.
@@ -138,11 +140,15 @@ func (c *chunk) read(yield Visitor) error {
 	var errEvents error
 	c.next, errEvents = c.scan(end, func(id uint64, body *cursor) bool {
 		t := c.classes[id]
-		if t == nil || id <= CheckpointEvent || t.kind == "" {
-			return true
+		switch {
+		case t == nil || id <= CheckpointEvent:
+		case t.kind != "":
+			c.event(t, body, &e)
+			return body.overran() || yield(&e, t.name == PinBeganClass)
+		case t.name == FindingClass || t.name == ExitClass:
+			c.addRemark(t, body)
 		}
-		c.event(t, body, &e)
-		return body.overran() || yield(&e, t.name == PinBeganClass)
+		return true
 	})
 	return cmp.Or(errEvents, errConstants, errScan)
 }

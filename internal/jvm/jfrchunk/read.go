@@ -16,10 +16,11 @@ import (
 // isPinBegan marks an event of [PinBeganClass].
 type Visitor func(e *events.Event, isPinBegan bool) bool
 
-// An Ending says how a recording ends.
+// An Ending is what is known once a recording has been read.
 type Ending struct {
-	// Time is the end of the last chunk that was read.
-	Time time.Time
+	// Start is the start of the first chunk, and Time the end of the last that was read.
+	Start, Time time.Time
+	Remarks     []Remark
 	// Unfinished says that a JVM had not closed a chunk.
 	Unfinished bool
 }
@@ -50,12 +51,15 @@ func ReadAll(r io.Reader, visit Visitor) (Ending, error) {
 		}
 
 		data, errRead := readMore(c.data[:0], in, int(h.Size))
-		c = chunk{Header: h, data: data, knownMetadata: c.knownMetadata}
+		c = chunk{Header: h, data: data, knownMetadata: c.knownMetadata, remarks: c.remarks}
 		err = c.read(func(e *events.Event, isPinBegan bool) bool {
 			stopped = !visit(e, isPinBegan)
 			return !stopped
 		})
-		ending.Time = time.Unix(0, h.StartNanos+h.Duration)
+		if offset == 0 {
+			ending.Start = time.Unix(0, h.StartNanos)
+		}
+		ending.Time, ending.Remarks = time.Unix(0, h.StartNanos+h.Duration), c.remarks
 		switch fault, isFaulty := errors.AsType[placedError](err); {
 		case errors.Is(errRead, io.EOF), errors.Is(errRead, io.ErrUnexpectedEOF):
 			return ending, fmt.Errorf("at byte %d: it is cut off, %d bytes before the end of a chunk",

@@ -20,6 +20,8 @@ type file struct {
 	f      *os.File
 	chunks []chunk
 	size   int64
+	// isStream says that nothing can be taken back or dropped, so that chunks stays empty.
+	isStream bool
 }
 
 type chunk struct {
@@ -28,9 +30,12 @@ type chunk struct {
 }
 
 // FreeName returns name, or if that exists the first free one of "a.1.jfr" to
-// "a.9.jfr" for "a.jfr". If all exist, it is the last.
+// "a.9.jfr" for "a.jfr". If all exist, it is the last. A stream is always free.
 func FreeName(name string) string {
 	const spares = 9
+	if atomicfile.IsStream(name) {
+		return name
+	}
 	free, extension := name, filepath.Ext(name)
 	for i := 1; i <= spares; i++ {
 		if _, err := os.Lstat(free); err != nil {
@@ -42,6 +47,10 @@ func FreeName(name string) string {
 }
 
 func create(opts Options) (*file, error) {
+	if atomicfile.IsStream(opts.File) {
+		stream, err := atomicfile.OpenStream(opts.File)
+		return &file{Options: opts, f: stream, isStream: true}, atomicfile.Explain(opts.File, err)
+	}
 	f := &file{Options: opts}
 	if info, err := os.Lstat(f.File); err == nil && f.Overwrite && info.Mode().IsRegular() {
 		_ = os.Remove(f.File) // if it stays, the next call says so
@@ -60,6 +69,9 @@ func create(opts Options) (*file, error) {
 // Write appends a chunk. The JDK refuses a whole file whose last chunk is cut
 // off, so one that fails is taken back.
 func (f *file) Write(data []byte) (int, error) {
+	if f.isStream {
+		return f.f.Write(data)
+	}
 	if _, err := f.f.WriteAt(data, f.size); err != nil {
 		return 0, errors.Join(err, f.f.Truncate(f.size))
 	}
@@ -109,5 +121,7 @@ func (f *file) Close() error { return f.f.Close() }
 // discard removes a file that has nothing in it.
 func (f *file) discard() {
 	_ = f.f.Close()
-	_ = os.Remove(f.File)
+	if !f.isStream {
+		_ = os.Remove(f.File)
+	}
 }

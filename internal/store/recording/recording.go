@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
 	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
@@ -25,6 +26,7 @@ const (
 
 // Options say where to record, and how much to keep.
 type Options struct {
+	// File may be a stream, such as /dev/stdout. That is appended to, and nothing is dropped from it.
 	File      string
 	Overwrite bool
 	// MaxSize is in bytes, and zero means [DefaultMaxSize]. A MaxAge of zero means any.
@@ -96,6 +98,26 @@ func (r *Recording) add(e *events.Event) {
 	}
 	// A panic is about to end the process, so its event cannot wait for the next flush.
 	if e.Outcome == events.Panic || r.writer.Buffered() > min(maxChunk, int(r.file.MaxSize/8)) {
+		r.flush()
+	}
+}
+
+// AddFinding records a finding that has just appeared. It must not be called after [Recording.Stop].
+func (r *Recording) AddFinding(p dump.Process, f dump.Finding) {
+	r.write(func() { r.writer.AddFinding(jfr.Finding{Finding: f, Time: time.Now(), PID: p.PID}) })
+}
+
+// AddExit records the end of a program. It must not be called after [Recording.Stop].
+func (r *Recording) AddExit(p dump.Process, at time.Time, isExec bool) {
+	r.write(func() { r.writer.AddExit(jfr.Exit{Time: at, PID: p.PID, IsExec: isExec}) })
+}
+
+// write calls add, and writes a chunk at once, since a finding may be the last thing before a crash.
+func (r *Recording) write(add func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.broken {
+		add()
 		r.flush()
 	}
 }
