@@ -104,7 +104,7 @@ func TestClosedStdout(t *testing.T) {
 	check(t, reader.Close())
 	cmd := vtdiag(t, "dump", pid(start(t, "idle")))
 	cmd.Stdout = writer
-	run(t, cmd).wantError(t, statusFailed, "broken pipe")
+	run(t, cmd).wantSilentEnd(t)
 }
 
 func TestStdoutOnAFullDisk(t *testing.T) {

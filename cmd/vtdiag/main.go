@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"slices"
@@ -18,18 +19,18 @@ import (
 const (
 	exitFailed = 1
 	exitUsage  = 2
+	// exitClosedPipe is what a shell reports for a command that SIGPIPE has ended.
+	exitClosedPipe = 128 + int(syscall.SIGPIPE)
 )
 
 func main() {
-	// Handling SIGPIPE turns a closed stdout into an error like any other.
+	// Handling SIGPIPE turns a closed stdout into an error, so that a command can end in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// A signal that was ignored at the start, as under nohup, stays so.
 	stopSignals := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
 	ctx, stop := signal.NotifyContext(context.Background(), append(stopSignals, syscall.SIGTERM)...)
 	context.AfterFunc(ctx, stop) // A second signal then kills.
-	if err := newApp().Run(ctx, os.Args); err != nil {
-		os.Exit(report(err))
-	}
+	os.Exit(supervise(ctx, newApp(), os.Args))
 }
 
 func newApp() *cli.Command {
@@ -56,7 +57,7 @@ func newApp() *cli.Command {
 			}
 			return badUsage(cmd, "no command given: start with demo, or with ps and dump")
 		},
-		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Function main reports errors.
+		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Function report tells of errors.
 	}
 	for _, cmd := range append([]*cli.Command{app}, app.Commands...) {
 		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
@@ -66,16 +67,28 @@ func newApp() *cli.Command {
 	return app
 }
 
-// report prints err as one line, and returns the exit status for it.
+// report prints err, if there is one, as one line. It returns the exit status for it.
 func report(err error) int {
+	if err == nil {
+		return 0
+	}
 	status := exitFailed
 	if exit, ok := errors.AsType[exitError](err); ok {
 		status, err = exit.status, exit.cause
+	} else if isClosedPipe(err) {
+		status = exitClosedPipe
 	}
-	if err != nil {
+	if err != nil && !isClosedPipe(err) {
 		tell(err.Error())
 	}
 	return status
+}
+
+// isClosedPipe reports whether err says that the output's reader has left, as head does once it
+// has enough. A broken connection, such as that to a JVM, is a failure like any other.
+func isClosedPipe(err error) bool {
+	_, isConnection := errors.AsType[*net.OpError](err)
+	return errors.Is(err, syscall.EPIPE) && !isConnection
 }
 
 // An exitError ends vtdiag with a status other than that of a failure.

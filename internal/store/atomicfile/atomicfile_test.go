@@ -88,3 +88,16 @@ func TestAnUnwritablePlaceIsRefusedBeforeAnyWork(t *testing.T) {
 		}
 	}
 }
+
+func TestAbandonRemovesTheTemporaryFile(t *testing.T) {
+	dir := t.TempDir()
+	err := Write(filepath.Join(dir, "out"), func(w io.Writer) error {
+		check(t, text("half")(w))
+		Abandon()
+		wantFiles(t, dir, map[string]string{})
+		return nil
+	})
+	if err == nil {
+		t.Error("an abandoned write succeeded")
+	}
+}
