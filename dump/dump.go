@@ -132,6 +132,24 @@ type Task struct {
 	// StackNote says why Stack is missing or incomplete.
 	StackNote string       `json:"stack_note,omitempty"`
 	CreatedBy events.Frame `json:"created_by,omitzero"`
+	// ParentStack is the stack of the task that started this one. It is set if this one has none of the
+	// application's frames, a library started it, and the parent is still in a call of that library.
+	ParentStack events.Stack `json:"parent_stack,omitempty"`
+}
+
+// Site returns the frame that the task's owner would edit, and the library's function that it calls, if any.
+// That is what [events.Stack.Site] gives, unless only the task's parent has a frame of the application.
+//
+// A [Pin] has a site of its own, which differs if the application holds the monitor that pins the task.
+func (t *Task) Site() (site events.Frame, via string) {
+	site = t.Stack.Site(t.CreatedBy)
+	if site.Kind == events.AppFrame {
+		return site, t.Stack.Via()
+	}
+	if inParent := t.ParentStack.Site(events.Frame{}); inParent.Kind == events.AppFrame {
+		return inParent, t.ParentStack.Via()
+	}
+	return site, ""
 }
 
 // A TaskKind is empty for the runtime's own kind of task, a goroutine or a virtual thread.
@@ -151,6 +169,8 @@ type Pin struct {
 	// Call is the system call, C function or wait that it is in, such as "openat".
 	Call string       `json:"call,omitempty"`
 	Site events.Frame `json:"site,omitzero"`
+	// Via is the library's function that Site calls, if it is the application's and calls one.
+	Via string `json:"via,omitempty"`
 	// Holder is the frame that holds, or waits to enter, the monitor of an [events.Monitor] pin.
 	Holder events.Frame `json:"holder,omitzero"`
 	// Behind says that the task waits for a monitor or a class that another thread holds.

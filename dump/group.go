@@ -44,7 +44,7 @@ type appearance struct {
 	kind            TaskKind
 	state, note     string
 	reason          events.Reason
-	stack           int // as numbered by a stackNumbers
+	stack, parent   int // as numbered by a stackNumbers
 	creator, holder events.Frame
 }
 
@@ -55,7 +55,7 @@ func groupByAppearance(groups []Group) [][]Group {
 		task := &g.Task
 		a := appearance{
 			kind: task.Kind, state: task.State, note: task.StackNote,
-			stack: stacks.of(task.Stack), creator: task.CreatedBy,
+			stack: stacks.of(task.Stack), parent: stacks.of(task.ParentStack), creator: task.CreatedBy,
 		}
 		if task.Pin != nil {
 			a.reason, a.holder = task.Pin.Reason, task.Pin.Holder

@@ -98,7 +98,7 @@ var digestSeeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 type groupKey struct {
 	kind                                 TaskKind
 	state, note, labels, container, wait string
-	stack                                stackRef
+	stack, parent                        stackRef
 	creator                              events.Frame
 }
 
@@ -142,17 +142,18 @@ func (in *jsonReader) readVersion() error {
 	return nil
 }
 
-// A taskEntry is a task whose stack and wait are kept as text, and decoded only if they are new.
+// A taskEntry is a task whose stacks and wait are kept as text, and decoded only if they are new.
 type taskEntry struct {
 	Task
-	Stack jsonstream.Raw `json:"stack"`
-	Wait  jsonstream.Raw `json:"wait"`
+	Stack       jsonstream.Raw `json:"stack"`
+	ParentStack jsonstream.Raw `json:"parent_stack"`
+	Wait        jsonstream.Raw `json:"wait"`
 }
 
 // readTask adds the next task to the dump. It reuses the buffers of entry.
 func (in *jsonReader) readTask(entry *taskEntry) error {
 	start := in.dec.Offset()
-	*entry = taskEntry{Stack: entry.Stack[:0], Wait: entry.Wait[:0]}
+	*entry = taskEntry{Stack: entry.Stack[:0], ParentStack: entry.ParentStack[:0], Wait: entry.Wait[:0]}
 	if err := jsonstream.Decode(in.dec, entry); err != nil {
 		return err
 	}
@@ -161,21 +162,23 @@ func (in *jsonReader) readTask(entry *taskEntry) error {
 		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
 	}
 	task := &entry.Task
-	stack, err := in.stack(entry.Stack)
-	if err != nil {
+	stack, errOwn := in.stack(entry.Stack)
+	parentStack, errParent := in.stack(entry.ParentStack)
+	if err := cmp.Or(errOwn, errParent); err != nil {
 		return err
 	}
-	task.Stack = stack
+	task.Stack, task.ParentStack = stack, parentStack
 	key := groupKey{
 		kind: task.Kind, state: task.State, note: task.StackNote, labels: tasktext.Labels(task.Labels),
-		container: task.Container, wait: string(entry.Wait), stack: refOf(task.Stack), creator: task.CreatedBy,
+		container: task.Container, wait: string(entry.Wait), creator: task.CreatedBy,
+		stack: refOf(task.Stack), parent: refOf(task.ParentStack),
 	}
 	if i, ok := in.groups[key]; ok && !task.Mounted {
 		in.dump.Unmounted[i].add(task)
 		return nil
 	}
 
-	in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack) + len(entry.Wait)
+	in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack) - len(entry.ParentStack) + len(entry.Wait)
 	if len(entry.Wait) > 0 && jsonstream.Parse(entry.Wait, &task.Wait) != nil {
 		return errors.New("a task ends here whose wait does not fit the format")
 	}

@@ -25,14 +25,15 @@ func (t textWriter) tasks(alike []Group) {
 	switch {
 	case task.Pin != nil:
 		site = task.Pin.Site
-		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, tasktext.Place(site, task.Pin.Holder))
+		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, tasktext.Site(site, task.Pin.Via, task.Pin.Holder))
 	case task.Mounted:
 		heading += " mounted, " + task.State
 	default:
 		heading += " not mounted, " + task.State
 	}
 	if task.Pin == nil && len(task.Stack) > 0 {
-		heading += " in " + task.Stack.Site(task.CreatedBy).String()
+		frame, via := task.Site()
+		heading += " in " + tasktext.Site(frame, via, events.Frame{})
 	}
 	t.line("\n" + t.style.Strong(printable.String(heading)))
 
@@ -53,6 +54,10 @@ func (t textWriter) tasks(alike []Group) {
 	_, _ = t.w.WriteString(tasktext.Stack(task.Stack, site, task.CreatedBy, t.style))
 	if task.StackNote != "" {
 		t.line("    (" + printable.String(task.StackNote) + ")")
+	}
+	if len(task.ParentStack) > 0 {
+		t.line("  The task that started it is in:")
+		_, _ = t.w.WriteString(tasktext.Stack(task.ParentStack, site, events.Frame{}, t.style))
 	}
 }
 

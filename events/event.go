@@ -40,6 +40,8 @@ type Event struct {
 	// Detail is the JVM's own account of a pin, or of a failed submit.
 	Detail string `json:"detail,omitempty"`
 	Site   Frame  `json:"site,omitzero"`
+	// Via is the library's function that Site calls, if it is the application's and calls one.
+	Via string `json:"via,omitempty"`
 	// Holder is the frame that holds, or waits to enter, the monitor of a [Monitor] pin.
 	Holder Frame `json:"holder,omitzero"`
 	// Remedy is set where it is more exact than [Reason.Remedy].

@@ -2,6 +2,7 @@ package events
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,11 +32,34 @@ const (
 // String returns the frame without directories, to be read in a sentence:
 // "store.Load (config.go:40)".
 func (f Frame) String() string {
-	base := func(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
-	if position := base(f.Position()); position != "" {
-		return base(f.Function) + " (" + position + ")"
+	name, position := shortName(f.Function), f.Position()
+	if position == "" {
+		return cmp.Or(name, "an unknown place")
 	}
-	return cmp.Or(base(f.Function), "an unknown place")
+	return name + " (" + position[strings.LastIndexAny(position, `/\`)+1:] + ")"
+}
+
+// shortName returns a function without the folders of its package. A version alone names no package, so
+// "github.com/jackc/pgx/v5.Connect" gives "pgx.Connect". Modules have such a suffix only from
+// v2 on, so "k8s.io/api/core/v1.Resource" has a real folder, and gives "core/v1.Resource".
+func shortName(function string) string {
+	slash := strings.LastIndexByte(function, '/')
+	if slash < 0 {
+		return function
+	}
+	name := strings.ReplaceAll(function[slash+1:], "%2e", ".") // as an older vtdiag stored it
+	pkg, _, _ := strings.Cut(name, ".")
+	digits, hasV := strings.CutPrefix(pkg, "v")
+	major, err := strconv.Atoi(digits)
+	parent := path.Base(function[:slash])
+	switch {
+	case !hasV || err != nil:
+		return name
+	case major < 2:
+		return parent + "/" + name
+	default:
+		return parent + name[len(pkg):]
+	}
 }
 
 // Position returns "/src/config.go:40", or as much of it as is known. A JVM's
@@ -73,6 +97,21 @@ func (s Stack) Site(creator Frame) Frame {
 		return creator
 	}
 	return s[len(s)-1]
+}
+
+// Via returns the function by which the application entered the library that the task is in, or "".
+// That is the outermost [LibraryFrame] that is further in than every [AppFrame].
+func (s Stack) Via() string {
+	via := ""
+	for _, f := range s {
+		if f.Kind == AppFrame {
+			break
+		}
+		if f.Kind == LibraryFrame {
+			via = f.Function
+		}
+	}
+	return via
 }
 
 // Callee returns the function that site calls, such as "os.Open", or "".

@@ -30,3 +30,19 @@ func TestSite(t *testing.T) {
 		}
 	}
 }
+
+func TestAFrameNamesItsPackageAndNotItsVersion(t *testing.T) {
+	for function, want := range map[string]string{
+		"github.com/jackc/pgx/v5.(*Conn).Exec":    "pgx.(*Conn).Exec",
+		"github.com/jackc/pgx/v5/pgconn.Connect":  "pgconn.Connect",
+		"k8s.io/api/core/v1.Resource":             "core/v1.Resource",
+		"gopkg.in/yaml.v3.Unmarshal":              "yaml.v3.Unmarshal",
+		"gopkg.in/yaml%2ev3.Unmarshal":            "yaml.v3.Unmarshal",
+		"example.com/vault.Open":                  "vault.Open",
+		"org.postgresql.jdbc.PgStatement.execute": "org.postgresql.jdbc.PgStatement.execute",
+	} {
+		if got := (Frame{Function: function, File: "/src/a.go", Line: 7}).String(); got != want+" (a.go:7)" {
+			t.Errorf("%s reads %q, want %q", function, got, want)
+		}
+	}
+}

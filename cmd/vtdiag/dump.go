@@ -24,6 +24,8 @@ func dumpCommand() *cli.Command {
 		ArgsUsage: "PID | FILE | -",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "all", Usage: "list every task, not only the mounted ones"},
+			appFlag(),
+			ignoreFlag(),
 			formatFlag(),
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`, whole or not at all"},
 			&cli.Uint16Flag{
@@ -62,13 +64,14 @@ func runDump(ctx context.Context, cmd *cli.Command) error {
 
 // dumpSource returns the way to get the dump that the argument names. A number is a pid.
 func dumpSource(cmd *cli.Command) (func(context.Context) (*dump.Dump, error), error) {
-	name, all := cmd.Args().First(), cmd.Bool("all")
+	name := cmd.Args().First()
+	opts := target.DumpOptions{All: cmd.Bool("all"), App: appValue(cmd), Ignore: ignoreValue(cmd)}
 	if cmd.NArg() != 1 {
 		return nil, badUsage(cmd, "give one pid, which vtdiag ps lists, or one file")
 	}
 	if _, err := strconv.ParseFloat(name, 64); err == nil {
 		pid, err := parsePID(cmd, name)
-		return func(ctx context.Context) (*dump.Dump, error) { return target.Dump(ctx, pid, all) }, err
+		return func(ctx context.Context) (*dump.Dump, error) { return opts.Dump(ctx, pid) }, err
 	}
 	if _, err := os.Stat(name); os.IsNotExist(err) && name != "-" {
 		return nil, badUsage(cmd, fmt.Sprintf("%q is not a pid, which vtdiag ps lists, and no file", name))
@@ -78,8 +81,8 @@ func dumpSource(cmd *cli.Command) (func(context.Context) (*dump.Dump, error), er
 			d, err = dumpfile.Read(r, int(cmd.Uint16("nth")))
 			return err
 		})
-		if d != nil && !all {
-			d.Unmounted = nil
+		if d != nil {
+			opts.Apply(d)
 		}
 		return d, err
 	}, nil

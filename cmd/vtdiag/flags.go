@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 )
 
 const (
@@ -72,6 +75,67 @@ func withDuration(ctx context.Context, cmd *cli.Command) (context.Context, conte
 		return context.WithTimeout(ctx, d)
 	}
 	return context.WithCancel(ctx)
+}
+
+// appFlag returns -app, which may be repeated.
+func appFlag() cli.Flag {
+	return &cli.GenericFlag{
+		Name: "app", Value: new(appPrefixes), HideDefault: true,
+		Usage: "count functions that begin with `PREFIX` as the application's; may be repeated",
+	}
+}
+
+// appValue returns every prefix that -app was given.
+func appValue(cmd *cli.Command) focus.App {
+	if prefixes, ok := cmd.Generic("app").(*appPrefixes); ok {
+		return focus.App(*prefixes)
+	}
+	return nil
+}
+
+type appPrefixes focus.App
+
+func (a *appPrefixes) String() string { return strings.Join(*a, " ") }
+func (a *appPrefixes) Get() any       { return a }
+
+func (a *appPrefixes) Set(prefix string) error {
+	if prefix == "" {
+		return errors.New("give the start of a function's name, such as example.com/billing or com.example.billing")
+	}
+	*a = append(*a, prefix)
+	return nil
+}
+
+// ignoreFlag returns -ignore, which may be repeated. A [cli.StringSliceFlag] would split "a{1,2}" at its comma.
+func ignoreFlag() cli.Flag {
+	return &cli.GenericFlag{
+		Name: "ignore", Value: new(ignorePatterns), HideDefault: true,
+		Usage: "leave out pins whose blocker or stack matches `REGEXP`; may be repeated",
+	}
+}
+
+// ignoreValue returns an expression that matches what any -ignore does, or nil if there is none.
+func ignoreValue(cmd *cli.Command) *regexp.Regexp {
+	if patterns, ok := cmd.Generic("ignore").(*ignorePatterns); ok {
+		return patterns.joined
+	}
+	return nil
+}
+
+type ignorePatterns struct{ joined *regexp.Regexp }
+
+func (p *ignorePatterns) Get() any { return p }
+
+func (p *ignorePatterns) String() string {
+	if p.joined == nil {
+		return ""
+	}
+	return p.joined.String()
+}
+
+func (p *ignorePatterns) Set(pattern string) (err error) {
+	p.joined, err = focus.Either(p.joined, pattern)
+	return err
 }
 
 func checkRegexp(text string) error {

@@ -63,6 +63,14 @@ func (h *History) Diagnose(d *dump.Dump) {
 	h.findings = slices.Clone(d.Findings)
 }
 
+// Withdraw removes d's findings at some sites, whose pins have changed, so that [Snapshot] makes them anew.
+// It keeps those that take a watch to find.
+func Withdraw(d *dump.Dump, sites map[string]bool) {
+	d.Findings = slices.DeleteFunc(d.Findings, func(f dump.Finding) bool {
+		return f.Site != "" && sites[f.Site] && f.Kind != dump.ThreadGrowth && f.Kind != dump.PinPressure
+	})
+}
+
 // merge adds what the rules have found to what a dump was saved with. The result is never nil.
 //
 // Where both have a finding of one kind at one site, the saved words stand, since the file

@@ -95,4 +95,4 @@ func (tasks pinnedTasks) blockedClause() string {
 
 func remedyFor(pin *dump.Pin) string { return cmp.Or(pin.Remedy, pin.Reason.Remedy()) }
 
-func placeOf(pin *dump.Pin) string { return tasktext.Place(pin.Site, pin.Holder) }
+func placeOf(pin *dump.Pin) string { return tasktext.Site(pin.Site, pin.Via, pin.Holder) }

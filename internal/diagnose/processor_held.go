@@ -28,7 +28,8 @@ func findHeldProcessors(p *pass) []dump.Finding {
 		}
 		findings = append(findings, tasks.blame(severity, fmt.Sprintf(
 			"A raw system call in %s holds %d of %s%s; the next garbage collection can freeze the process.",
-			tasks.pin().Site, len(tasks), printable.Count(p.Summary.Parallelism, "processor"), tasks.blockedClause())))
+			placeOf(tasks.pin()), len(tasks), printable.Count(p.Summary.Parallelism, "processor"),
+			tasks.blockedClause())))
 	}
 	return findings
 }

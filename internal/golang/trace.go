@@ -35,8 +35,12 @@ func (t *trace) resident() bool { return t.system || t.innermost == "runtime.not
 // isOwn reports whether the goroutine belongs to vtdiag's agent.
 func (t *trace) isOwn() bool { return goframe.IsAgent(t.stack, t.creator) }
 
+// fill gives task its stack, and its pin what follows from that.
 func (t *trace) fill(task *dump.Task) {
 	task.Stack, task.StackNote, task.CreatedBy = t.stack, t.note, t.creator
+	if task.Pin != nil {
+		task.Pin.Site, task.Pin.Via = task.Site()
+	}
 }
 
 // A stack is what one goroutine's stack says.

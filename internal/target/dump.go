@@ -2,30 +2,77 @@ package target
 
 import (
 	"context"
+	"regexp"
+	"slices"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/diagnose"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 )
 
-// Dump opens process pid, and returns what [ReadDump] does.
-func Dump(ctx context.Context, pid int, all bool) (d *dump.Dump, err error) {
+// DumpOptions say how to take a dump. The zero value lists the mounted tasks.
+type DumpOptions struct {
+	// All lists the other tasks too.
+	All bool
+	App focus.App
+	// Ignore leaves out the pinned tasks that [focus.Ignores] picks. The summary still counts them.
+	Ignore *regexp.Regexp
+}
+
+// Dump opens process pid, and returns what [DumpOptions.Read] does.
+func (o DumpOptions) Dump(ctx context.Context, pid int) (d *dump.Dump, err error) {
 	err = With(pid, func(program Program) error {
-		d, err = ReadDump(ctx, program, all)
+		d, err = o.Read(ctx, program)
 		return err
 	})
 	return d, err
 }
 
-// ReadDump takes one look at a program, and diagnoses it. The dump lists the
-// mounted tasks, and the others too if all is set.
-func ReadDump(ctx context.Context, program Program, all bool) (*dump.Dump, error) {
-	d, err := program.Dump(ctx, all)
+// Read takes one look at a program, and diagnoses it.
+func (o DumpOptions) Read(ctx context.Context, program Program) (*dump.Dump, error) {
+	d, err := program.Dump(ctx, o.All)
 	if err != nil {
 		return nil, err
 	}
-	diagnose.Snapshot(d)
-	if !all {
-		d.Unmounted = nil // A reader lists them unasked if a rule may need them.
-	}
+	o.Apply(d)
 	return d, nil
+}
+
+// Apply makes d, which a reader or a file has given, what the options ask for, and diagnoses it.
+// A finding that d has already is made anew if the options change a pin at its site.
+func (o DumpOptions) Apply(d *dump.Dump) {
+	before := slices.Clone(d.Tasks)
+	o.App.Dump(d)
+	changed := map[string]bool{}
+	kept := d.Tasks[:0]
+	for i, task := range d.Tasks {
+		isIgnored := focus.Ignores(o.Ignore, &task)
+		if old := before[i].Pin; old != nil && (isIgnored || *old != *task.Pin) {
+			changed[old.Site.Function] = true
+		}
+		if !isIgnored {
+			kept = append(kept, task)
+		}
+	}
+	d.Tasks = kept
+	if ignored := len(before) - len(kept); ignored > 0 {
+		d.Notes = append(d.Notes, "-ignore leaves out "+printable.Count(ignored, "pinned task")+".")
+	}
+
+	diagnose.Withdraw(d, changed)
+	diagnose.Snapshot(d)
+	if !o.All {
+		d.Unmounted = nil // A file has them anyway, and a reader lists them unasked if a rule may need them.
+	}
+}
+
+// Dump is [DumpOptions.Dump] with no option but All.
+func Dump(ctx context.Context, pid int, all bool) (*dump.Dump, error) {
+	return DumpOptions{All: all}.Dump(ctx, pid)
+}
+
+// ReadDump is [DumpOptions.Read] with no option but All.
+func ReadDump(ctx context.Context, program Program, all bool) (*dump.Dump, error) {
+	return DumpOptions{All: all}.Read(ctx, program)
 }

@@ -47,7 +47,8 @@ func classify(task *dump.Task, locked bool) {
 		// The first two hold a thread as part of the runtime. The last stands in for a thread that C started.
 		return
 	}
-	pin := &dump.Pin{Site: task.Stack.Site(task.CreatedBy)}
+	pin := new(dump.Pin)
+	pin.Site, pin.Via = task.Site()
 	function, inC := goframe.CFunction(innermost.Function)
 	switch {
 	case task.State == "syscall" && inC:

@@ -36,27 +36,40 @@ type Wait struct {
 
 // WaitPin returns the pin of a task that waits within the JVM and could not unmount.
 func WaitPin(stack events.Stack, wait Wait) *dump.Pin {
-	site := stack.Site(events.Frame{})
-	pin := &dump.Pin{
-		Reason:    wait.reason(stack),
-		BlockedOn: wait.blockedOn(stack.Callee(site)),
-		Site:      site,
-		Behind:    wait.Kind == EntersMonitor || wait.Kind == AwaitsClass,
+	pin := newPin(wait.reason(stack), stack)
+	pin.BlockedOn = wait.blockedOn(stack.Callee(pin.Site))
+	pin.Behind = wait.Kind == EntersMonitor || wait.Kind == AwaitsClass
+	if pin.Reason == events.Monitor && wait.Kind == EntersMonitor && len(stack) > 0 {
+		pin.Holder = stack[0]
 	}
-	if pin.Reason == events.Monitor {
-		pin.Holder = wait.holder(stack)
-		if isApp(pin.Holder) {
-			pin.Site = pin.Holder
-		}
+	BlameHolder(pin, stack)
+	return pin
+}
+
+// BlameHolder gives the pin of a wait the holder and the remedy that follow from the kinds of its
+// frames, and makes the holder its site if that is the application's. A holder that is
+// the innermost frame waits to enter its monitor, and stays.
+func BlameHolder(pin *dump.Pin, stack events.Stack) {
+	isEntering := len(stack) > 0 && pin.Holder == stack[0]
+	if pin.Reason == events.Monitor && !isEntering {
+		pin.Holder = holderIn(stack)
+	}
+	if isApp(pin.Holder) {
+		pin.Site = pin.Holder
 	}
 	pin.Remedy = remedy(pin, stack)
+}
+
+func newPin(reason events.Reason, stack events.Stack) *dump.Pin {
+	pin, task := &dump.Pin{Reason: reason}, dump.Task{Stack: stack}
+	pin.Site, pin.Via = task.Site()
 	return pin
 }
 
 // NativePin returns the pin of a task that is blocked in native code: in a foreign
 // function if downcall is set, and else in the native method that is its innermost frame.
 func NativePin(stack events.Stack, downcall bool) *dump.Pin {
-	pin := &dump.Pin{Reason: events.Native, Site: stack.Site(events.Frame{})}
+	pin := newPin(events.Native, stack)
 	if !downcall && InNativeMethod(stack) && stack[0].Kind == events.RuntimeFrame {
 		pin.Reason = events.Syscall
 	}
@@ -97,11 +110,8 @@ func (w Wait) blockedOn(callee string) string {
 	}
 }
 
-// holder returns the frame to blame for a monitor pin, or zero if the stack does not show it.
-func (w Wait) holder(stack events.Stack) events.Frame {
-	if w.Kind == EntersMonitor && len(stack) > 0 {
-		return stack[0]
-	}
+// holderIn returns the frame to blame for holding a monitor, or zero if the stack shows none.
+func holderIn(stack events.Stack) events.Frame {
 	i := slices.IndexFunc(stack, func(f events.Frame) bool { return holdsMonitor(f) && isApp(f) })
 	if i < 0 {
 		i = slices.IndexFunc(stack, holdsMonitor)

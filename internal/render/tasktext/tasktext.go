@@ -61,14 +61,21 @@ func Labels(labels map[string]string) string {
 	return b.String()
 }
 
-// Place returns the site of a pin, and the holder of its monitor if that is another frame.
-// It is not yet escaped.
-func Place(site, holder events.Frame) string {
-	if holder.Function == "" || (holder.Function == site.Function && holder.Line == site.Line) {
-		return site.String()
+// Site returns "main.refund (pay.go:12) via driver.Exec": a site, the library's function that it calls if there
+// is one, and the holder of its monitor if that is another frame. It is not yet escaped.
+func Site(site events.Frame, via string, holder events.Frame) string {
+	text := site.String()
+	if via != "" {
+		text += " via " + events.Frame{Function: via}.String()
 	}
-	return site.String() + ", synchronized in " + holder.String()
+	if holder.Function != "" && (holder.Function != site.Function || holder.Line != site.Line) {
+		text += ", synchronized in " + holder.String()
+	}
+	return text
 }
+
+// Place is [Site] without a library's function.
+func Place(site, holder events.Frame) string { return Site(site, "", holder) }
 
 // Command returns a command line, not yet escaped. A JVM's main class or jar
 // comes first, in brackets, since it may follow more options than fit a screen.
