@@ -123,3 +123,12 @@ func TestRunOutlastsASignalForAsLongAsItsCommand(t *testing.T) {
 	_ = b.cmd.Wait()
 	wantEqual(t, "exit status", b.cmd.ProcessState.ExitCode(), 7)
 }
+
+func TestTheDemosServiceHasNoWatchdog(t *testing.T) {
+	t.Parallel()
+	text := run(t, vtdiag(t, "demo", "-duration", "1ms")).output(t)
+	wantPhrases(t, "the text", text, "(locked) in demo.render")
+	if strings.Contains(text, "main.supervise") {
+		t.Errorf("the watchdog is among the service's pins:\n%s", text)
+	}
+}

@@ -13,13 +13,15 @@ import (
 	"github.com/vtdiag/vtdiag/internal/demo"
 )
 
+// demoServiceArgs are the arguments with which vtdiag runs as the demo's service.
+var demoServiceArgs = []string{"demo", "-service"}
+
 func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "demo",
 		Usage: "start a misbehaving service, diagnose it and end it",
 		Flags: []cli.Flag{
 			durationFlag(4*time.Second, "trace the service's pins for this long"),
-			&cli.BoolFlag{Name: "service", Hidden: true},
 		},
 		Action: runDemo,
 	}
@@ -29,10 +31,7 @@ func runDemo(ctx context.Context, cmd *cli.Command) error {
 	if err := noArguments(cmd); err != nil {
 		return err
 	}
-	if cmd.Bool("service") {
-		return demo.Misbehave()
-	}
-	pid, stop, err := demo.Start(cmd.Name, "-service")
+	pid, stop, err := demo.Start(demoServiceArgs...)
 	if err != nil {
 		return err
 	}

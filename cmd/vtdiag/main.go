@@ -9,10 +9,13 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
+
+	"github.com/vtdiag/vtdiag/internal/demo"
 )
 
 // Exit statuses.
@@ -30,6 +33,11 @@ func main() {
 	stopSignals := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
 	ctx, stop := signal.NotifyContext(context.Background(), append(stopSignals, syscall.SIGTERM)...)
 	context.AfterFunc(ctx, stop) // A second signal then kills.
+	if slices.Equal(os.Args[1:], demoServiceArgs) {
+		// The service lives as long as its demo does, and the watchdog would be one of its pins.
+		runtime.UnlockOSThread()
+		os.Exit(report(demo.Misbehave()))
+	}
 	os.Exit(supervise(ctx, newApp(), os.Args))
 }
 
