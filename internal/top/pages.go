@@ -86,7 +86,7 @@ func sitePage(s *sites.Site, now time.Time) page {
 		lines := wrap(fmt.Sprintf("%s in %s, %s ongoing; %s in all, the longest %s.\n\n",
 			style.Strong(printable.Count(s.Pins, "pin")), printable.String(tasktext.Place(s.Frame, s.Holder)),
 			printable.Number(s.Ongoing), printable.Duration(s.Total), printable.Duration(s.Longest)), width)
-		task := taskOf(s.Latest, now)
+		task := sites.TaskOf(s.Latest, now)
 		return slices.Concat(lines, []string{"The last one reported:"}, taskPage(&task)(width, style))
 	}
 }

@@ -48,7 +48,7 @@ func (w *monitor) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 		sites: w.sites.Ranked(now),
 	}
 	for e := range w.sites.Ongoing() {
-		s.pinned = append(s.pinned, taskOf(e, now))
+		s.pinned = append(s.pinned, sites.TaskOf(e, now))
 	}
 	slices.SortFunc(s.pinned, compareIDs)
 	if d := w.mounted; d != nil {
@@ -66,19 +66,3 @@ func (w *monitor) snapshot(now time.Time, gauges *events.WatchStats) *snapshot {
 }
 
 func compareIDs(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) }
-
-// taskOf returns the task of a pinned event as of now.
-func taskOf(e *events.Event, now time.Time) dump.Task {
-	age := e.Duration
-	if e.Ongoing {
-		age = now.Sub(e.Began())
-	}
-	return dump.Task{
-		ID: e.Task.ID, Identity: dump.Identity{Name: e.Task.Name}, Mounted: true, Carrier: e.Carrier,
-		Pin: &dump.Pin{
-			Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site, Holder: e.Holder, Remedy: e.Remedy,
-			Age: age, AtLeast: e.AtLeast,
-		},
-		Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
-	}
-}

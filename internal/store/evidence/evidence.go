@@ -1,4 +1,4 @@
-// Package evidence saves a dump and the recent events when a finding appears.
+// Package evidence saves a dump of every task and the recent events when a finding above info appears.
 package evidence
 
 import (
@@ -19,29 +19,33 @@ import (
 )
 
 const (
-	// saveInterval is the least time between two saves for one process. Findings that
-	// appear meanwhile wait for the next.
+	// saveInterval is the least time between two saves for one process, unless the second
+	// is for a more severe finding. Other findings that appear meanwhile wait.
 	saveInterval = time.Minute
-	maxEvents    = 2000
-	maxOpen      = 20_000
-	maxFindings  = 64
-	dumpTimeout  = time.Minute
-	// lastDumpTimeout is for a dump that holds up a shutdown.
-	lastDumpTimeout = 2 * time.Second
+	// gatherTime lets one save cover a burst of findings.
+	gatherTime  = 100 * time.Millisecond
+	maxEvents   = 2000
+	maxOpen     = 20_000
+	maxFindings = 64
 )
 
 // A keeper keeps the evidence of one process.
 type keeper struct {
 	folder *Folder
-	tell   func(string)
-	due    chan struct{}
+	watch  *watch.Watch
+	read   func(ctx context.Context, pid int, all bool) (*dump.Dump, error)
+	// news is signalled when a finding appears.
+	news chan struct{}
 
-	mu       sync.Mutex
-	process  dump.Process
-	findings []dump.Finding
-	recent   []events.Event // the pins that have ended, and failed submits
+	mu      sync.Mutex
+	unsaved *incident      // or nil
+	recent  []events.Event // the pins that have ended, and failed submits
 	// open has the pins that go on. However old, they may be the cause.
 	open sites.Open
+}
+
+func newKeeper(f *Folder, w *watch.Watch) *keeper {
+	return &keeper{folder: f, watch: w, read: target.Dump, news: make(chan struct{}, 1), open: sites.Open{Max: maxOpen}}
 }
 
 // Keep saves evidence for the findings of w, with its pins and failed submits and those
@@ -50,7 +54,7 @@ func (f *Folder) Keep(ctx context.Context, w *watch.Watch, further ...*events.St
 	if f == nil {
 		return func() {}
 	}
-	k := &keeper{folder: f, tell: w.Tell, due: make(chan struct{}, 1), open: sites.Open{Max: maxOpen}}
+	k := newKeeper(f, w)
 	stopListening := w.Listen(watch.Listener{Finding: k.found})
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -75,83 +79,92 @@ func (k *keeper) add(e events.Event) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if e.Ongoing {
-		k.open.Begin(&e)
+		if k.open.Begin(&e) && k.unsaved != nil {
+			k.unsaved.addLatePin(&e)
+		}
 		return
 	}
 	k.open.End(&e)
 	k.recent = append(k.recent[max(len(k.recent)-maxEvents+1, 0):], e)
 }
 
+// found notes a finding, and what the watch knows as it appears.
 func (k *keeper) found(p dump.Process, finding dump.Finding) {
+	if finding.Severity == dump.Info {
+		return
+	}
+	gauges, standing := k.watch.Stats().Watch, k.watch.Findings()
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.process = p
-	if len(k.findings) < maxFindings {
-		k.findings = append(k.findings, finding)
+	findings := append([]dump.Finding{finding}, standing...)
+	if earlier := k.unsaved; earlier != nil {
+		findings = append(findings, earlier.findings...)
+		if earlier.appeared.Severity.Compare(finding.Severity) <= 0 {
+			finding = earlier.appeared
+		}
+	}
+	findings = mostSevere(findings)
+	k.unsaved = &incident{
+		time: time.Now(), process: p, findings: findings[:min(len(findings), maxFindings)],
+		gauges: gauges, pins: slices.Collect(k.open.All()), appeared: finding,
 	}
 	select {
-	case k.due <- struct{}{}:
+	case k.news <- struct{}{}:
 	default:
 	}
 }
 
+// run saves each incident when it is due, until ctx is done.
 func (k *keeper) run(ctx context.Context) {
-	// Findings come in bursts, which one save should cover.
-	const gatherTime = 100 * time.Millisecond
-	for {
+	saved := dump.Info            // the severity of the last save within the interval
+	var interval <-chan time.Time // fires when that is over
+	for ctx.Err() == nil {
 		select {
-		case <-k.due:
+		case <-k.news:
 			pace.Sleep(ctx, gatherTime)
+		case <-interval:
+			saved = dump.Info
 		case <-ctx.Done():
 		}
-		// What is due at the end is saved too: the process may just have crashed.
-		k.save(ctx)
-		if ctx.Err() != nil {
-			return
+		if severity, ok := k.saveAbove(ctx, saved); ok {
+			saved, interval = severity, time.After(saveInterval)
 		}
-		pace.Sleep(ctx, saveInterval)
 	}
+	// What waits at the end is saved too: the process may just have crashed.
+	k.saveAbove(ctx, dump.Info)
 }
 
-func (k *keeper) save(ctx context.Context) {
+// saveAbove saves the incident that waits, if it is more severe than floor, and returns its severity.
+func (k *keeper) saveAbove(ctx context.Context, floor dump.Severity) (severity dump.Severity, ok bool) {
+	in, recent := k.takeAbove(floor)
+	if in == nil {
+		return "", false
+	}
+	d := k.dumpOf(ctx, in)
+	about := fmt.Sprintf("%d-%s", in.process.PID, in.appeared.Kind)
+	name, err := k.folder.save(about, d.WriteJSON, func(w io.Writer) error { return writeRecording(w, recent) })
+	if err != nil {
+		k.watch.Tell(fmt.Sprint("saving evidence: ", err))
+	} else {
+		k.watch.Tell("saved evidence in " + name + ".json.gz and .jfr")
+	}
+	return in.appeared.Severity, true
+}
+
+// takeAbove returns the incident that waits and the events to save with it, or nil unless it is more severe than floor.
+func (k *keeper) takeAbove(floor dump.Severity) (*incident, []events.Event) {
 	k.mu.Lock()
-	process, findings, recent := k.process, k.findings, slices.Clone(k.recent)
+	defer k.mu.Unlock()
+	in := k.unsaved
+	if in == nil || in.appeared.Severity.Compare(floor) >= 0 {
+		return nil, nil
+	}
+	k.unsaved = nil
+	recent := slices.Clone(k.recent)
 	for _, e := range k.open.OldestFirst() {
 		recent = append(recent, *e)
 	}
-	k.findings = nil
-	k.mu.Unlock()
-	if findings == nil {
-		return
-	}
-
-	timeout := dumpTimeout
-	if ctx.Err() != nil {
-		ctx, timeout = context.WithoutCancel(ctx), lastDumpTimeout
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	d, err := target.Dump(ctx, process.PID, false)
-	if err != nil {
-		d = &dump.Dump{
-			Version: dump.Version, Time: time.Now().UTC(), Process: process,
-			Notes: []string{fmt.Sprintf("No tasks could be read: %v.", err)},
-		}
-	}
-	for _, f := range findings {
-		isSame := func(other dump.Finding) bool { return other.Kind == f.Kind && other.Site == f.Site }
-		if !slices.ContainsFunc(d.Findings, isSame) {
-			d.Findings = append(d.Findings, f)
-		}
-	}
-
-	about := fmt.Sprintf("%d-%s", process.PID, findings[0].Kind)
-	name, err := k.folder.save(about, d.WriteJSON, func(w io.Writer) error { return writeRecording(w, recent) })
-	if err != nil {
-		k.tell(fmt.Sprint("saving evidence: ", err))
-	} else {
-		k.tell("saved evidence in " + name + ".json and .jfr")
-	}
+	return in, recent
 }
 
 func writeRecording(w io.Writer, all []events.Event) error {

@@ -1,7 +1,9 @@
 package evidence
 
 import (
+	"bufio"
 	"cmp"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"os"
@@ -41,13 +43,24 @@ func Open(path string) (*Folder, error) {
 	return &Folder{path: path}, nil
 }
 
-// save writes a dump and a recording, and returns their path without the extension.
+// save writes a compressed dump and a recording, and returns their path without the extension.
 func (f *Folder) save(about string, writeDump, writeEvents func(io.Writer) error) (string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer f.prune()
-	name := filepath.Join(f.path, prefix+time.Now().UTC().Format("20060102T150405Z-")+about)
-	return name, cmp.Or(atomicfile.Write(name+".json", writeDump), atomicfile.Write(name+".jfr", writeEvents))
+	name := filepath.Join(f.path, prefix+time.Now().UTC().Format("20060102T150405.000Z-")+about)
+	errDump := atomicfile.Write(name+".json.gz", func(w io.Writer) error { return compress(w, writeDump) })
+	return name, cmp.Or(errDump, atomicfile.Write(name+".jfr", writeEvents))
+}
+
+// compress prefers speed to size. A dump repeats each stack for every task that has it, so it shrinks at any level.
+func compress(w io.Writer, write func(io.Writer) error) error {
+	buffer := bufio.NewWriter(w) // The compressor writes a few hundred bytes at a time.
+	compressor, err := gzip.NewWriterLevel(buffer, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(write(compressor), compressor.Close(), buffer.Flush())
 }
 
 // prune deletes the oldest evidence beyond the limits. It touches only the files that save
