@@ -14,7 +14,7 @@ import (
 )
 
 func psCommand() *cli.Command {
-	return &cli.Command{Name: "ps", Usage: "list the processes that vtdiag can read", Action: runPS}
+	return &cli.Command{Name: "ps", Usage: "list the Go and Java processes, and say which cannot be read", Action: runPS}
 }
 
 func runPS(_ context.Context, cmd *cli.Command) error {
@@ -30,6 +30,10 @@ func runPS(_ context.Context, cmd *cli.Command) error {
 	for _, p := range census.Readable {
 		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%.200s\n", p.PID, p.Runtime,
 			printable.String(p.RuntimeVersion), p.Threads, printable.String(tasktext.Command(p.Main, p.Command)))
+	}
+	for _, p := range census.Unreadable {
+		fmt.Fprintf(table, "%d\t-\t-\t%d\t%.200s (cannot be read: %s)\n", p.PID, p.Threads,
+			printable.String(tasktext.Command(p.Main, p.Command)), printable.String(p.Err.Error()))
 	}
 	if err := table.Flush(); err != nil {
 		return err

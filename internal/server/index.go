@@ -6,9 +6,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/events"
 )
 
 const indexHead = `<!doctype html>
@@ -22,14 +19,22 @@ const indexHead = `<!doctype html>
 const indexLinks = `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a>` +
 	` <a href="profile/%[1]d">profile</a>` + "\n"
 
-// index shows no more than the metrics do, so it is open to the same clients.
-func (s *server) index(w http.ResponseWriter, _ *http.Request) {
+// index lists the processes that its client may see.
+func (s *server) index(w http.ResponseWriter, r *http.Request) {
+	c, err := s.identify(r)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
 	fmt.Fprint(w, indexHead)
 	for _, t := range s.all() {
+		if !c.maySee(t.pid) {
+			continue
+		}
 		fmt.Fprintf(w, "<tr><td>%d", t.pid)
-		for _, cell := range indexCells(t.Process(), t.Stats().Watch) {
+		for _, cell := range indexCells(t.status()) {
 			fmt.Fprint(w, "<td>", html.EscapeString(cell))
 		}
 		fmt.Fprintf(w, indexLinks, t.pid)
@@ -37,11 +42,12 @@ func (s *server) index(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "</table>")
 }
 
-// indexCells returns the text of a process's row. stats is nil if the process cannot be read.
-func indexCells(process dump.Process, stats *events.WatchStats) []string {
+// indexCells returns the text of a process's row.
+func indexCells(status status) []string {
+	process, stats := status.process, status.stats.Watch
 	name := strings.TrimSpace(nameOf(process) + " " + process.Main)
 	if stats == nil {
-		return []string{name, process.RuntimeVersion, "unreadable", ""}
+		return []string{name, process.RuntimeVersion, "unreadable", status.cause}
 	}
 	var findings []string
 	for _, f := range stats.Findings {

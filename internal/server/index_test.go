@@ -16,7 +16,8 @@ func TestTheIndexGivesEachFindingItsSeverity(t *testing.T) {
 		{Severity: "warning", Kind: "long-pin", Site: "main.load"},
 	}}
 	want := []string{"shop", "go1.26.0", "9", "critical thread-limit, warning long-pin main.load"}
-	if diff := cmp.Diff(want, indexCells(process, stats)); diff != "" {
+	got := indexCells(status{process: process, stats: events.Stats{Watch: stats}})
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

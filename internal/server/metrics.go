@@ -4,7 +4,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/vtdiag/vtdiag/exporters"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
-
-// startupTime is how long a new watch may take before its process counts as down.
-const startupTime = 5 * time.Second
 
 // nameOf returns the name of a process's executable. It stays the same when an upgrade replaces the file.
 func nameOf(p dump.Process) string {
@@ -26,6 +22,8 @@ func nameOf(p dump.Process) string {
 var (
 	upDesc = prometheus.NewDesc("vtdiag_target_up",
 		"1 if the process can be read, 0 if that fails or hangs.", nil, nil)
+	errorDesc = prometheus.NewDesc("vtdiag_target_error",
+		"1 while the process cannot be read, with the cause.", []string{"cause"}, nil)
 	deniedDesc = prometheus.NewDesc("vtdiag_processes_denied",
 		"Processes that serve -all has no permission to look at.", nil, nil)
 	infoDesc = prometheus.NewDesc("vtdiag_target_info",
@@ -42,25 +40,32 @@ func (s *server) Collect(ch chan<- prometheus.Metric) {
 		ch <- prometheus.MustNewConstMetric(deniedDesc, prometheus.GaugeValue, float64(s.denied.Load()))
 	}
 	for _, t := range s.all() {
-		stats, process := t.Stats(), t.Process()
-		if stats.Watch == nil && time.Since(t.since) < startupTime {
+		status := t.status()
+		if status.isStarting() {
 			continue
 		}
-		labels := prometheus.Labels{"pid": strconv.Itoa(t.pid), "process": nameOf(process)}
+		labels := prometheus.Labels{"pid": strconv.Itoa(t.pid), "process": nameOf(status.process)}
 		for name, value := range map[string]string{"container_id": t.container, "pod_uid": t.pod} {
 			if value != "" {
 				labels[name] = value
 			}
 		}
-		prometheus.WrapCollectorWith(labels, prometheus.CollectorFunc(func(ch chan<- prometheus.Metric) {
-			up := 0.0
-			if stats.Watch != nil {
-				up = 1
-			}
-			ch <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, up)
-			ch <- prometheus.MustNewConstMetric(infoDesc, prometheus.GaugeValue, 1,
-				string(process.Runtime), printable.Label(process.RuntimeVersion), printable.Label(process.Main))
-			exporters.NewCollector(func() events.Stats { return stats }).Collect(ch)
-		})).Collect(ch)
+		prometheus.WrapCollectorWith(labels, prometheus.CollectorFunc(status.collect)).Collect(ch)
 	}
+}
+
+func (s status) collect(ch chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	if s.stats.Watch != nil {
+		gauge(upDesc, 1)
+	} else {
+		gauge(upDesc, 0)
+		gauge(errorDesc, 1, printable.Label(s.cause))
+	}
+	if p := s.process; p.Runtime != "" {
+		gauge(infoDesc, 1, string(p.Runtime), printable.Label(p.RuntimeVersion), printable.Label(p.Main))
+	}
+	exporters.NewCollector(func() events.Stats { return s.stats }).Collect(ch)
 }

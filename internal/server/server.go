@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/exporter-toolkit/web"
+	"golang.org/x/net/netutil"
 
 	"github.com/vtdiag/vtdiag/internal/server/httpdump"
 	"github.com/vtdiag/vtdiag/internal/store/evidence"
@@ -63,8 +64,11 @@ type server struct {
 	denied   atomic.Int64 // processes that -all may not look at
 	profiles atomic.Int64 // profiles that are being taken
 	pool     watch.Pool
-	mu       sync.Mutex
-	watched  map[int]*watched
+	// identifying lets one request at a time read the kernel's tables of sockets, which can be long.
+	identifying sync.Mutex
+
+	mu      sync.Mutex
+	watched map[int]*watched
 }
 
 // Run serves until ctx is done, and then returns nil.
@@ -77,10 +81,8 @@ func Run(ctx context.Context, opts Options) error {
 		return fmt.Errorf("web config %s: %s; exporter-toolkit's web-configuration.md has the format",
 			opts.WebConfig, strings.Join(strings.Fields(err.Error()), " "))
 	}
-	for _, pid := range opts.PIDs {
-		if err := target.Check(pid); err != nil {
-			return err
-		}
+	if err := target.CheckSome(opts.PIDs); err != nil {
+		return err
 	}
 	folder, err := evidence.Open(opts.Evidence)
 	if err != nil {
@@ -109,9 +111,12 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	logger := slog.New(slog.NewTextHandler(noteWriter(s.Note), &slog.HandlerOptions{Level: slog.LevelError}))
+	places := maxConnections()
+	listener = netutil.LimitListener(listener, places)
 	httpServer := &http.Server{
 		Handler:     s.routes(slog.NewLogLogger(logger.Handler(), slog.LevelError)),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		ConnState:   newDoorman(places).track,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	failed := make(chan error, 2)

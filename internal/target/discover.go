@@ -56,7 +56,7 @@ func Discover(
 
 // isOfNoInterest reports whether err is about a process that nobody would expect to be watched.
 func isOfNoInterest(err error) bool {
-	return errors.Is(err, ErrUnknownRuntime) || errors.Is(err, proc.ErrExited) || errors.Is(err, proc.ErrKernelThread)
+	return errors.Is(err, ErrUnknownRuntime) || errors.Is(err, proc.ErrKernelThread) || hasEnded(err)
 }
 
 // Container returns the ids of the container and the Kubernetes pod of process pid, or "".

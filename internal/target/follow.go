@@ -39,31 +39,6 @@ func Process(pid int) Subject {
 	})
 }
 
-// Retried is like [Process], but outlasts a failure to read the process: it tells
-// of that once, and keeps trying.
-func Retried(pid int) Subject {
-	return followed(pid, func(ctx context.Context, v Visitor, k *proc.Process, _ bool) error {
-		for told := false; ; told = true {
-			p, err := await(ctx, k, true)
-			if err == nil {
-				err = v.Use(ctx, p)
-			}
-			if ended := k.Check(); ended != nil {
-				return ended
-			}
-			if err == nil || errors.Is(err, ErrUnknownRuntime) || errors.Is(err, jvm.ErrTooOld) {
-				return err
-			}
-			if !told {
-				v.Tell(fmt.Sprintf("cannot read process %d: %v", pid, err))
-			}
-			if !pace.Sleep(ctx, rescanEvery) {
-				return nil
-			}
-		}
-	})
-}
-
 // followed is the subject that calls visit for each program that process pid runs.
 func followed(pid int, visit func(ctx context.Context, v Visitor, k *proc.Process, isFirst bool) error) Subject {
 	return Subject{Visit: func(ctx context.Context, v Visitor) error {
@@ -81,7 +56,7 @@ func follow(ctx context.Context, k *proc.Process, use func(*proc.Process) error)
 	for {
 		err := use(k)
 		var next *proc.Process
-		if errors.Is(err, proc.ErrReplaced) || errors.Is(err, proc.ErrExited) {
+		if hasEnded(err) {
 			next, err = successor(ctx, k)
 		}
 		k.Close()
@@ -93,6 +68,11 @@ func follow(ctx context.Context, k *proc.Process, use func(*proc.Process) error)
 			return err
 		}
 	}
+}
+
+// hasEnded reports whether err says that a program has ended, by an exit or an exec.
+func hasEnded(err error) bool {
+	return errors.Is(err, proc.ErrReplaced) || errors.Is(err, proc.ErrExited)
 }
 
 // successor opens the program that replaces k's. When a thread other than the

@@ -85,9 +85,38 @@ func censusOf(candidates []*candidate) (census Census) {
 			census.Readable = append(census.Readable, c.listing)
 		case errors.Is(c.err, fs.ErrPermission):
 			census.Denied++
+		case !isOfNoInterest(c.err):
+			c.listing.Threads, c.listing.Err = proc.Threads(c.pid), c.err
+			c.listing.PID = c.pid
+			census.Unreadable = append(census.Unreadable, c.listing)
 		}
 	}
 	return census
+}
+
+// CheckSome fails if one of the pids has no process, or if none of the processes can be read.
+// One that hangs may yet be read.
+func CheckSome(pids []int) error {
+	candidates := make([]*candidate, len(pids))
+	for i, pid := range pids {
+		candidates[i] = &candidate{pid: pid}
+	}
+	survey := Survey{look: func(pid int) (Listing, error) { return Listing{}, Check(pid) }}
+	survey.lookAtEach(candidates)
+	var failures []error
+	for _, c := range candidates {
+		switch {
+		case c.isBusy(), c.err == nil:
+		case errors.Is(c.err, proc.ErrExited):
+			return c.err
+		default:
+			failures = append(failures, c.err)
+		}
+	}
+	if len(failures) > 0 && len(failures) == len(pids) {
+		return failures[0]
+	}
+	return nil
 }
 
 // update looks at what is new among the processes, and returns their candidates.
@@ -155,8 +184,11 @@ func lookAt(pid int, match *regexp.Regexp) (Listing, error) {
 		return Listing{}, ErrUnknownRuntime
 	}
 	p, err := open(k)
+	if err != nil && hasEnded(k.Check()) {
+		err = proc.ErrReplaced // or it has exited, which the next look shows
+	}
 	if err != nil {
-		return Listing{}, err
+		return Listing{Command: command}, err
 	}
 	return Listing{Process: p.Info(), Command: command}, nil
 }

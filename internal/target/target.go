@@ -20,22 +20,34 @@ type Program interface {
 	Dump(ctx context.Context, all bool) (*dump.Dump, error)
 }
 
-// A Listing describes a process that can be read.
+// A Listing describes a process.
 type Listing struct {
 	dump.Process
 	// Command holds its arguments, the program's name first.
 	Command []string
 	Threads int
+	// Err says why it cannot be read, or is nil. With an error, its runtime is unknown.
+	Err error
 }
 
 // A Census is what a [Survey] has found.
 type Census struct {
 	// Readable is in order of pid.
 	Readable []Listing
+	// Unreadable has, in order of pid, those that fail for another cause than permission, such as an old release.
+	Unreadable []Listing
 	// Denied counts the processes that permissions hide.
 	Denied int
 	// Hung has the pids of those that a look did not come back from.
 	Hung []int
+}
+
+// A Retry says how [Retried] treats a process that cannot be read.
+type Retry struct {
+	// AnyRuntime keeps it trying while the process runs a program for which there is no reader.
+	AnyRuntime bool
+	// Report is given the error of each attempt that fails, and nil when one has opened the program.
+	Report func(error)
 }
 
 // Check says why process pid cannot be read, unless it can.

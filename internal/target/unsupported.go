@@ -23,11 +23,14 @@ type Survey struct{}
 // Take fails on this platform.
 func (*Survey) Take() (Census, error) { return Census{}, errPlatform }
 
+// CheckSome fails on this platform.
+func CheckSome([]int) error { return errPlatform }
+
 // Process fails on this platform.
 func Process(pid int) Subject { return failing(processError(pid, errPlatform)) }
 
 // Retried fails on this platform.
-func Retried(pid int) Subject { return Process(pid) }
+func Retried(pid int, _ Retry) Subject { return Process(pid) }
 
 // Command fails on this platform.
 func Command(*exec.Cmd, *int) Subject { return failing(errPlatform) }

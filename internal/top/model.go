@@ -3,6 +3,7 @@ package top
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"charm.land/bubbles/v2/textinput"
@@ -135,7 +136,7 @@ func (m *model) showProcesses(msg listedMsg) tea.Cmd {
 		return tea.Quit
 	}
 	m.census = &msg.census
-	m.processes.set(processRows(msg.census.Readable))
+	m.processes.set(processRows(slices.Concat(msg.census.Readable, msg.census.Unreadable)))
 	m.start(m.awaitListDue)
 	return nil
 }

@@ -127,9 +127,12 @@ func newProcessTable() table {
 func processRows(processes []target.Listing) []row {
 	rows := make([]row, len(processes))
 	for i, p := range processes {
-		pid := idCell(int64(p.PID))
+		pid, version := idCell(int64(p.PID)), p.RuntimeVersion
+		if p.Err != nil {
+			version = "unreadable" // Choosing the process shows the cause.
+		}
 		rows[i] = row{key: pid.text, id: uint64(p.PID), cells: []cell{
-			pid, textCell(string(p.Runtime)), textCell(p.RuntimeVersion), countCell(p.Threads),
+			pid, textCell(string(p.Runtime)), textCell(version), countCell(p.Threads),
 			textCell(tasktext.Command(p.Main, p.Command)),
 		}}
 	}
