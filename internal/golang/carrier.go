@@ -92,7 +92,7 @@ func (p *Process) unknownThread(m m) proc.Thread {
 func (r *reader) locate(c *carrier) gobinary.Origin {
 	c.thread = r.unknownThread(c.m)
 	if c.g.running() || c.g.status == statusSyscall {
-		c.thread, _ = r.kernel.Thread(c.thread.TID) // if it has exited, so has the task
+		c.thread, _ = r.kernel.Thread(c.thread.TID) // If it has exited, so has the task. A failure is tracked.
 	}
 	switch {
 	case !c.g.running():

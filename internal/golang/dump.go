@@ -26,7 +26,7 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 		caller = unix.Gettid()
 	}
 	defer p.traces.hold()()
-	r := p.newReader()
+	r, failures := p.newReader(), p.kernel.TrackFailures()
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
 	err := r.dumpMounted(ctx, d, caller)
 	stalled := r.suspectsDeadlock()
@@ -35,7 +35,7 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	}
 	// Only if the limiter has stood still meanwhile are the tasks' marks all of one moment.
 	d.LimiterStalled = stalled && r.suspectsDeadlock()
-	if err := cmp.Or(p.kernel.Check(), err, r.err); err != nil {
+	if err := cmp.Or(p.kernel.Check(), err, r.err, failures.Err()); err != nil {
 		return nil, err
 	}
 	snapshot.Finish(d)

@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
@@ -40,6 +41,8 @@ const (
 // A poller keeps a copy of a process's threads up to date.
 type poller struct {
 	*reader
+	failures *proc.Failures
+
 	slots  []slot
 	byAddr map[uint64]int // the index of each m's slot
 	// wheel lists the slots to read at each of the next polls, by the tick modulo its length.
@@ -88,6 +91,9 @@ func holdOf(m *m, g *g) poll.Hold {
 
 // Poll implements [poll.Source].
 func (p *poller) Poll(context.Context) (poll.Changes, error) {
+	if err := p.failures.Err(); err != nil {
+		return poll.Changes{}, cmp.Or(p.kernel.Check(), err)
+	}
 	p.tick++
 	p.changes.Began, p.changes.Ended = p.changes.Began[:0], p.changes.Ended[:0]
 	sched := p.readSchedule()

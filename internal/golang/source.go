@@ -31,7 +31,10 @@ type source struct {
 // Where it can hold up no other source, it takes the cheapest way to
 // sleep and to read.
 func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
-	s := &source{poller: poller{reader: p.newReader()}, listings: pace.Budget{Share: 0.01}}
+	s := &source{
+		poller:   poller{reader: p.newReader(), failures: p.kernel.TrackFailures()},
+		listings: pace.Budget{Share: 0.01},
+	}
 	if !opts.Shared {
 		s.timer, s.batch.Raw = proc.NewTimer(ctx), true
 	}
@@ -74,8 +77,8 @@ func (s *source) Inspect(ctx context.Context, holds []poll.Hold) ([]poll.Inspect
 			inspections[i].Verdict = poll.Internal
 		}
 	}
-	if s.err != nil {
-		return nil, cmp.Or(s.kernel.Check(), s.err)
+	if err := cmp.Or(s.err, s.failures.Err()); err != nil {
+		return nil, cmp.Or(s.kernel.Check(), err)
 	}
 	return inspections, nil
 }

@@ -31,6 +31,8 @@ import (
 type poller struct {
 	*reader
 	clocks *proc.Clocks
+	// kernelFailures are those of reads of /proc, and failures those of the JVM's memory.
+	kernelFailures *proc.Failures
 
 	// addrs is the JVM's list of threads as of the last poll, and slots is in the same order.
 	addrs  []hotspot.ThreadAddr
@@ -94,7 +96,9 @@ type wait struct {
 }
 
 // newPoller returns a poller, whose clocks must be closed.
-func (r *reader) newPoller() poller { return poller{reader: r, clocks: r.kernel.NewClocks()} }
+func (r *reader) newPoller() poller {
+	return poller{reader: r, clocks: r.kernel.NewClocks(), kernelFailures: r.kernel.TrackFailures()}
+}
 
 // Poll implements [poll.Source].
 func (p *poller) Poll(context.Context) (poll.Changes, error) {
@@ -115,6 +119,9 @@ func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	// A poll that fails leaves the slots as they are. Little is lost, since no wait can begin in a pause.
 	if failure == nil {
 		p.store(now, refresh)
+	}
+	if err := p.kernelFailures.Err(); err != nil {
+		return poll.Changes{}, p.explain(err)
 	}
 	// The pid may have come to mean another program, or another process.
 	if (refresh || failure != nil) && !p.kernel.Alive() {

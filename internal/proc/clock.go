@@ -23,31 +23,39 @@ type Clock struct {
 // a thread would look blocked on a loaded machine.
 func (c Clock) Busy() time.Duration { return c.Ran + c.Waited }
 
-// Clock returns the clock of thread tid, which is zero if the thread has ended.
+// Clock returns the clock of thread tid. That is zero if the thread has ended, if the kernel
+// keeps no clocks, or after a failure (see [Failures]).
 func (p *Process) Clock(tid int) Clock {
-	file := p.openClock(tid)
+	file, ok := p.openClock(tid)
+	if !ok {
+		return Clock{}
+	}
 	defer file.close()
-	return file.read()
+	return p.readClock(file)
 }
 
-// A clockFile is a descriptor, or is negative. The kernel takes no lock for this file, so it
-// cannot hang. Its system calls therefore do not tell Go's scheduler, which is cheaper (see [Timer]).
-type clockFile int
+// A clockFile is a descriptor. The kernel takes no lock for this file, so it cannot hang.
+// Its system calls therefore do not tell Go's scheduler, which is cheaper (see [Timer]).
+type clockFile uintptr
 
-func (p *Process) openClock(tid int) clockFile {
+func (p *Process) openClock(tid int) (clockFile, bool) {
 	name := append(strconv.AppendInt(make([]byte, 0, 32), int64(tid), 10), "/schedstat\x00"...)
-	fd, _, _ := unix.RawSyscall(unix.SYS_OPENAT, p.tasks.Fd(),
+	fd, _, errno := unix.RawSyscall(unix.SYS_OPENAT, p.tasks.Fd(),
 		uintptr(unsafe.Pointer(&name[0])), unix.O_RDONLY|unix.O_CLOEXEC)
-	return clockFile(fd)
+	if errno != 0 {
+		p.record("a thread's clock", errno)
+	}
+	return clockFile(fd), errno == 0
 }
 
 func (f clockFile) close() { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(f), 0, 0) }
 
-func (f clockFile) read() Clock {
+func (p *Process) readClock(f clockFile) Clock {
 	var buf [64]byte
 	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(f),
 		uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)), 0, 0, 0)
 	if errno != 0 {
+		p.record("a thread's clock", errno)
 		return Clock{}
 	}
 	line := bytes.TrimSpace(buf[:n])
@@ -76,9 +84,12 @@ func (p *Process) NewClocks() *Clocks { return &Clocks{process: p, open: map[int
 func (c *Clocks) Read(tid int) Clock {
 	file, isOpen := c.open[tid]
 	if !isOpen {
-		file = c.process.openClock(tid)
+		var ok bool
+		if file, ok = c.process.openClock(tid); !ok {
+			return Clock{}
+		}
 	}
-	clock := file.read()
+	clock := c.process.readClock(file)
 	if clock == (Clock{}) || (!isOpen && len(c.open) == maxOpenClocks) {
 		file.close()
 		delete(c.open, tid)

@@ -4,6 +4,7 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -41,8 +42,26 @@ func (p *Process) explain(err error) error {
 		scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 		remedy := permissionRemedy(strings.TrimSpace(string(scope)), os.Geteuid())
 		return &causeError{fs.ErrPermission, "no permission to read its memory; " + remedy}
+	case isShortage(err):
+		return fmt.Errorf("%w; %s", err, shortageRemedy(err))
 	}
 	return err
+}
+
+// isShortage reports whether err says that vtdiag lacks descriptors or memory. That may pass.
+func isShortage(err error) bool { return shortageRemedy(err) != "" }
+
+func shortageRemedy(err error) string {
+	switch {
+	case errors.Is(err, unix.EMFILE):
+		return "vtdiag is out of file descriptors, so raise its limit (ulimit -n, or systemd's LimitNOFILE)"
+	case errors.Is(err, unix.ENFILE):
+		return "the machine is out of file descriptors, so close some, or raise fs.file-max"
+	case errors.Is(err, unix.ENOMEM):
+		return "vtdiag is out of memory, so free some, or raise the limit of its cgroup"
+	default:
+		return ""
+	}
 }
 
 // isExiting reports whether the process has begun to exit. Once its memory is

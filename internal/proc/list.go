@@ -3,7 +3,7 @@
 package proc
 
 import (
-	"fmt"
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
@@ -17,7 +17,7 @@ import (
 func List() ([]int, error) {
 	procs, err := procfs.AllProcs()
 	if err != nil {
-		return nil, fmt.Errorf("listing processes: %w; mount /proc", err)
+		return nil, readError("the list of processes", err)
 	}
 	pids := make([]int, len(procs))
 	for i, proc := range procs {
@@ -55,8 +55,8 @@ type Family struct {
 
 // NewFamily returns the family of root, which has no descendants yet.
 func NewFamily(root int) *Family {
-	f := &Family{member: map[int]bool{}}
-	pids, _ := List()
+	f := &Family{member: map[int]bool{root: true}}
+	pids, _ := List() // This only spares the first look some work.
 	for _, pid := range pids {
 		f.member[pid] = pid == root
 	}
@@ -64,7 +64,7 @@ func NewFamily(root int) *Family {
 }
 
 // Newcomers returns the descendants that have appeared since the last call. It
-// costs little while no process or thread is created.
+// costs little while no process or thread is created. What it cannot read, it tries again at the next call.
 func (f *Family) Newcomers() []int {
 	load, _ := os.ReadFile("/proc/loadavg")
 	newest := string(load[strings.LastIndexByte(string(load), ' ')+1:])
@@ -73,7 +73,11 @@ func (f *Family) Newcomers() []int {
 	}
 	f.newest = [2]string{f.newest[1], newest}
 
-	pids, _ := List()
+	pids, err := List()
+	if err != nil {
+		f.newest = [2]string{}
+		return nil
+	}
 	known := f.member
 	f.member = make(map[int]bool, len(pids))
 	var newcomers []int
@@ -82,27 +86,37 @@ func (f *Family) Newcomers() []int {
 		member, ok := known[pid]
 		if !ok {
 			known[pid] = false // This ends the recursion at pid 0.
-			member = belongs(parentOf(pid))
+			parent, readErr := parentOf(pid)
+			err = cmp.Or(err, readErr)
+			member = belongs(parent)
 			if member {
 				known[pid] = true
 				newcomers = append(newcomers, pid)
 			}
 		}
-		f.member[pid] = member
+		if member || err == nil { // After a failure, a stranger may be a descendant whose parent went unread.
+			f.member[pid] = member
+		}
 		return member
 	}
 	for _, pid := range pids {
 		belongs(pid)
 	}
+	if err != nil {
+		f.newest = [2]string{}
+	}
 	return newcomers
 }
 
-// parentOf returns the parent of pid, or zero if pid is gone.
-func parentOf(pid int) int {
+// parentOf returns the parent of pid, or zero if pid is gone or hidden. It fails only for a shortage.
+func parentOf(pid int) (int, error) {
+	var stat procfs.ProcStat
 	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0
+	if err == nil {
+		stat, err = proc.Stat()
 	}
-	stat, _ := proc.Stat()
-	return stat.PPID
+	if isShortage(err) {
+		return 0, err
+	}
+	return stat.PPID, nil
 }

@@ -46,6 +46,9 @@ func (p *Process) readv(buf []byte, remote []unix.RemoteIovec, raw bool) (int, e
 		return int(n), nil
 	case unix.EFAULT:
 		return 0, nil
+	case unix.ENOMEM:
+		p.record("its memory", errno) // The caller may take the error for unmapped memory.
+		return 0, p.explain(errno)
 	default:
 		return 0, p.explain(errno)
 	}

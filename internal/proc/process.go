@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -46,6 +47,8 @@ type Process struct {
 	namespace *os.File
 	mu        sync.Mutex
 	tids      map[int]int // from that namespace to ours, where the kernel cannot say
+
+	lastFailure atomic.Pointer[failure]
 
 	symbols symbolCache
 	sockets socketCache
@@ -166,7 +169,10 @@ func (p *Process) Alive() bool {
 func (p *Process) Check() error {
 	const flagsField, pendingField = 6, 28 // counted from the state
 	alive := p.Alive()
-	stat, _ := readAt(p.tasks, strconv.Itoa(p.PID)+"/stat", make([]byte, 2048))
+	stat, err := readAt(p.tasks, strconv.Itoa(p.PID)+"/stat", make([]byte, 2048))
+	if err != nil && !IsGone(err) {
+		return readError("its state", err)
+	}
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) <= pendingField {
 		return ErrExited

@@ -29,11 +29,21 @@ type Thread struct {
 
 // Thread returns the state of thread tid, without disturbing it.
 func (p *Process) Thread(tid int) (Thread, error) {
+	t, err := p.readThread(tid)
+	if err != nil && !IsGone(err) {
+		p.record("a thread's state", err)
+		return t, readError("a thread's state", err)
+	}
+	return t, err
+}
+
+func (p *Process) readThread(tid int) (Thread, error) {
 	t := Thread{TID: tid, Syscall: -1}
 	var buf [256]byte
 	line, err := readAt(p.tasks, strconv.Itoa(tid)+"/syscall", buf[:])
-	if errors.Is(err, fs.ErrPermission) {
-		// A process that is not dumpable is denied this file of its own threads.
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		// A process that is not dumpable is denied this file of its own threads, and gVisor
+		// has none. If it is missing because the thread has ended, so is the next.
 		stat, err := p.threadStat(tid)
 		t.OffCPU = stat.State == "S" || stat.State == "D"
 		t.Blocked = t.OffCPU
@@ -66,7 +76,8 @@ func (p *Process) Thread(tid int) (Thread, error) {
 // Sleeps returns how often thread tid has given up its CPU to wait, or zero if it has ended.
 func (p *Process) Sleeps(tid int) uint64 {
 	var buf [4096]byte
-	status, _ := readAt(p.tasks, strconv.Itoa(tid)+"/status", buf[:])
+	status, err := readAt(p.tasks, strconv.Itoa(tid)+"/status", buf[:])
+	p.record("a thread's status", err)
 	_, rest, _ := bytes.Cut(status, []byte("\nvoluntary_ctxt_switches:\t"))
 	number, _, _ := bytes.Cut(rest, []byte("\n"))
 	sleeps, _ := strconv.ParseUint(string(number), 10, 64)
@@ -75,7 +86,8 @@ func (p *Process) Sleeps(tid int) uint64 {
 
 // ThreadState returns the kernel's word for what thread tid does, such as "running" or "stopped".
 func (p *Process) ThreadState(tid int) string {
-	stat, _ := p.threadStat(tid) // A thread that has ended has no state.
+	stat, err := p.threadStat(tid)
+	p.record("a thread's state", err)
 	switch stat.State {
 	case "R":
 		return "running"
@@ -97,10 +109,12 @@ const Stopped = "stopped"
 func (p *Process) TIDs() []int {
 	dir, err := p.OpenFile("task")
 	if err != nil {
+		p.record("its list of threads", err)
 		return nil
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
+	names, err := dir.Readdirnames(-1)
+	p.record("its list of threads", err)
 	tids := make([]int, len(names))
 	for i, name := range names {
 		tids[i], _ = strconv.Atoi(name)
@@ -111,7 +125,8 @@ func (p *Process) TIDs() []int {
 // ThreadName returns the first 15 bytes of a thread's name.
 func (p *Process) ThreadName(tid int) string {
 	var buf [32]byte
-	name, _ := readAt(p.tasks, strconv.Itoa(tid)+"/comm", buf[:])
+	name, err := readAt(p.tasks, strconv.Itoa(tid)+"/comm", buf[:])
+	p.record("a thread's name", err)
 	return string(bytes.TrimSuffix(name, []byte("\n")))
 }
 
@@ -151,12 +166,17 @@ func (p *Process) searchThreads(id int) int {
 	for inner, tid := range p.tids {
 		known[tid] = inner
 	}
-	threads, _ := procfs.AllThreads(p.PID)
+	threads, err := procfs.AllThreads(p.PID)
+	p.record("its list of threads", err)
 	p.tids = make(map[int]int, len(threads))
 	for _, thread := range threads {
 		if inner, ok := known[thread.PID]; ok {
 			p.tids[inner] = thread.PID
-		} else if status, err := thread.NewStatus(); err == nil && len(status.NSpids) > 0 {
+			continue
+		}
+		status, err := thread.NewStatus()
+		p.record("a thread's status", err)
+		if len(status.NSpids) > 0 {
 			p.tids[int(status.NSpids[len(status.NSpids)-1])] = thread.PID
 		}
 	}
