@@ -146,3 +146,10 @@ func TestStoppedProcessIsReadAndStaysStopped(t *testing.T) {
 	wantFindings(t, d)
 	wantEqual(t, "still stopped", stopped(), true)
 }
+
+func TestAProgramWhoseMainHasCalledGoexit(t *testing.T) {
+	t.Parallel()
+	p := start(t, "goexit")
+	p.Settle(t, 0)
+	wantPins(t, dumpJSON(t, p, "-all"), pins{"syscall readEmptyPipe": 1})
+}

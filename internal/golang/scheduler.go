@@ -101,7 +101,7 @@ func (r *reader) takeCensus() census {
 			end:  order.Uint64(data[l.EndGoID-l.Start:]),
 		})
 	})
-	if ok && tasks > 0 && tasks <= gobinary.MaxGoroutines {
+	if ok && globals.FreeGs != nil && tasks > 0 && tasks <= gobinary.MaxGoroutines {
 		c.tasks = tasks
 	}
 	return c

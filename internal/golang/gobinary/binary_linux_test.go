@@ -126,3 +126,18 @@ func TestTheBuildInformationMatchesTheRuntimes(t *testing.T) {
 		t.Errorf("(-runtime +ours):\n%s", diff)
 	}
 }
+
+// A profile-guided build drops a function once it has inlined every call of it.
+func TestFunctionsThatMayBeInlinedAreNotRequired(t *testing.T) {
+	for _, name := range []string{"runtime.gfput", "runtime.gfget", "runtime.gfpurge"} {
+		b, err := openSelf(t, func(data []byte) {
+			copy(data, bytes.ReplaceAll(data, []byte(name+"\x00"), []byte(strings.ToUpper(name)+"\x00")))
+		})
+		if err != nil {
+			t.Fatalf("without %s: %v", name, err)
+		}
+		if canCount := b.Globals.FreeGs != nil; canCount == (name == "runtime.gfpurge") {
+			t.Errorf("without %s, the counts of free goroutines are at %x", name, b.Globals.FreeGs)
+		}
+	}
+}

@@ -3,12 +3,11 @@ package gobinary
 import "slices"
 
 // landmarks are the runtime functions whose code leads to types and globals.
-// Every Go program links them, and none is inlined away.
+// Every Go program links them. A profile-guided build inlines large functions too, but only
+// at hot calls, so each of these is one that the runtime calls at start-up, or otherwise seldom.
 var landmarks = []string{
 	"runtime.allgadd",
-	"runtime.checkmcount",
 	"runtime.deferreturn",
-	"runtime.gfput",
 	"runtime.goroutineheader",
 	"runtime.malg",
 	"runtime.mcommoninit",
@@ -19,6 +18,9 @@ var landmarks = []string{
 
 // waitReasonString is a function of its own only where inlining is off.
 const waitReasonString = "runtime.waitReason.String"
+
+// optionalLandmarks may be inlined away. Where they exist, they come before the last of the landmarks.
+var optionalLandmarks = []string{"runtime.checkmcount", "runtime.gfpurge", "runtime.mReserveID", waitReasonString}
 
 // maxLandmarkSize bounds the code that is read of one function.
 const maxLandmarkSize = 64 << 10
@@ -46,7 +48,7 @@ func (m *module) runtimeCode() runtimeCode {
 		if slices.Contains(landmarks, name) {
 			code.funcs[name] = f
 			missing--
-		} else if name == waitReasonString {
+		} else if slices.Contains(optionalLandmarks, name) {
 			code.funcs[name] = f
 		}
 	}

@@ -25,7 +25,7 @@ type Globals struct {
 	IdleThreads   uint64
 	ExitedThreads uint64 // the lower half
 	SystemGs      uint64
-	FreeGs        []uint64 // to be added up
+	FreeGs        []uint64 // to be added up; nil if they were not found
 }
 
 // findGlobals picks each global from the operands of a landmark. Only live data
@@ -40,29 +40,14 @@ func (b *Binary) findGlobals(code runtimeCode) error {
 	}
 	g := &b.Globals
 
-	// schedinit sets the limit that checkmcount reads. Where inlining is off
-	// they also share sched.lock, which comes earlier.
-	set := code.operands("runtime.schedinit")
-	for _, addr := range code.operands("runtime.checkmcount") {
-		if slices.Contains(set, addr) {
-			g.MaxThreads = addr
-		}
-	}
+	g.MaxThreads = findMaxThreads(code)
 	if g.MaxThreads == 0 {
 		return errors.New("no sched.maxmcount")
 	}
 	// The runtime has no descriptor of sched. In it stand nmidle, nmidlelocked,
 	// mnext, maxmcount, nmsys, nmfreed and ngsys, in that order.
 	g.IdleThreads, g.ExitedThreads, g.SystemGs = g.MaxThreads-16, g.MaxThreads+8, g.MaxThreads+16
-	// gfput touches no field of sched before gFree.lock, which two lists follow.
-	lock := pick("runtime.gfput", func(addr uint64) bool { return addr > g.SystemGs && addr < g.SystemGs+256 })
-	if lock == 0 {
-		return errors.New("no sched.gFree")
-	}
-	g.FreeGs = []uint64{lock + 3*wordSize}
-	if b.Layout.listsHaveSize {
-		g.FreeGs = []uint64{lock + 2*wordSize, lock + 4*wordSize}
-	}
+	g.FreeGs = b.findFreeGs(code)
 
 	for _, addr := range slices.Concat(code.operands("runtime.goroutineheader"), code.operands(waitReasonString)) {
 		switch table := b.stringTable(addr); {
@@ -92,6 +77,46 @@ func (b *Binary) findGlobals(code runtimeCode) error {
 	return errors.New("no lists of threads, goroutines and processors")
 }
 
+// findMaxThreads returns the address of sched.maxmcount, or zero. schedinit sets that limit,
+// and checkmcount compares it with mnext, which is the word before it.
+func findMaxThreads(code runtimeCode) (found uint64) {
+	set := code.operands("runtime.schedinit")
+	// Where inlining is off the two also share sched.lock, which comes earlier.
+	for _, addr := range code.operands("runtime.checkmcount") {
+		if slices.Contains(set, addr) {
+			found = addr
+		}
+	}
+	if found != 0 {
+		return found
+	}
+	// A profile-guided build may have inlined checkmcount into its caller, and that into the next.
+	inlined := slices.Concat(code.operands("runtime.mReserveID"), code.operands("runtime.mcommoninit"))
+	for _, addr := range inlined {
+		if slices.Contains(set, addr) && slices.Contains(inlined, addr-wordSize) {
+			return addr
+		}
+	}
+	return 0
+}
+
+// findFreeGs returns the addresses of the counts in sched.gFree, or nil. They serve only to count goroutines.
+func (b *Binary) findFreeGs(code runtimeCode) []uint64 {
+	const maxDistance = 256
+	l, before := &b.Layout, b.Globals.SystemGs
+	// gfpurge touches no field of sched before gFree.lock, which two lists follow.
+	operands := code.operands("runtime.gfpurge")
+	i := slices.IndexFunc(operands, func(addr uint64) bool { return addr > before && addr < before+maxDistance })
+	if i < 0 || l.mutexSize == 0 {
+		return nil
+	}
+	lists := operands[i] + l.mutexSize
+	if l.listsHaveSize {
+		return []uint64{lists + wordSize, lists + 3*wordSize}
+	}
+	return []uint64{lists + 2*wordSize}
+}
+
 // isAllM reports whether addr points to a list of threads. Its head is added
 // before it has a g0, so the first few are tried for one that points back.
 func (b *Binary) isAllM(addr uint64) bool {
@@ -108,10 +133,17 @@ func (b *Binary) isAllM(addr uint64) bool {
 	return false
 }
 
-// isAllG reports whether addr holds a slice that starts with the main goroutine.
+// isAllG reports whether addr holds a slice that starts with a goroutine. That need not
+// be the main one: if main calls runtime.Goexit, its g is used again, with another id.
 func (b *Binary) isAllG(addr uint64) bool {
+	l := &b.Layout.G
 	data, n := b.sliceAt(addr, MaxGoroutines)
-	return n > 0 && b.live.uint64(b.live.uint64(data)+b.Layout.G.ID) == 1
+	if n == 0 {
+		return false
+	}
+	first := b.live.uint64(data)
+	_, startsInGo := b.moduleOf(b.live.uint64(first + l.StartPC))
+	return startsInGo && b.live.uint64(first+l.ID) != 0
 }
 
 // isAllP reports whether addr holds a slice of processors that are numbered in

@@ -19,6 +19,8 @@ type Layout struct {
 	// listsHaveSize says that each runtime.gList counts its own elements, as
 	// since Go 1.25.
 	listsHaveSize bool
+	// mutexSize is that of runtime.mutex, which GOEXPERIMENT=staticlockranking widens, or zero if unknown.
+	mutexSize uint64
 }
 
 // An Extent is a range of offsets. In a layout it is the part of the struct that holds the fields.
@@ -129,6 +131,11 @@ func (b *Binary) findLayout(code runtimeCode) error {
 		NextGoID: p.word("goidcache"), EndGoID: p.word("goidcacheend"),
 	}
 	l.P.Extent = p.extent
+	for _, path := range []string{"timers.mu", "timersLock"} { // since Go 1.23, and before
+		if lock, ok := p.typ.field(path); ok {
+			l.mutexSize = lock.typ.size()
+		}
+	}
 
 	module := open("runtime.modulesinit", "runtime.moduledata")
 	l.funcdata, l.nextModule = module.word("gofunc"), module.word("next")
