@@ -76,3 +76,17 @@ func TestBlockedRawSyscallHoldsAProcessor(t *testing.T) {
 		})
 	}
 }
+
+func TestTasksThatPileUpComputingInCAreAFinding(t *testing.T) {
+	binary := testtarget.Build(t, testtarget.Options{})
+	wantFindings(t, dumpJSON(t, testtarget.Start(t, binary, "pileup", "2")))
+
+	p := testtarget.Start(t, binary, "pileup", "140")
+	d := dumpJSON(t, p)
+	wantFindings(t, d, dump.CgoPileup)
+	wantEqual(t, "site", d.Findings[0].Site, "main.crunchInC")
+	for _, task := range tasksIn(t, d, "crunchInC", 140) {
+		wantEqual(t, "state", task.State, dump.RunningInC)
+	}
+	inBackground(t, vtdiag(t, "pins", pid(p))).await(t, "140 tasks compute in C in main.crunchInC")
+}

@@ -21,6 +21,7 @@ var rules = []rule{
 	pinPressure,
 	processorHeld,
 	pinHotspot,
+	cgoPileup,
 	foreignThreads,
 	threadGrowth,
 	longPin,

@@ -35,6 +35,9 @@ func (c *carrier) isInC() bool {
 	return c.g.status == statusSyscall && c.trace.innermost == "runtime.cgocall"
 }
 
+// computesInC reports whether c's task is in C, on a thread that runs or waits for a CPU.
+func (c *carrier) computesInC() bool { return c.isInC() && !c.thread.OffCPU }
+
 // A taskRef identifies a task by its g and its id. The runtime reuses a g, but never an id.
 type taskRef struct{ addr, id uint64 }
 
@@ -221,6 +224,9 @@ func (p *Process) task(c *carrier) dump.Task {
 	task := dump.Task{
 		ID: c.g.id, State: p.state(&c.g), Mounted: true,
 		Carrier: events.Carrier{TID: c.thread.TID}, Pin: c.pin, Labels: c.labels,
+	}
+	if c.computesInC() {
+		task.State = dump.RunningInC
 	}
 	c.trace.fill(&task)
 	if c.identity != nil {

@@ -25,6 +25,9 @@ type source struct {
 	foreign int
 	// listings is the budget for listing every goroutine, which is done while a limiter has stalled.
 	listings pace.Budget
+	// computing has the tasks that computed in C at the last of the searches for them.
+	computing         []dump.Task
+	computingSearches pace.Budget
 }
 
 // Source returns a source of the process's pins, which lasts until ctx is done.
@@ -34,6 +37,8 @@ func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
 	s := &source{
 		poller:   poller{reader: p.newReader(), failures: p.kernel.TrackFailures()},
 		listings: pace.Budget{Share: 0.01},
+		// Tasks that compute make a search slow, by taking the CPU from it.
+		computingSearches: pace.Budget{Share: 0.002, MaxPeriod: 10 * time.Second},
 	}
 	if !opts.Shared {
 		s.timer, s.batch.Raw = proc.NewTimer(ctx), true
@@ -90,9 +95,9 @@ type cachedLimit struct {
 	read    time.Time
 }
 
-// Review also lists every task while a limiter has stalled, as often as the budget allows.
+// Review lists the tasks that compute in C. It lists every task while a limiter has stalled, as often as the budget allows.
 func (s *source) Review(ctx context.Context) *dump.Dump {
-	d := &dump.Dump{LimiterStalled: s.suspectsDeadlock()}
+	d := &dump.Dump{LimiterStalled: s.suspectsDeadlock(), Tasks: s.computingInC()}
 	if d.LimiterStalled {
 		s.listings.Run(func() {
 			// The next poll reports a failure.
