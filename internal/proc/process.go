@@ -6,12 +6,11 @@
 package proc
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,16 +56,35 @@ type Process struct {
 // Open opens process pid. The error names the remedy, and matches
 // [fs.ErrPermission] or [ErrExited] where those are the cause.
 func Open(pid int) (*Process, error) {
-	p := &Process{PID: pid}
-	if err := p.open(); err != nil {
+	// A process that seems to have exited may be in the middle of exec.
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		p := &Process{PID: pid}
+		err := p.open()
+		if err == nil {
+			return p, nil
+		}
+		err = p.explain(err)
+		fate := ErrExited
+		if errors.Is(err, ErrExited) && p.tasks != nil {
+			fate = p.awaitFate()
+		}
 		p.Close()
-		return nil, p.explain(err)
+		switch {
+		case errors.Is(fate, ErrExited):
+			return nil, err
+		case !errors.Is(fate, ErrReplaced) || attempt == attempts:
+			return nil, fate
+		}
 	}
-	return p, nil
 }
 
 func (p *Process) open() (err error) {
 	p.dir, err = os.Open(p.path(""))
+	if err != nil {
+		return err
+	}
+	p.tasks, err = p.OpenFile("task")
 	if err != nil {
 		return err
 	}
@@ -92,9 +110,8 @@ func (p *Process) open() (err error) {
 	if status.TGID != p.PID {
 		return fmt.Errorf("it is a thread; give the pid of its process, %d", status.TGID)
 	}
-	p.tasks, err = p.OpenFile("task")
-	if err != nil || p.IsSelf() {
-		return err
+	if p.IsSelf() {
+		return nil
 	}
 	p.mem, err = p.OpenFile("mem")
 	if err != nil {
@@ -161,32 +178,6 @@ func (p *Process) Alive() bool {
 	var b [1]byte
 	n, err := unix.Pread(int(p.mem.Fd()), b[:], 0)
 	return n != 0 || err != nil
-}
-
-// Check returns [ErrExited] or [ErrReplaced] once the program has ended. Unlike
-// Alive it also notices a process that is being killed, whose threads are
-// waking up and vanishing while its memory can still be read.
-func (p *Process) Check() error {
-	const flagsField, pendingField = 6, 28 // counted from the state
-	alive := p.Alive()
-	stat, err := readAt(p.tasks, strconv.Itoa(p.PID)+"/stat", make([]byte, 2048))
-	if err != nil && !IsGone(err) {
-		return readError("its state", err)
-	}
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= pendingField {
-		return ErrExited
-	}
-	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
-	pending, _ := strconv.ParseUint(fields[pendingField], 10, 64)
-	switch {
-	case flags&(flagExiting|flagSignaled) != 0 || pending&(1<<(unix.SIGKILL-1)) != 0:
-		return ErrExited
-	case !alive:
-		return ErrReplaced
-	default:
-		return nil
-	}
 }
 
 // Threads returns the number of threads.
