@@ -36,6 +36,8 @@ func findThreadLimit(p *pass) []dump.Finding {
 	}
 	remedy := "Find what starts the threads"
 	switch {
+	case p.Summary.Threads > 0 && p.Summary.Threads*2 < limit.Used:
+		remedy = "Most belong to other processes under the same limit: find which with ps -eo nlwp,user,pid,comm"
 	case len(pinnedIn(p.Dump))*2 >= limit.Used:
 		remedy = "End or bound the pins below"
 	case p.Summary.Carriers[events.Idle]*2 >= limit.Used:

@@ -3,35 +3,47 @@
 package proc
 
 import (
-	"math"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/vtdiag/vtdiag/events"
 )
 
-// NearestLimit returns the limit that leaves the least room to a process with the
-// given number of threads: one of the kernel's, or of own. It is zero if there is none.
+// NearestLimit returns the limit that leaves the least room to a process with the given number of
+// threads: one of the kernel's, or of own. It is zero if there is none. A limit that vtdiag may
+// not see is left out. So is one that it lacks the descriptors to read, which is a failure (see [Failures]).
 func (p *Process) NearestLimit(threads int, own ...events.Limit) events.Limit {
-	limits := append(p.cgroupLimits(), own...)
-	if allowed, ok := p.userLimit(); ok {
-		// The user's other processes count too, but the kernel does not publish the sum.
-		limits = append(limits, events.Limit{Max: allowed, Used: threads, Source: events.UserLimit})
+	var nearest events.Limit
+	consider := func(limit events.Limit) {
+		if nearest.Source == "" || limit.Left() < nearest.Left() {
+			nearest = limit
+		}
 	}
-	if len(limits) == 0 {
-		return events.Limit{}
+	for _, limit := range append(p.cgroupLimits(), own...) {
+		consider(limit)
 	}
-	return slices.MinFunc(limits, func(a, b events.Limit) int { return a.Left() - b.Left() })
+	user, allowed, ok := p.userLimit()
+	// To count the user's threads is costly, and needless if even all of the machine's would leave more room.
+	if ok && (nearest.Source == "" || allowed-max(threads, p.machineThreads()) < nearest.Left()) {
+		consider(events.Limit{Max: allowed, Used: max(threads, p.threadsOf(user)), Source: events.UserLimit})
+	}
+	return nearest
+}
+
+// recordShortage records err if it says that vtdiag lacks descriptors or memory.
+func (p *Process) recordShortage(err error) {
+	if isShortage(err) {
+		p.record("its limits", err)
+	}
 }
 
 // cgroupLimits returns the pids.max of the process's cgroup and of each above it.
 func (p *Process) cgroupLimits() []events.Limit {
-	groups, _ := p.proc.Cgroups()
+	groups, err := p.proc.Cgroups()
+	p.recordShortage(err)
 	var limits []events.Limit
 	for _, group := range groups {
 		root := "/sys/fs/cgroup"
@@ -44,11 +56,14 @@ func (p *Process) cgroupLimits() []events.Limit {
 			continue // It is outside our cgroup namespace, and so not in our mount of that.
 		}
 		for dir := path.Join(root, group.Path); strings.HasPrefix(dir, root); dir = path.Dir(dir) {
-			allowed, limited := readNumber(dir + "/pids.max")
-			if !limited {
+			allowed, err := readNumber(dir + "/pids.max") // Without a limit it is no number.
+			p.recordShortage(err)
+			if err != nil {
 				continue
 			}
-			if used, ok := readNumber(dir + "/pids.current"); ok {
+			used, err := readNumber(dir + "/pids.current")
+			p.recordShortage(err)
+			if err == nil {
 				limits = append(limits, events.Limit{Max: allowed, Used: used, Source: events.CgroupLimit})
 			}
 		}
@@ -56,19 +71,10 @@ func (p *Process) cgroupLimits() []events.Limit {
 	return limits
 }
 
-// userLimit returns RLIMIT_NPROC, unless the process is exempt from it.
-func (p *Process) userLimit() (int, bool) {
-	const exempting = 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_SYS_RESOURCE
-	status, err := p.proc.NewStatus()
-	if err != nil || status.UIDs[0] == 0 || status.CapEff&exempting != 0 {
-		return 0, false
+func readNumber(file string) (int, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return 0, err
 	}
-	limits, err := p.proc.Limits()
-	return int(limits.Processes), err == nil && limits.Processes <= math.MaxInt32
-}
-
-func readNumber(file string) (int, bool) {
-	text, _ := os.ReadFile(file)
-	n, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	return n, err == nil
+	return strconv.Atoi(strings.TrimSpace(string(text)))
 }

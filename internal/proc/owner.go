@@ -101,8 +101,8 @@ func Owner(pid int) (uid int, err error) {
 // no id in the caller's user namespace as one, usually nobody.
 func checkMapped(uid int) error {
 	const usualOverflowUID = 65534
-	overflow, ok := readNumber("/proc/sys/kernel/overflowuid")
-	if !ok {
+	overflow, err := readNumber("/proc/sys/kernel/overflowuid")
+	if err != nil {
 		overflow = usualOverflowUID
 	}
 	if uid != overflow {

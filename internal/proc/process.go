@@ -49,8 +49,9 @@ type Process struct {
 
 	lastFailure atomic.Pointer[failure]
 
-	symbols symbolCache
-	sockets socketCache
+	symbols      symbolCache
+	sockets      socketCache
+	otherThreads otherThreads
 }
 
 // Open opens process pid. The error names the remedy, and matches
