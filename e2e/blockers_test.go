@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -89,4 +90,16 @@ func TestTasksThatPileUpComputingInCAreAFinding(t *testing.T) {
 		wantEqual(t, "state", task.State, dump.RunningInC)
 	}
 	inBackground(t, vtdiag(t, "pins", pid(p))).await(t, "140 tasks compute in C in main.crunchInC")
+}
+
+// flock(1) takes the lock and exits. The shell keeps it, through its descriptor.
+func TestAnInheritedFlockIsHeldByWhoeverHasIt(t *testing.T) {
+	t.Parallel()
+	need(t, "flock", "--version")
+	path := filepath.Join(t.TempDir(), "lock")
+	shell := startBinary(t, "sh", "-c", `exec 9>"$1"; flock 9; echo ready; read line`, "sh", path)
+	p := start(t, "await-flock", path)
+	p.Settle(t, 0)
+	task := tasksIn(t, dumpJSON(t, p), "takeFlock", 1)[0]
+	wantEqual(t, "blocked_on", blockerOf(t, task), "flock "+path+", held by "+pid(shell)+" (sh)")
 }

@@ -23,14 +23,18 @@ type Blockers struct {
 	process *Process
 	locks   func() []fileLock
 	mounts  func() []*procfs.MountInfo
+
+	mu         sync.Mutex
+	locksByPID map[int][]fileLock
 }
 
 // Blockers returns a Blockers for p as it is now.
 func (p *Process) Blockers() *Blockers {
 	return &Blockers{
-		process: p,
-		locks:   sync.OnceValue(readLocks),
-		mounts:  sync.OnceValue(p.mounts),
+		process:    p,
+		locks:      sync.OnceValue(readLocks),
+		mounts:     sync.OnceValue(p.mounts),
+		locksByPID: map[int][]fileLock{},
 	}
 }
 
@@ -154,8 +158,12 @@ func (b *Blockers) child(pid int) string {
 // processName returns a pid with its command: "4251 (sleep)".
 func processName(pid int) string {
 	var name string
-	if proc, err := procfs.NewProc(pid); err == nil {
-		name, _ = proc.Comm()
+	proc, err := procfs.NewProc(pid)
+	if err == nil {
+		name, err = proc.Comm()
+	}
+	if err != nil && !IsGone(err) {
+		return strconv.Itoa(pid)
 	}
 	return fmt.Sprintf("%d (%s)", pid, cmp.Or(name, "exited"))
 }

@@ -51,6 +51,7 @@ type Process struct {
 
 	symbols      symbolCache
 	sockets      socketCache
+	lockers      lockers
 	otherThreads otherThreads
 }
 
