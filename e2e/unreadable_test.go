@@ -5,8 +5,11 @@ package e2e
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
@@ -79,4 +82,49 @@ func TestAThreadThatCannotBeReadIsAnError(t *testing.T) {
 	got := run(t, withoutSyscallFiles(t, p, "mkdir syscall", "dump", pid(p)))
 	got.wantError(t, statusFailed, "is a directory", "/proc")
 	inBackground(t, withoutSyscallFiles(t, p, "mkdir schedstat", "pins", pid(p))).await(t, "is a directory")
+}
+
+// startOnHungMount runs a copy of binary from a FUSE mount, which then stops answering.
+func startOnHungMount(t *testing.T, binary string, args ...string) *testtarget.Process {
+	t.Helper()
+	need(t, "unshare", "-m", "sh", "-c", ": <>/dev/fuse")
+	dir := t.TempDir()
+	server := startBinary(t, "unshare", "-m", testtarget.Build(t, testtarget.Options{}), "fuse", dir, binary)
+	enter := []string{"--target", pid(server), "--mount", filepath.Join(dir, "program")}
+	p := startBinary(t, "nsenter", append(enter, args...)...)
+	p.Settle(t, 0)
+	server.Step(t)
+	// Only the end of the server frees a command that hangs.
+	kill := func() { _ = syscall.Kill(server.PID, syscall.SIGKILL) }
+	deadline := time.AfterFunc(time.Minute, kill)
+	t.Cleanup(func() {
+		if !deadline.Stop() {
+			t.Error("a command hung until the file system was aborted")
+		}
+		kill()
+	})
+	return p
+}
+
+func TestAProgramOnAHungMountHangsNoCommand(t *testing.T) {
+	t.Parallel()
+	t.Run("not Go", func(t *testing.T) {
+		t.Parallel()
+		p := startOnHungMount(t, "/bin/sh", "-c", "echo ready; read line")
+		run(t, vtdiag(t, "dump", pid(p))).wantError(t, statusFailed, "not a Go")
+	})
+	t.Run("Go", func(t *testing.T) {
+		t.Parallel()
+		// Linked statically, it has the C library's code, and so its symbols, on the mount too.
+		opts := testtarget.Options{Flags: []string{"-ldflags=-linkmode=external -extldflags=-static"}}
+		p := startOnHungMount(t, testtarget.Build(t, opts), "semaphore")
+		for _, args := range [][]string{{"dump", pid(p)}, {"pins", pid(p), "-duration", "1s"}} {
+			// Whether the pages that vtdiag needs are resident is up to the kernel.
+			if got := run(t, vtdiag(t, args...)); got.status != 0 {
+				wantPhrases(t, "stderr", got.stderr, "has not answered")
+			} else if args[0] == "dump" {
+				wantPhrases(t, "dump", got.stdout, "main.sleepInC")
+			}
+		}
+	})
 }

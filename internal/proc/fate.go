@@ -26,7 +26,7 @@ var errFirstThreadEnded = errors.New(
 	"its first thread has ended while others run, so it cannot be read; if it is in a slow exec, try again")
 
 // Check returns [ErrExited] or [ErrReplaced] once the program has ended, and another error if it cannot
-// tell. Unlike Alive it also notices a process that is being killed, whose threads are waking up and
+// be read. Unlike Alive it also notices a process that is being killed, whose threads are waking up and
 // vanishing while its memory can still be read.
 func (p *Process) Check() error {
 	alive := p.Alive()
@@ -34,6 +34,8 @@ func (p *Process) Check() error {
 	switch {
 	case err != nil:
 		return err
+	case p.memoryReads.hung.Load() > 0 && !dying:
+		return errHung
 	case dying:
 		return p.awaitFate()
 	case !alive:

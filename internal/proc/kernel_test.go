@@ -152,8 +152,9 @@ func TestSymbolsAreNotReadFromAPlantedFIFO(t *testing.T) {
 	if err := errors.Join(syscall.Mkfifo(path, 0o600), unix.Stat(path, &stat)); err != nil {
 		t.Fatal(err)
 	}
-	if table := open(t, os.Getpid()).readSymbols(&procfs.ProcMap{Pathname: path, Inode: stat.Ino}); table != nil {
-		t.Errorf("got %d symbols", len(table))
+	table, err := open(t, os.Getpid()).readSymbols(&procfs.ProcMap{Pathname: path, Inode: stat.Ino})
+	if table != nil || err != nil {
+		t.Errorf("got %d symbols, and %v", len(table), err)
 	}
 }
 

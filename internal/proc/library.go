@@ -7,18 +7,20 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Library is a shared library that a process has loaded.
 type Library struct {
 	process *Process
 	// base is the address of its ELF header, from which the values of its symbols count.
-	base  uint64
-	path  string
-	inode uint64
+	base uint64
+	mappedFile
 }
 
 // Libraries returns those of the named libraries, such as "libjvm.so", that the process has loaded.
@@ -36,21 +38,33 @@ func (p *Process) Libraries(names ...string) (map[string]Library, error) {
 		if start < 0 {
 			continue
 		}
-		library := Library{process: p, path: strings.TrimSuffix(string(lines.Bytes()[start:]), " (deleted)")}
+		library := Library{process: p}
+		library.path = strings.TrimSuffix(string(lines.Bytes()[start:]), " (deleted)")
 		name := path.Base(library.path)
 		if _, known := found[name]; known || !slices.Contains(names, name) {
 			continue
 		}
 		var end, offset uint64
-		var permissions, device string
-		_, err := fmt.Sscanf(lines.Text(), "%x-%x %s %x %s %d",
-			&library.base, &end, &permissions, &offset, &device, &library.inode)
+		var permissions string
+		var major, minor uint32
+		_, err := fmt.Sscanf(lines.Text(), "%x-%x %s %x %x:%x %d",
+			&library.base, &end, &permissions, &offset, &major, &minor, &library.inode)
 		if err == nil && offset == 0 {
+			library.device = unix.Mkdev(major, minor)
 			found[name] = library
 		}
 	}
 	if err := lines.Err(); err != nil {
 		return nil, p.explain(err)
+	}
+	for _, library := range found {
+		fsType, err := p.deviceType(library.device)
+		if err != nil {
+			return nil, p.explain(err)
+		}
+		if isRemote(fsType) {
+			p.isRemote.Store(true)
+		}
 	}
 	return found, nil
 }
@@ -58,12 +72,10 @@ func (p *Process) Libraries(names ...string) (map[string]Library, error) {
 // Local returns the address of a symbol that l does not export, or zero. That takes
 // the library's file, with its symbol table.
 func (l Library) Local(name string) uint64 {
-	file := l.process.openMapped(l.path, l.inode)
-	if file == nil {
+	var symbols []elf.Symbol
+	if l.process.readMapped(l.mappedFile, func(file *os.File) { symbols, _ = elfSymbols(file) }) != nil {
 		return 0
 	}
-	defer file.Close()
-	symbols, _ := elfSymbols(file)
 	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })
 	if i < 0 {
 		return 0

@@ -4,8 +4,10 @@ package proc
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"math"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +32,33 @@ func (p *Process) from(addr uint64) io.Reader {
 
 // readv fills buf from remote, up to the first page that is not mapped.
 func (p *Process) readv(buf []byte, remote []unix.RemoteIovec, raw bool) (int, error) {
+	if !p.isRemote.Load() {
+		return p.readvNow(buf, remote, raw)
+	}
+	// A page that is not resident has to be fetched. A read that outlasts this call needs memory of its own.
+	private, ranges := make([]byte, sizeOf(remote)), slices.Clone(remote)
+	var n int
+	err := p.memoryReads.run(func() (err error) {
+		n, err = p.readvNow(private, ranges, false)
+		return err
+	})
+	if errors.Is(err, errHung) {
+		p.lastFailure.Store(&failure{err})
+	}
+	if err != nil {
+		return 0, err
+	}
+	return copy(buf, private[:n]), nil
+}
+
+func sizeOf(ranges []unix.RemoteIovec) (size int) {
+	for _, r := range ranges {
+		size += r.Len
+	}
+	return size
+}
+
+func (p *Process) readvNow(buf []byte, remote []unix.RemoteIovec, raw bool) (int, error) {
 	local := unix.Iovec{Base: &buf[0]}
 	local.SetLen(len(buf))
 	var n uintptr

@@ -49,6 +49,10 @@ type Process struct {
 
 	lastFailure atomic.Pointer[failure]
 
+	// isRemote says that the program, or a library whose memory is read, is on a file system that can hang.
+	isRemote               atomic.Bool
+	fileReads, memoryReads hangGuard
+
 	symbols      symbolCache
 	sockets      socketCache
 	lockers      lockers
@@ -119,10 +123,16 @@ func (p *Process) open() (err error) {
 	if err != nil {
 		return err
 	}
+	remote, err := p.isExecutableRemote()
+	if isShortage(err) {
+		return err
+	}
+	p.isRemote.Store(remote)
 	if len(status.NSpids) > 1 {
 		p.namespace, err = p.OpenFile("ns/pid")
+		return err
 	}
-	return err
+	return nil
 }
 
 // Reopen opens the program that the same process runs now.
@@ -198,10 +208,6 @@ func (p *Process) Executable() string {
 	path, _ := readlinkAt(p.dir, "exe")
 	return path
 }
-
-// OpenExecutable opens the program's file, even if it is deleted or in another
-// mount namespace.
-func (p *Process) OpenExecutable() (*os.File, error) { return p.OpenFile("exe") }
 
 func (p *Process) path(name string) string { return "/proc/" + strconv.Itoa(p.PID) + "/" + name }
 

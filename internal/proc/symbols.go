@@ -11,12 +11,10 @@ import (
 	"path"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -94,7 +92,10 @@ func (p *Process) Symbol(pc uint64) (Symbol, bool) {
 
 	holds := func(m *procfs.ProcMap) bool { return uint64(m.StartAddr) <= pc && pc < uint64(m.EndAddr) }
 	if !slices.ContainsFunc(c.mappings, holds) {
-		all, _ := p.proc.ProcMaps()
+		all, err := p.proc.ProcMaps()
+		if isShortage(err) {
+			return Symbol{}, false // That may pass, so it is not cached.
+		}
 		c.mappings = slices.Clone(slices.DeleteFunc(all, func(m *procfs.ProcMap) bool { return !m.Perms.Execute }))
 	}
 	i := slices.IndexFunc(c.mappings, holds)
@@ -105,7 +106,10 @@ func (p *Process) Symbol(pc uint64) (Symbol, bool) {
 	m := c.mappings[i]
 	table, ok := c.tables[m.Pathname]
 	if !ok {
-		table = p.readSymbols(m)
+		var err error
+		if table, err = p.readSymbols(m); err != nil {
+			return Symbol{}, false // Likewise.
+		}
 		c.tables[m.Pathname] = table
 	}
 
@@ -119,34 +123,13 @@ func (p *Process) Symbol(pc uint64) (Symbol, bool) {
 	return symbol, true
 }
 
-func (p *Process) readSymbols(m *procfs.ProcMap) []symbolRange {
-	file := p.openMapped(m.Pathname, m.Inode)
-	if file == nil {
-		return nil
-	}
-	defer file.Close()
-	return parseSymbols(file)
-}
-
-// openMapped opens a file that the process has mapped. It returns nil if that is gone.
-func (p *Process) openMapped(path string, inode uint64) *os.File {
-	name := "root" + path
-	if path == p.Executable() {
-		name = "exe"
-	}
-	// The target controls that path. Opening a device or a FIFO could hang or
-	// do harm, so first take a handle that opens nothing, and check it.
-	handle, err := unix.Openat(int(p.dir.Fd()), name, unix.O_PATH|unix.O_CLOEXEC, 0)
+func (p *Process) readSymbols(m *procfs.ProcMap) ([]symbolRange, error) {
+	var table []symbolRange
+	err := p.readMapped(mappedFile{m.Pathname, m.Dev, m.Inode}, func(file *os.File) { table = parseSymbols(file) })
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	defer unix.Close(handle)
-	var stat unix.Stat_t
-	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Ino != inode {
-		return nil
-	}
-	file, _ := os.Open("/proc/self/fd/" + strconv.Itoa(handle))
-	return file
+	return table, nil
 }
 
 // elfSymbols returns the symbols and sections of an ELF file, or none if it is corrupt.
