@@ -235,6 +235,3 @@ func (d *Dump) All() iter.Seq[Task] {
 		}
 	}
 }
-
-// listed returns the number of tasks that All yields.
-func (d *Dump) listed() int { return len(d.Tasks) + countTasks(d.Unmounted) }

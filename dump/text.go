@@ -68,36 +68,13 @@ func (t textWriter) line(text string) {
 
 // unlisted says how to see the tasks that d leaves out.
 func (t textWriter) unlisted(d *Dump) {
-	switch others := d.Summary.Tasks - d.listed(); {
+	switch others := d.Summary.Tasks - max(d.Summary.Mounted, len(d.Tasks)) - countTasks(d.Unmounted); {
 	case d.Pause != nil: // No option would list them.
 	case others > 0:
 		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")
 	case d.Summary.Tasks == 0 && d.Summary.Threads > 0 && d.Unmounted == nil:
 		t.line("\nNot mounted: the runtime has not counted any; -all looks for them.")
 	}
-}
-
-func (t textWriter) findings(d *Dump) {
-	if len(d.Findings) == 0 && d.Summary.Pinned > 0 {
-		t.line("No findings. One dump cannot tell how long a pin has lasted; vtdiag pins can.\n")
-	} else if len(d.Findings) == 0 {
-		t.line("No findings.\n")
-	}
-	for _, f := range d.Findings {
-		t.line(f.Text(TextOptions{Color: bool(t.style)}))
-	}
-}
-
-// Text returns "critical kind: message" and the remedy, each on a line of its own.
-func (f Finding) Text(opts TextOptions) string {
-	style := printable.Style(opts.Color)
-	emphasize := style.Alarm
-	if f.Severity == Info {
-		emphasize = style.Strong
-	}
-	label := strings.TrimSpace(string(f.Severity) + " " + string(f.Kind) + ":")
-	return emphasize(printable.String(label)) + " " + printable.String(f.Message) + "\n" +
-		"  Remedy: " + printable.String(f.Remedy) + "\n"
 }
 
 func (t textWriter) process(d *Dump) {

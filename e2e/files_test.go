@@ -202,6 +202,6 @@ func TestWrongFilesGetOneLine(t *testing.T) {
 		check(t, os.WriteFile(file, []byte(c.content), 0o600))
 		run(t, vtdiag(t, c.command, file)).wantError(t, statusFailed, file, c.want)
 	}
-	run(t, vtdiag(t, "dump", dir)).wantError(t, statusFailed, "is a directory")
+	run(t, vtdiag(t, "dump", dir)).wantError(t, statusFailed, "holds no evidence")
 	run(t, vtdiag(t, "print", dir, "-events", "pin")).wantError(t, statusUsage, "submit-failed")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/store/evidence"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/target/dumpfile"
 	"github.com/vtdiag/vtdiag/internal/target/input"
@@ -21,7 +22,7 @@ func dumpCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "dump",
 		Usage:     "show the tasks that hold threads, and what they wait on",
-		ArgsUsage: "PID | FILE | -",
+		ArgsUsage: "PID | FILE | DIR | -",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "all", Usage: "list every task, not only the mounted ones"},
 			appFlag(),
@@ -73,17 +74,39 @@ func dumpSource(cmd *cli.Command) (func(context.Context) (*dump.Dump, error), er
 		pid, err := parsePID(cmd, name)
 		return func(ctx context.Context) (*dump.Dump, error) { return opts.Dump(ctx, pid) }, err
 	}
-	if _, err := os.Stat(name); os.IsNotExist(err) && name != "-" {
-		return nil, badUsage(cmd, fmt.Sprintf("%q is not a pid, which vtdiag ps lists, and no file", name))
+	path, err := dumpPath(cmd, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseOverwrite(path, cmd.String("o")); err != nil {
+		return nil, err
 	}
 	return func(ctx context.Context) (d *dump.Dump, err error) {
-		err = input.Read(ctx, name, func(r io.Reader) (err error) {
+		err = input.Read(ctx, path, func(r io.Reader) (err error) {
 			d, err = dumpfile.Read(r, int(cmd.Uint16("nth")))
 			return err
 		})
 		if d != nil {
 			opts.Apply(d)
 		}
+		if d != nil && path != name {
+			d.Notes = append(d.Notes, "This is the newest dump in the folder: "+path)
+		}
 		return d, err
 	}, nil
+}
+
+// dumpPath returns the file to read for an argument. That of a folder is its newest evidence.
+func dumpPath(cmd *cli.Command, name string) (string, error) {
+	if name == "-" {
+		return name, nil
+	}
+	switch info, err := os.Stat(name); {
+	case os.IsNotExist(err):
+		return "", badUsage(cmd, fmt.Sprintf("%q is not a pid, which vtdiag ps lists, and no file", name))
+	case err == nil && info.IsDir():
+		return evidence.Newest(name)
+	default:
+		return name, nil // The read reports any other error.
+	}
 }
