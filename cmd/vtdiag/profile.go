@@ -22,6 +22,7 @@ func profileCommand() *cli.Command {
 		Flags: []cli.Flag{
 			durationFlag(10*time.Second, "profile for this long"),
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`: .pb.gz for pprof, .html for a flame graph, or .folded"},
+			appFlag(),
 			&cli.BoolFlag{Name: "idle", Usage: "include idle threads in the file"},
 			&cli.BoolFlag{Name: "no-ebpf", Usage: "sample snapshots even where the eBPF probe would load"},
 		},
@@ -37,7 +38,7 @@ func runProfile(ctx context.Context, cmd *cli.Command) error {
 	if !cmd.IsSet("o") {
 		return badUsage(cmd, "give a file, as in -o wall.html")
 	}
-	opts := profiler.Options{Duration: cmd.Duration("duration"), NoProbe: cmd.Bool("no-ebpf")}
+	opts := profiler.Options{Duration: cmd.Duration("duration"), NoProbe: cmd.Bool("no-ebpf"), App: appValue(cmd)}
 	if opts.Duration == 0 {
 		return badUsage(cmd, "give a -duration above zero")
 	}

@@ -52,7 +52,7 @@ func describeDeadlock(limiter dump.Limiter, culprits []dump.Task, waiters int) d
 		ids[i] = task.ID
 	}
 	example := culprits[0]
-	site := example.Stack.Site(example.CreatedBy)
+	site, _ := example.Site()
 	return dump.Finding{
 		Severity: dump.Critical,
 		Message: fmt.Sprintf(

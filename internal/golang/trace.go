@@ -134,6 +134,7 @@ func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
 	t := &trace{stack: p.binary.Stack(pcs), note: note}
 	if g.id != 1 { // the main goroutine's gopc is the runtime's start-up code
 		t.creator = p.binary.Creator(g.goPC)
+		t.creator.Function = goframe.Unescape(t.creator.Function)
 	}
 	t.site = t.stack.Site(t.creator)
 	if len(pcs) > 0 {

@@ -36,6 +36,8 @@ type Profile struct {
 	// Notes say how it was made, and what it lacks.
 	Notes   []string
 	Samples []*Sample
+	// Prepare, if set, is called with a copy of each task before its time is counted.
+	Prepare func(*dump.Task)
 
 	index map[sampleKey]*Sample
 	// stacks has one copy of each distinct stack, by its hash, and known has the addresses of those copies.
@@ -43,18 +45,22 @@ type Profile struct {
 	known  map[*events.Frame]bool
 }
 
-// canonical returns the profile's own stack that equals stack, which is not empty.
-func (p *Profile) canonical(stack events.Stack) events.Stack {
-	if p.known[&stack[0]] {
-		return stack
+// canonical returns the profile's own stack that equals stack, and its address. An empty stack has none.
+func (p *Profile) canonical(stack events.Stack) (events.Stack, *events.Frame) {
+	if len(stack) == 0 {
+		return nil, nil
 	}
-	return p.stacks.Intern(snapshot.AppendFrames(nil, stack), func(string) events.Stack {
+	if p.known[&stack[0]] {
+		return stack, &stack[0]
+	}
+	own := p.stacks.Intern(snapshot.AppendFrames(nil, stack), func(string) events.Stack {
 		if p.known == nil {
 			p.known = map[*events.Frame]bool{}
 		}
 		p.known[&stack[0]] = true
 		return stack
 	})
+	return own, &own[0]
 }
 
 // A Sample is the time that carriers spent in one place.
@@ -64,38 +70,45 @@ type Sample struct {
 	// Cut says that the stack lacks its outer frames, or all.
 	Cut bool
 	// Call is a further innermost frame: a system call, or a function of C or the runtime.
-	Call   string
-	Site   events.Frame
-	Labels map[string]string
-	Time   time.Duration
+	Call string
+	// ParentStack, Site and Via are those of a [dump.Task].
+	ParentStack events.Stack
+	Site        events.Frame
+	Via         string
+	Labels      map[string]string
+	Time        time.Duration
 }
 
-// A sampleKey identifies a sample. It holds the address of the canonical stack.
+// A sampleKey identifies a sample. It holds the addresses of canonical stacks.
 type sampleKey struct {
-	state        State
-	stack        *events.Frame
-	cut          bool
-	call, labels string
+	state         State
+	stack, parent *events.Frame
+	site          events.Frame
+	cut           bool
+	call, labels  string
 }
 
 // At returns the sample to add time to for a carrier in this state.
 func (p *Profile) At(state State, task *dump.Task, call string) *Sample {
-	labels := task.Labels
-	if len(p.Samples) >= maxSamples {
-		labels = nil
+	if p.Prepare != nil {
+		task = new(*task)
+		p.Prepare(task)
 	}
-	key := sampleKey{state: state, cut: task.StackNote != "", call: call, labels: tasktext.Labels(labels)}
-	stack := task.Stack
-	if len(stack) > 0 {
-		stack = p.canonical(stack)
-		key.stack = &stack[0]
+	s := Sample{State: state, Cut: task.StackNote != "", Call: call}
+	if len(p.Samples) < maxSamples {
+		s.Labels = task.Labels
 	}
+	s.Site, s.Via = task.Site()
+	if task.Pin != nil && task.Pin.Site.Function != "" {
+		s.Site, s.Via = task.Pin.Site, task.Pin.Via
+	}
+	key := sampleKey{state: state, site: s.Site, cut: s.Cut, call: call, labels: tasktext.Labels(s.Labels)}
+	s.Stack, key.stack = p.canonical(task.Stack)
+	s.ParentStack, key.parent = p.canonical(task.ParentStack)
 	if known := p.index[key]; known != nil {
 		return known
 	}
-	sample := &Sample{
-		State: state, Stack: stack, Cut: key.cut, Call: call, Site: task.Stack.Site(task.CreatedBy), Labels: labels,
-	}
+	sample := new(s)
 	if p.index == nil {
 		p.index = map[sampleKey]*Sample{}
 	}
@@ -125,7 +138,7 @@ func (p *Profile) AddPin(e *events.Event) {
 
 // atPin returns the sample to add the time of a pin to.
 func (p *Profile) atPin(e *events.Event) *Sample {
-	task := dump.Task{Stack: e.Stack, CreatedBy: e.CreatedBy, Labels: e.Labels}
+	task := dump.Task{Stack: e.Stack, CreatedBy: e.CreatedBy, Labels: e.Labels, Pin: &dump.Pin{Site: e.Site, Via: e.Via}}
 	if e.Labels == nil && e.Task.Name != "" {
 		task.Labels = map[string]string{"task": e.Task.Name}
 	}

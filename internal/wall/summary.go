@@ -11,6 +11,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
 const summarySites = 10
@@ -23,7 +24,7 @@ func (p *Profile) Summary() string {
 		total += s.Time
 		states[string(s.State)] += s.Time
 		if s.Site.Function != "" {
-			function := printable.String(events.Frame{Function: s.Site.Function}.String())
+			function := printable.String(tasktext.Site(events.Frame{Function: s.Site.Function}, s.Via, events.Frame{}))
 			sites[string(s.State)+"\t"+function] += s.Time
 		}
 	}

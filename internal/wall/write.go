@@ -37,7 +37,8 @@ func (p *Profile) WithoutIdle() *Profile {
 }
 
 // frames returns the stack to show, innermost first. A flame graph has no labels,
-// so there the task's name and the state are frames too.
+// so there the task's name and the state are frames too. A task that a library started
+// comes under its parent.
 func (s *Sample) frames(flameGraph bool) events.Stack {
 	var stack events.Stack
 	add := func(name string) { stack = append(stack, events.Frame{Function: name}) }
@@ -50,6 +51,10 @@ func (s *Sample) frames(flameGraph bool) events.Stack {
 		add("[truncated]")
 	case s.Cut:
 		add("[no stack]")
+	}
+	if len(s.ParentStack) > 0 {
+		add("[go]")
+		stack = append(stack, s.ParentStack...)
 	}
 	if name := s.Labels["task"]; name != "" && flameGraph {
 		add("[task " + name + "]")

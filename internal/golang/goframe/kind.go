@@ -43,7 +43,8 @@ var ownClassifier = sync.OnceValue(func() Classifier {
 	return NewClassifier(info)
 })
 
-// Classify sets the kind of each frame of a stack.
+// Classify sets the kind of each frame of a stack, and then applies [Unescape], after which the
+// end of a package's path can no longer be told for sure.
 func (c Classifier) Classify(stack events.Stack) {
 	for i := range stack {
 		if IsCgoClosure(stack, i) {
@@ -52,6 +53,17 @@ func (c Classifier) Classify(stack events.Stack) {
 			stack[i].Kind = c.Kind(stack[i])
 		}
 	}
+	for i := range stack {
+		stack[i].Function = Unescape(stack[i].Function)
+	}
+}
+
+// Unescape returns "gopkg.in/yaml.v3.Unmarshal" for the linker's "gopkg.in/yaml%2ev3.Unmarshal".
+func Unescape(function string) string {
+	if unescaped, err := url.PathUnescape(function); err == nil {
+		return unescaped
+	}
+	return function
 }
 
 // Kind returns the kind of a frame that stands alone, such as a go statement.
@@ -59,7 +71,7 @@ func (c Classifier) Kind(f events.Frame) events.FrameKind {
 	if IsStandard(f.Function) {
 		return events.RuntimeFrame
 	}
-	switch pkg := packageOf(f.Function); {
+	switch pkg := Package(f.Function); {
 	case pkg == "main":
 		return events.AppFrame
 	case c.kindByModule != nil:
@@ -92,18 +104,15 @@ func (c Classifier) kindOfPackage(pkg string) events.FrameKind {
 	}
 }
 
-// packageOf returns "gopkg.in/yaml.v3" for "gopkg.in/yaml%2ev3.(*parser).parse". The linker escapes
+// Package returns "gopkg.in/yaml.v3" for "gopkg.in/yaml%2ev3.(*parser).parse". The linker escapes
 // the dots in the last element of a package's path, so the first dot after the last slash ends it.
-func packageOf(function string) string {
+func Package(function string) string {
 	name, _, _ := strings.Cut(function, "[") // type arguments have paths of their own
 	lastElement := strings.LastIndexByte(name, '/') + 1
 	if dot := strings.IndexByte(name[lastElement:], '.'); dot >= 0 {
 		name = name[:lastElement+dot]
 	}
-	if unescaped, err := url.PathUnescape(name); err == nil {
-		return unescaped
-	}
-	return name
+	return Unescape(name)
 }
 
 // IsStandard reports whether a function is in the runtime, the standard library or glue. Glue is what

@@ -34,13 +34,19 @@ func cutHeader(line []byte) (id uint64, rest []byte, ok bool) {
 	if !hasPrefix(line, Opening) || (!hasSuffix(line, "]:") && !hasSuffix(line, "}:")) {
 		return 0, nil, false
 	}
+	text := line[len(Opening) : len(line)-1]
+	id, rest = cutID(text)
+	return id, rest, len(rest) < len(text) && (hasPrefix(rest, " [") || hasPrefix(rest, crashMark))
+}
+
+// cutID returns the number that text begins with, and what follows it.
+func cutID(text []byte) (id uint64, rest []byte) {
 	const maxDigits = 19
-	rest, digits := line[len(Opening):len(line)-1], 0
-	for ; digits < min(len(rest), maxDigits) && '0' <= rest[digits] && rest[digits] <= '9'; digits++ {
-		id = id*10 + uint64(rest[digits]-'0')
+	digits := 0
+	for ; digits < min(len(text), maxDigits) && '0' <= text[digits] && text[digits] <= '9'; digits++ {
+		id = id*10 + uint64(text[digits]-'0')
 	}
-	rest = rest[digits:]
-	return id, rest, digits > 0 && (hasPrefix(rest, " [") || hasPrefix(rest, crashMark))
+	return id, text[digits:]
 }
 
 func parseHeader(text string) Header {

@@ -43,6 +43,8 @@ const (
 type Goroutine struct {
 	Header
 	*Trace
+	// Parent is the id of the goroutine that started it, or zero.
+	Parent uint64
 	// Digest changes with the text of the stack, arguments included.
 	Digest uint64
 }
@@ -88,7 +90,7 @@ func (p *Parser) Line(line []byte) bool {
 		p.Flush()
 		p.headers.MaxBytes, p.traces.MaxBytes = maxCachedBytes, maxCachedBytes
 		p.open, p.current.Header = true, p.headers.Intern(rest[max(bytes.IndexByte(rest, '['), 0):], parseHeader)
-		p.current.ID, p.current.Crash = id, hasPrefix(rest, crashMark)
+		p.current.ID, p.current.Crash, p.current.Parent = id, hasPrefix(rest, crashMark), 0
 		p.key, p.function = p.key[:0], p.function[:0]
 		p.digest.Reset()
 		return true
@@ -106,6 +108,9 @@ func (p *Parser) Line(line []byte) bool {
 	switch function, ok := parseCall(line); {
 	case ok:
 		p.function = append(p.function[:0], function...)
+		if rest := line[len(function):]; hasPrefix(rest, inGoroutine) {
+			p.current.Parent, _ = cutID(rest[len(inGoroutine):])
+		}
 	case hasSuffix(line, " frames elided..."):
 		p.function = append(p.function[:0], elided...)
 		p.addFrame(nil)
@@ -143,7 +148,7 @@ func (p *Parser) Flush() {
 	p.Found(&p.current)
 }
 
-const createdBy, elided = "created by ", "..."
+const createdBy, inGoroutine, elided = "created by ", " in goroutine ", "..."
 
 // parseCall returns the function of "main.f(0x1, {0x2, 0x3})", or "created by
 // main.g" of "created by main.g in goroutine 1".
@@ -210,6 +215,7 @@ func (p *Parser) newTrace(frames string) *Trace {
 			if goframe.IsShown(creator) {
 				frame.Function = creator
 				frame.Kind = p.Classifier.Kind(frame)
+				frame.Function = goframe.Unescape(creator)
 				t.CreatedBy = frame
 			}
 		default:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang/goframe"
+	"github.com/vtdiag/vtdiag/internal/golang/lineage"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
@@ -50,15 +51,25 @@ func (s *Self) Poll(context.Context) (poll.Changes, error) {
 	start := time.Now()
 	pinned := map[poll.Hold]poll.Inspection{}
 	s.parser.Digests, s.parser.Classifier = true, goframe.OwnClassifier()
+	var blocked []Goroutine
+	traces := map[uint64]*Trace{}
 	s.parser.Found = func(g *Goroutine) {
-		if task := g.Task(); task.Pin != nil {
-			pinned[poll.Hold{Task: g.ID, Call: [4]uint64{g.Digest}, Waits: true}] = inspect(task)
+		traces[g.ID] = g.Trace
+		if g.Task().Pin != nil {
+			blocked = append(blocked, *g)
 		}
 	}
 	for line := range bytes.SplitSeq(s.traceback(), []byte("\n")) {
 		s.parser.Line(line)
 	}
 	s.parser.Flush()
+	for _, g := range blocked {
+		task := g.Task()
+		if parent := traces[g.Parent]; parent != nil && lineage.NeedsParent(g.Stack, g.CreatedBy) {
+			lineage.Adopt(&task, parent.Stack)
+		}
+		pinned[poll.Hold{Task: g.ID, Call: [4]uint64{g.Digest}, Waits: true}] = inspect(task)
+	}
 	changes := poll.Compare(s.pinned, pinned)
 	cost := time.Since(start)
 	s.pinned, changes.Rest = pinned, pace.Budget{Share: pollShare}.Period(cost)-cost

@@ -35,7 +35,7 @@ func (r *Reader) kindOf(c *Class) events.FrameKind {
 	}
 	kind, mark := events.LibraryFrame, r.Mark()
 	switch from := r.originOf(c); {
-	case javaframe.Kind(c.Name) == events.RuntimeFrame && (from == unknownOrigin || from == inImage):
+	case javaframe.IsJDK(c.Name) && (from == unknownOrigin || from == inImage):
 		kind = events.RuntimeFrame
 	case !strings.Contains(c.Name, "."), from == inFolder, r.isBesideMain(c):
 		kind = events.AppFrame
@@ -51,8 +51,6 @@ func (r *Reader) kindOf(c *Class) events.FrameKind {
 
 // isBesideMain reports whether c is in the package of the main class, or below.
 func (r *Reader) isBesideMain(c *Class) bool {
-	// The modules of com.example.shop.web.Main are mostly all of com.example.shop.
-	const depth = 3
 	mirror := r.Static(r.BootClass("sun.launcher.LauncherHelper"), "appClass")
 	if mirror.IsNull() {
 		return false
@@ -61,8 +59,7 @@ func (r *Reader) isBesideMain(c *Class) bool {
 	if main == nil || slices.ContainsFunc(launchers, func(p string) bool { return strings.HasPrefix(main.Name, p) }) {
 		return false
 	}
-	parts := strings.Split(main.Name, ".")
-	return strings.HasPrefix(c.Name, strings.Join(parts[:min(len(parts)-1, depth)], ".")+".")
+	return javaframe.IsBesideMain(c.Name, main.Name)
 }
 
 // originOf reads the URL that a class's protection domain has for its code.

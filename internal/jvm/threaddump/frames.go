@@ -27,18 +27,28 @@ type Trace struct {
 }
 
 // traces remembers stacks by their text.
-type traces struct{ snapshot.Stacks[*Trace] }
+type traces struct {
+	snapshot.Stacks[*Trace]
+	classifier javaframe.Classifier
+}
+
+// learn takes a frame of a platform thread, which may show the main class.
+func (t *traces) learn(frame []byte) {
+	if bytes.Contains(frame, []byte(".main(")) {
+		t.classifier.Learn(t.parseFrame(string(frame)).Function)
+	}
+}
 
 // get returns the stack for text. If that is new, split cuts it into frames.
 func (t *traces) get(text []byte, split func(string) []string) *Trace {
 	t.MaxBytes = maxCachedBytes
-	return t.Intern(text, func(text string) *Trace { return newTrace(split(text)) })
+	return t.Intern(text, func(text string) *Trace { return t.newTrace(split(text)) })
 }
 
-func newTrace(frames []string) *Trace {
+func (t *traces) newTrace(frames []string) *Trace {
 	trace := new(Trace)
 	for _, text := range frames {
-		frame := parseFrame(text)
+		frame := t.parseFrame(text)
 		if !java.IsHidden(frame.Function) {
 			trace.Stack = append(trace.Stack, frame)
 		} else if trace.Stack == nil && strings.Contains(frame.Function, ".DowncallStub/") {
@@ -58,14 +68,14 @@ func splitLines(text string) []string {
 }
 
 // parseFrame parses "loader/module/a.B.c(B.java:12)", or "a.B.c(module/B.java:12)".
-func parseFrame(text string) events.Frame {
+func (t *traces) parseFrame(text string) events.Frame {
 	function, position, _ := strings.Cut(strings.TrimSuffix(text, ")"), "(")
 	// The name of a hidden class has a slash too, before its address.
 	name, _, _ := strings.Cut(function, "/0x")
 	function = function[strings.LastIndexByte(name, '/')+1:]
 	file, number, _ := strings.Cut(position[strings.LastIndexByte(position, '/')+1:], ":")
 	line, _ := strconv.Atoi(number) // A native method has none.
-	return events.Frame{Function: function, File: file, Line: line, Kind: javaframe.Kind(function)}
+	return events.Frame{Function: function, File: file, Line: line, Kind: t.classifier.Kind(function)}
 }
 
 // Release returns 21 for "21.0.10+7", 8 for "1.8.0", and zero for what is no version.

@@ -65,6 +65,11 @@ func (all *All) readContainer(dec *jsonstream.Decoder) error {
 				if scope.Owner != 0 {
 					scope.Members = append(scope.Members, uint64(t.TID))
 				}
+				if t.Name == "main" {
+					for _, frame := range splitJSON(string(t.Stack)) {
+						all.traces.learn([]byte(frame))
+					}
+				}
 				all.add(Thread{
 					ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
 					Waits: t.BlockedOn + t.WaitingOn + t.ParkBlocker.Object, Trace: all.traces.get(t.Stack, splitJSON),

@@ -55,6 +55,8 @@ func (p *Plain) Line(line []byte) bool {
 		p.current.Waits = string(bytes.Trim(text[bytes.LastIndexByte(text, ' ')+1:], "<>"))
 	case !isCall || text[len(text)-1] != ')' || bytes.IndexByte(name, ' ') >= 0:
 		return false
+	case !p.current.Virtual:
+		p.All.traces.learn(text)
 	case len(p.frames) < maxStackText:
 		p.frames = append(append(p.frames, text...), '\n')
 	}

@@ -53,7 +53,9 @@ const PrintTitle = "Full thread dump "
 func (p *Print) Line(line []byte) {
 	text := bytes.TrimSpace(line)
 	if frame, ok := bytes.CutPrefix(text, []byte("at ")); ok {
-		if p.mounted && len(p.frames) < maxStackText {
+		if !p.mounted {
+			p.traces.learn(frame)
+		} else if len(p.frames) < maxStackText {
 			p.frames = append(append(p.frames, frame...), '\n')
 		}
 		return

@@ -19,7 +19,8 @@ func TestFramesLoseTheirLoaderAndModule(t *testing.T) {
 		{"a.B.c(shop@1.0/B.kt:3)", "a.B.c", "B.kt:3", events.AppFrame},
 		{"shop/a.B$$Lambda/0x01.run(Unknown Source)", "a.B$$Lambda/0x01.run", "Unknown Source", events.AppFrame},
 	} {
-		if got := parseFrame(c.text); got.Function != c.function || got.Position() != c.position || got.Kind != c.kind {
+		got := new(traces).parseFrame(c.text)
+		if got.Function != c.function || got.Position() != c.position || got.Kind != c.kind {
 			t.Errorf("%s: got %#v", c.text, got)
 		}
 	}

@@ -27,9 +27,7 @@ func SetKinds(stack events.Stack) {
 func SetKind(f *events.Frame) {
 	switch {
 	case f.Kind != "" || f.Function == "":
-	case !isGo(f.File):
-		f.Kind = javaframe.Kind(f.Function)
-	case goframe.IsStandard(f.Function):
+	case isGo(f.File) && goframe.IsStandard(f.Function), !isGo(f.File) && javaframe.IsJDK(f.Function):
 		f.Kind = events.RuntimeFrame
 	default:
 		f.Kind = events.AppFrame

@@ -27,6 +27,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/golang/lineage"
 	"github.com/vtdiag/vtdiag/internal/golang/traceback"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
@@ -84,6 +85,7 @@ type goDump struct {
 	distinctAtStart int
 	seen            idSet
 	groups          snapshot.Groups[groupKey]
+	links           []lineage.Link
 }
 
 // An idSet has a bit for each id, since the ids of goroutines are mostly close together.
@@ -184,6 +186,9 @@ func (r *goReader) add(g *traceback.Goroutine, lastLine int) {
 		return
 	}
 	d.Summary.Tasks++
+	if lineage.NeedsParent(g.Stack, g.CreatedBy) {
+		d.links = append(d.links, lineage.Link{Child: g.ID, Parent: g.Parent})
+	}
 	if g.MayBeMounted() {
 		if task := g.Task(); task.Mounted {
 			d.Tasks = append(d.Tasks, task)
@@ -216,8 +221,8 @@ func (r *goReader) checkSize() error {
 		return nil
 	}
 	// Scattered ids and groups take memory too.
-	const groupSize = 100
-	distinct := r.Distinct - d.distinctAtStart + groupSize*d.groups.Len()
+	const groupSize, linkSize = 100, 16
+	distinct := r.Distinct - d.distinctAtStart + groupSize*d.groups.Len() + linkSize*len(d.links)
 	return checkSize(max(d.Summary.Tasks, len(d.seen)), len(d.Tasks), distinct)
 }
 
@@ -246,6 +251,7 @@ func (r *goReader) finish() {
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Unmounted = d.groups.AppendTo(nil)
+	lineage.Apply(&d.Dump, d.links)
 	snapshot.Finish(&d.Dump)
 	r.scanner.found(&d.Dump, d.firstLine)
 }

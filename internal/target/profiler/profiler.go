@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 	"github.com/vtdiag/vtdiag/internal/wall"
 )
 
@@ -15,12 +16,13 @@ type Options struct {
 	Duration time.Duration
 	// NoProbe samples snapshots even where the eBPF probe would load.
 	NoProbe bool
+	App     focus.App
 }
 
 // Take profiles process pid. If ctx is done or the process exits before the
 // duration has passed, it returns the profile so far.
 func Take(ctx context.Context, pid int, opts Options) (*wall.Profile, error) {
-	profile := new(wall.Profile)
+	profile := &wall.Profile{Prepare: opts.App.Task}
 	err := target.With(pid, func(program target.Program) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()

@@ -1,0 +1,3 @@
+module example.com/driver/v5
+
+go 1.21
