@@ -46,6 +46,9 @@ type Agent struct {
 	Threshold time.Duration
 	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
 	Ignore *regexp.Regexp
+	// App lists prefixes of functions, such as "example.com/billing", that count as the application's
+	// besides its main module. A site is the innermost frame of the application.
+	App []string
 
 	// JFR attaches to a JVM and starts a flight recording in it, for its failed
 	// submits. If that could harm the JVM, the trace says why, and the watch goes on without.
@@ -110,12 +113,11 @@ func (a *Agent) trace(ctx context.Context, output tracer.Options) error {
 	if err == nil && a.Threshold != 0 {
 		err = watch.CheckThreshold(a.Threshold)
 	}
-	if err != nil {
+	if err := cmp.Or(err, checkApp(a.App)); err != nil {
 		return err
 	}
 	output.Silent, output.Full = mode == TraceOff, mode == TraceFull
-	_, err = tracer.Trace(ctx, output, &a.watch, a.run)
-	return err
+	return tracer.Trace(ctx, output, &a.watch, a.run)
 }
 
 func (a *Agent) run(ctx context.Context) error {
@@ -133,7 +135,7 @@ func (a *Agent) run(ctx context.Context) error {
 		subject = target.Self()
 	}
 	return a.watch.Run(ctx, subject, watch.Options{
-		Threshold: a.Threshold, Ignore: a.Ignore, JFR: a.JFR, Lifecycle: a.Lifecycle,
+		Threshold: a.Threshold, Ignore: a.Ignore, App: a.App, JFR: a.JFR, Lifecycle: a.Lifecycle,
 	})
 }
 

@@ -2,11 +2,14 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
@@ -41,8 +44,8 @@ func (a *Agent) mode() (TraceMode, error) {
 	return mode, nil
 }
 
-// RegisterFlags adds -trace-pinned, -pin-threshold, -pin-ignore, -pin-recording
-// and -pin-evidence to flags. Those that are given override a's fields.
+// RegisterFlags adds -trace-pinned, -pin-threshold, -pin-ignore, -pin-app,
+// -pin-recording and -pin-evidence to flags. Those that are given override a's fields.
 func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
 	flags.Func("trace-pinned",
 		"print tasks that block while holding a thread: `off|short|full` (default $"+modeVariable+", or off)",
@@ -58,8 +61,27 @@ func (a *Agent) RegisterFlags(flags *flag.FlagSet) {
 		"record pins and the other events of tasks in this JFR `file`")
 	flags.StringVar(&a.Evidence, "pin-evidence", a.Evidence,
 		"save a dump and the recent events in this `folder` when a finding appears")
-	flags.Func("pin-ignore", "leave out pins whose blocker or stack matches `regexp`", func(text string) (err error) {
-		a.Ignore, err = regexp.Compile(text)
-		return err
-	})
+	// The first use of a flag overrides the field, and later ones add to it.
+	var ignore *regexp.Regexp
+	flags.Func("pin-ignore", "leave out pins whose blocker or stack matches `regexp`; may be repeated",
+		func(pattern string) (err error) {
+			ignore, err = focus.Either(ignore, pattern)
+			a.Ignore = ignore
+			return err
+		})
+	var app []string
+	flags.Func("pin-app", "count functions that begin with `prefix` as the application's; may be repeated",
+		func(prefix string) error {
+			app = append(app, prefix)
+			a.App = app
+			return checkApp(app)
+		})
+}
+
+// checkApp refuses an empty prefix, which would make every library the application.
+func checkApp(prefixes []string) error {
+	if slices.Contains(prefixes, "") {
+		return errors.New("a prefix of the application is empty; give one such as example.com/billing")
+	}
+	return nil
 }

@@ -70,6 +70,14 @@ func TestTheTracePrintsASiteOnceAndRanksThemAtExit(t *testing.T) {
 	}
 }
 
+func TestASecondIgnoreAddsToTheFirst(t *testing.T) {
+	t.Parallel()
+	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "mixed")
+	b := inBackground(t, vtdiag(t, "pins", pid(p), "-ignore", `sleepLocked$`, "-ignore", `sleepInC$`))
+	b.await(t, "pinned (syscall)")
+	wantPhrases(t, "the text", b.interrupt(t), "2 pins at 1 site")
+}
+
 func TestHostileTextStaysTextInTheTrace(t *testing.T) {
 	t.Parallel()
 	p := start(t, "hostile", t.TempDir())

@@ -49,7 +49,7 @@ func TestRunPassesOnStdinAndTheExitStatus(t *testing.T) {
 	wantEqual(t, "exit status", got.status, 7)
 	wantEqual(t, "stdout", got.stdout, "hello")
 	wantEqual(t, "status after a signal", run(t, vtdiag(t, "run", "--", "sh", "-c", "kill -9 $$")).status, 128+9)
-	wantEqual(t, "status without pins", run(t, vtdiag(t, "run", "-fail-on-pin", "--", "true")).status, 0)
+	wantEqual(t, "status without a gate", run(t, vtdiag(t, "run", "--", "true")).status, 0)
 	run(t, vtdiag(t, "run", "--", "no-such-command")).wantError(t, statusFailed, "no-such-command")
 	run(t, vtdiag(t, "run")).wantError(t, statusUsage, "give a command")
 }
@@ -60,7 +60,7 @@ func TestRunPassesOnSignals(t *testing.T) {
 	b := inBackground(t, vtdiag(t, "run", "--", "sh", "-c", script))
 	b.await(t, "ready")
 	check(t, b.cmd.Process.Signal(syscall.SIGTERM))
-	wantPhrases(t, "the output", b.wait(t), "got", "no pins")
+	wantPhrases(t, "the output", b.wait(t), "got", "no Go program or JVM was watched")
 }
 
 func TestRunFindsAnOrphan(t *testing.T) {
@@ -70,7 +70,9 @@ func TestRunFindsAnOrphan(t *testing.T) {
 	const script = `await() { while [ -d "${1%/*}" ] && ! grep -q sleepInC "$1"; do sleep 0.02; done; }
 		(await "$1" 2>/dev/null | "$0" semaphore >/dev/null 2>&1 &); await "$1"`
 	binary := testtarget.Build(t, testtarget.Options{})
-	run(t, vtdiag(t, "run", "-o", trace, "-format", "json", "--", "sh", "-c", script, binary, trace)).output(t)
+	got := run(t, vtdiag(t, "run", "-o", trace, "-format", "json", "--", "sh", "-c", script, binary, trace))
+	wantEqual(t, "exit status", got.status, 0)
+	wantPhrases(t, "stderr", got.stderr, "watched 1 program")
 	if pins := decodeEvents(t, readFile(t, trace)); len(pins) == 0 || pins[0].Site.Function != "main.sleepInC" {
 		t.Errorf("got %+v", pins)
 	}

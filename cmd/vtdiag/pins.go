@@ -33,23 +33,20 @@ func runPins(ctx context.Context, cmd *cli.Command) error {
 }
 
 func tracePID(ctx context.Context, cmd *cli.Command, pid int) error {
-	_, err := trace(ctx, cmd, stdout{}, hasColor(os.Stdout), target.Process(pid))
-	return err
+	ctx, cancel := withDuration(ctx, cmd)
+	defer cancel()
+	var w watch.Watch
+	return tracer.Trace(ctx, traceOptions(cmd, stdout{}, hasColor(os.Stdout)), &w, func(ctx context.Context) error {
+		return w.Run(ctx, target.Process(pid), watchOptions(cmd))
+	})
 }
 
-// trace watches a subject and shows its pins on out, as the flags of [traceFlags] ask.
-// It returns the number of pins.
-func trace(ctx context.Context, cmd *cli.Command, out io.Writer, color bool, subject target.Subject) (int, error) {
-	opts := tracer.Options{
+// traceOptions reads the flags of [traceFlags], for a trace on out.
+func traceOptions(cmd *cli.Command, out io.Writer, color bool) tracer.Options {
+	return tracer.Options{
 		Output: out, Aside: os.Stderr, JSON: wantsJSON(cmd), Color: color && !wantsJSON(cmd),
 		Full: agent.TraceMode(cmd.String("trace-pinned")) == agent.TraceFull,
 	}
-	var w watch.Watch
-	return tracer.Trace(ctx, opts, &w, func(ctx context.Context) error {
-		ctx, cancel := withDuration(ctx, cmd)
-		defer cancel()
-		return w.Run(ctx, subject, watchOptions(cmd))
-	})
 }
 
 func traceFlags() []cli.Flag {
@@ -78,9 +75,8 @@ func watchFlags() []cli.Flag {
 				return err
 			},
 		},
-		&cli.StringFlag{
-			Name: "ignore", Usage: "leave out pins whose blocker or stack matches `REGEXP`", Validator: checkRegexp,
-		},
+		ignoreFlag(),
+		appFlag(),
 		&cli.BoolFlag{Name: "jfr", Usage: "attach to a JVM and start a flight recording, for its failed submits"},
 		&cli.BoolFlag{
 			Name: "lifecycle", Usage: "like -jfr, with each task's start and end; triples the cost of a spawn",
@@ -94,7 +90,8 @@ func watchOptions(cmd *cli.Command) watch.Options {
 	threshold, _ := watch.ParseThreshold(cmd.String("threshold"))
 	return watch.Options{
 		Threshold: threshold,
-		Ignore:    regexpValue(cmd, "ignore"),
+		Ignore:    ignoreValue(cmd),
+		App:       appValue(cmd),
 		JFR:       cmd.Bool("jfr") || cmd.Bool("lifecycle"),
 		Lifecycle: cmd.Bool("lifecycle"),
 	}

@@ -10,23 +10,25 @@ import (
 	"os/exec"
 	"os/signal"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // Command is cmd and all its descendants. A visit runs cmd, whose standard streams must be
-// files, passes signals on to it, and sets status to its exit status as a shell would.
+// files, and calls started once it does run. It passes signals on to it, and sets status to its
+// exit status as a shell would.
 // The visit's context ends the looking, but not the command.
 //
 // A visit adopts and reaps all orphans, so the calling process may have no other children.
-func Command(cmd *exec.Cmd, status *int) Subject {
+func Command(cmd *exec.Cmd, started func(), status *int) Subject {
 	return Subject{IsFamily: true, Visit: func(ctx context.Context, v Visitor) (err error) {
-		*status, err = runCommand(ctx, cmd, v)
+		*status, err = runCommand(ctx, cmd, started, v)
 		return err
 	}}
 }
 
-func runCommand(ctx context.Context, cmd *exec.Cmd, v Visitor) (status int, err error) {
+func runCommand(ctx context.Context, cmd *exec.Cmd, started func(), v Visitor) (status int, err error) {
 	// An orphan would otherwise become init's child, and no longer be ours to find.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("adopting descendants: %w", err)
@@ -39,9 +41,11 @@ func runCommand(ctx context.Context, cmd *exec.Cmd, v Visitor) (status int, err 
 		}
 	}
 	defer signal.Stop(signals)
+	began := time.Now()
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
+	started()
 
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -52,7 +56,7 @@ func runCommand(ctx context.Context, cmd *exec.Cmd, v Visitor) (status int, err 
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	defer family.linger()
-	wg.Go(func() { family.visit(watching) })
+	wg.Go(func() { family.visit(watching, began) })
 	return reapUntil(cmd.Process.Pid)
 }
 

@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"debug/buildinfo"
 	"errors"
@@ -13,11 +14,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vtdiag/vtdiag/internal/jvm"
 	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
+	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
 const (
+	// discoverEvery is the longest time between two looks for new processes.
 	discoverEvery = 10 * time.Millisecond
 	// dormantPerLook is how many processes of no interest add discoverEvery to the
 	// time between two looks at each.
@@ -28,6 +32,8 @@ const (
 type descendants struct {
 	family  *proc.Family
 	visitor Visitor
+	// period is the time between two looks for new processes.
+	period time.Duration
 	// inUse counts the programs that the visitor has, and dormant the processes
 	// that are looked at only in case they call exec.
 	inUse, dormant atomic.Int64
@@ -35,25 +41,37 @@ type descendants struct {
 
 // newDescendants must be called before there are any.
 func newDescendants(v Visitor) *descendants {
-	return &descendants{family: proc.NewFamily(os.Getpid()), visitor: v}
+	return &descendants{family: proc.NewFamily(os.Getpid()), visitor: v, period: min(v.Interval, discoverEvery)}
 }
 
-// visit returns once ctx is done.
-func (d *descendants) visit(ctx context.Context) {
+// visit returns once ctx is done. The first descendant was started after began.
+func (d *descendants) visit(ctx context.Context, began time.Time) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for pace.Sleep(ctx, pace.UntilTick(time.Now(), discoverEvery)) {
+	for before := began; ctx.Err() == nil; {
 		for _, pid := range d.family.Newcomers() {
-			wg.Go(func() {
-				k, err := proc.Open(pid)
-				if err == nil {
-					err = follow(ctx, k, func(k *proc.Process) error { return d.visitProgram(ctx, k) })
-				}
-				if err != nil && !errors.Is(err, proc.ErrExited) {
-					d.visitor.Tell(fmt.Sprintf("not watching process %d: %v", pid, err))
-				}
-			})
+			wg.Go(func() { d.visitProcess(ctx, pid) })
 		}
+		pace.Sleep(ctx, pace.UntilTick(time.Now(), d.period))
+		now := time.Now()
+		d.visitor.Looked(before, now)
+		before = now
+	}
+}
+
+func (d *descendants) visitProcess(ctx context.Context, pid int) {
+	k, err := proc.Open(pid)
+	if err == nil {
+		err = follow(ctx, k, func(k *proc.Process) error { return d.visitProgram(ctx, k) })
+	}
+	if err == nil || errors.Is(err, proc.ErrExited) {
+		return
+	}
+	note := fmt.Sprintf("not watching process %d: %v", pid, err)
+	if errors.Is(err, jvm.ErrTooOld) {
+		d.visitor.Tell(note) // It has no virtual threads, and so no pins to miss.
+	} else {
+		d.visitor.Miss(note)
 	}
 }
 
@@ -64,7 +82,7 @@ func (d *descendants) visitProgram(ctx context.Context, k *proc.Process) error {
 		return d.waitWhile(ctx, k.StillForked)
 	}
 	if !isBuildTool(k) {
-		p, err := await(ctx, k, true)
+		p, err := d.open(ctx, k)
 		if err == nil {
 			d.inUse.Add(1)
 			defer d.inUse.Add(-1)
@@ -77,12 +95,34 @@ func (d *descendants) visitProgram(ctx context.Context, k *proc.Process) error {
 	return d.waitWhile(ctx, k.Alive)
 }
 
+// open waits for k's runtime to start, with a witness beside it. The witness also cuts the
+// wait short when the program ends, as a wrapper's does when it calls exec.
+func (d *descendants) open(ctx context.Context, k *proc.Process) (poll.Program, error) {
+	opening, stop := context.WithCancel(ctx)
+	w := newWitness(k)
+	var witnessing sync.WaitGroup
+	witnessing.Go(func() {
+		defer stop()
+		_ = d.waitWhile(opening, func() bool { // An end is reported below.
+			w.look()
+			return k.Alive()
+		})
+	})
+	p, err := await(opening, k, true)
+	stop()
+	witnessing.Wait()
+	if err != nil {
+		return nil, cmp.Or(k.Check(), err)
+	}
+	return witnessed{p, w}, nil
+}
+
 // waitWhile reports the end of a program once it is no longer the same, or nil if ctx is done first.
 func (d *descendants) waitWhile(ctx context.Context, isSame func() bool) error {
 	d.dormant.Add(1)
 	defer d.dormant.Add(-1)
 	for isSame() {
-		period := discoverEvery * time.Duration(1+d.dormant.Load()/dormantPerLook)
+		period := d.period + discoverEvery*time.Duration(d.dormant.Load()/dormantPerLook)
 		if !pace.Sleep(ctx, pace.UntilTick(time.Now(), period)) {
 			return nil
 		}

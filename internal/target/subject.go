@@ -25,6 +25,11 @@ type Visitor struct {
 	Use func(context.Context, poll.Program) error
 	// Tell is told of the programs that are passed over, and why.
 	Tell func(note string)
+	// Miss is told in place of Tell if a program may have pins, but cannot be read.
+	Miss func(note string)
+	// Interval is how often to look for new programs, and Looked is told the times of each two such looks in a row.
+	Interval time.Duration
+	Looked   func(before, now time.Time)
 	// Lag returns about how long Use now takes to notice that a program has ended.
 	Lag func() time.Duration
 }
@@ -37,11 +42,15 @@ func Opened(p poll.Program) Subject {
 // Self is the calling process. Where its memory cannot be read, its tracebacks are.
 func Self() Subject {
 	return Subject{Visit: func(ctx context.Context, v Visitor) error {
-		err := With(os.Getpid(), func(p Program) error { return v.Use(ctx, p) })
+		tell := v.Tell
+		err := With(os.Getpid(), func(p Program) error {
+			tell = v.Miss // A failure from here on breaks off a watch, whose pins are lost.
+			return v.Use(ctx, p)
+		})
 		if err == nil {
 			return nil
 		}
-		v.Tell(fmt.Sprintf("the agent cannot read its own memory (%v), so %s", errors.Unwrap(err), traceback.Limits))
+		tell(fmt.Sprintf("the agent cannot read its own memory (%v), so %s", errors.Unwrap(err), traceback.Limits))
 		return v.Use(ctx, new(traceback.Self))
 	}}
 }

@@ -33,7 +33,7 @@ func Process(pid int) Subject { return failing(processError(pid, errPlatform)) }
 func Retried(pid int, _ Retry) Subject { return Process(pid) }
 
 // Command fails on this platform.
-func Command(*exec.Cmd, *int) Subject { return failing(errPlatform) }
+func Command(*exec.Cmd, func(), *int) Subject { return failing(errPlatform) }
 
 func failing(err error) Subject {
 	return Subject{Visit: func(context.Context, Visitor) error { return err }}

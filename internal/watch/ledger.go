@@ -11,6 +11,8 @@ package watch
 //  3. Any other task counts as running.
 //  4. A carrier without a task counts as idle.
 //
+// The time of a gap, in which vtdiag did not get to poll, is booked to none of them.
+//
 // Each review closes a page of the ledger. The board adds up all pages for the metrics,
 // and the last few are the pressure.
 
@@ -87,10 +89,20 @@ func (l *ledger) book(u use, d time.Duration) {
 
 // bookKnown books the time of e, which has a state, up to the poll at until.
 func (t *tracker) bookKnown(e *entry, until time.Time) {
-	if t.countsCarriers {
+	if t.countsCarriers && until.After(e.booked) {
 		t.book(e.use, until.Sub(e.booked))
 	}
 	e.booked = until
+}
+
+// skipGap leaves the time from the last poll to now out of the accounts of the entries that have a state.
+func (t *tracker) skipGap(now time.Time) {
+	for _, e := range t.entries {
+		if e.state != "" {
+			t.bookKnown(e, t.polled)
+			e.booked = now
+		}
+	}
 }
 
 // closePage returns the carriers' seconds by state since the last call.

@@ -3,11 +3,10 @@ package watch
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
@@ -36,6 +35,14 @@ type Options struct {
 	Threshold time.Duration
 	// Ignore leaves out a pin if it matches its blocker, or a function on its stack.
 	Ignore *regexp.Regexp
+	// App adds to the code that counts as the application's, in which sites lie.
+	App focus.App
+
+	// Thorough polls so often that a pin of 1.25 times the threshold is caught, at several times the cost.
+	Thorough bool
+	// OnPin, if set, is called with each pin when it is reported. Unlike a subscriber it misses none,
+	// and it holds up the next poll. The pins of different programs can come at once.
+	OnPin func(*dump.Pin)
 
 	// JFR starts a flight recording in a JVM, for its failed submits.
 	JFR bool
@@ -47,14 +54,4 @@ type Options struct {
 	// Gauge, if set, is called after each poll of a source that can tell what every carrier
 	// does. It holds up the next poll, and an error ends the watch.
 	Gauge func(poll.Gauge) error
-}
-
-// ignores reports whether the pin of a task is to be left out.
-func (o Options) ignores(task *dump.Task) bool {
-	if o.Ignore == nil {
-		return false
-	}
-	matches := func(f events.Frame) bool { return o.Ignore.MatchString(f.Function) }
-	return o.Ignore.MatchString(task.Pin.BlockedOn) || matches(task.Pin.Site) ||
-		slices.ContainsFunc(task.Stack, matches)
 }

@@ -37,6 +37,7 @@ func (t *tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Dura
 	interval := min(now.Sub(t.reviewed), now.Sub(t.started)) / time.Duration(t.polls)
 	t.reviewed, t.polls = now, 0
 	d := t.source.Review(ctx)
+	t.App.Dump(d)
 	d.Time, d.Process = now, t.process
 	t.countPinnedCarriers(d.Summary.Carriers)
 	pinned := t.pinnedTasks(now)
@@ -94,18 +95,25 @@ func (t *tracker) countPinnedCarriers(carriers map[events.CarrierState]int) {
 
 // pinnedTasks returns the reported pins that go on, with their ages.
 func (t *tracker) pinnedTasks(now time.Time) []dump.Task {
-	var pinned []*entry
+	var open []*openPin
 	for _, e := range t.entries {
 		if e.pin != nil {
-			pinned = append(pinned, e)
+			open = append(open, e.pin)
 		}
 	}
-	slices.SortFunc(pinned, func(a, b *entry) int { return cmp.Compare(a.hold.Task, b.hold.Task) })
-	pins, tasks := make([]dump.Pin, len(pinned)), make([]dump.Task, len(pinned))
-	for i, e := range pinned {
-		pins[i] = *e.cause
-		pins[i].Age, pins[i].AtLeast = now.Sub(e.since), e.pin.AtLeast
-		tasks[i] = dump.Task{ID: e.pin.Task.ID, Mounted: true, Carrier: e.pin.Carrier, Pin: &pins[i]}
+	for _, paused := range t.paused {
+		open = append(open, paused.pin)
+	}
+	slices.SortFunc(open, func(a, b *openPin) int {
+		return cmp.Or(cmp.Compare(a.Task.ID, b.Task.ID), a.since.Compare(b.since))
+	})
+	// A loop that waits at two sites holds only one carrier.
+	open = slices.CompactFunc(open, func(a, b *openPin) bool { return a.Task.ID == b.Task.ID && a.Carrier == b.Carrier })
+	pins, tasks := make([]dump.Pin, len(open)), make([]dump.Task, len(open))
+	for i, pin := range open {
+		pins[i] = *pin.cause
+		pins[i].Age, pins[i].AtLeast = now.Sub(pin.since), pin.AtLeast
+		tasks[i] = dump.Task{ID: pin.Task.ID, Mounted: true, Carrier: pin.Carrier, Pin: &pins[i]}
 	}
 	return tasks
 }

@@ -35,46 +35,78 @@ func (t *tracker) run(ctx context.Context) error {
 	t.reviewed = t.started.Add(min(3*t.Threshold-reviewEvery, 0))
 
 	for {
-		now := time.Now()
-		changes, err := t.step(ctx, now)
+		start := time.Now()
+		changes, err := t.step(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
 		if err != nil {
-			all := poll.Changes{Ended: slices.Collect(maps.Keys(t.entries))}
-			_ = t.update(ctx, now, all) // with nothing to inspect it cannot fail
+			t.endAll(ctx)
 			return err
 		}
 
-		cost := time.Since(now)
-		t.charge(now, cost)
-		interval := max(t.interval(now, len(changes.Began) > 0), t.leastInterval())
-		t.source.Sleep(ctx, max(interval-cost, changes.Rest))
+		cost := time.Since(start)
+		t.charge(start, cost)
+		interval := max(t.interval(t.polled, len(changes.Began) > 0), t.leastInterval())
+		t.planned = max(interval, changes.Rest)
+		t.source.Sleep(ctx, max(interval-time.Since(t.polled), changes.Rest))
 		if ctx.Err() != nil {
+			t.noteGap(time.Now())
 			return nil
 		}
 	}
 }
 
-// interval returns the time from the poll at now to the next. Waking up is most
-// of a tracker's cost, so it polls at its fastest only while there are new pins
-// to time. Every pin that lasts 1.75 times the threshold is reported.
+// endAll ends the pins of a program that has gone, or can no longer be read.
+func (t *tracker) endAll(ctx context.Context) {
+	all := poll.Changes{Ended: slices.Collect(maps.Keys(t.entries))}
+	_ = t.update(ctx, time.Now(), all) // With nothing to inspect it cannot fail.
+}
+
+// noteGap reports whether the time from the last poll to now is a gap, and if so counts it.
+func (t *tracker) noteGap(now time.Time) bool {
+	if t.polled.IsZero() || !t.isGap(now.Sub(t.polled), t.planned) {
+		return false
+	}
+	t.watch.gap(t.polled, now)
+	return true
+}
+
+// baseInterval returns the time between polls that nothing hastens or holds back.
+//
+// A pin is reported once two looks, a threshold apart, have found it. So it is certain to be
+// if it lasts the threshold, one interval, and what the timers are late by. Waking up is most of a
+// tracker's cost, so unless it is thorough it polls at its fastest only while there are new pins to time.
+func (o Options) baseInterval(isActive bool) time.Duration {
+	interval := o.Threshold * 3 / 4
+	if isActive {
+		interval = o.Threshold / 2
+	}
+	if o.Thorough {
+		interval = min(interval, max(o.Threshold/20, time.Millisecond))
+	}
+	return min(interval, maxInterval)
+}
+
+// interval returns the time from the poll at now to the next.
 func (t *tracker) interval(now time.Time, hasNewHolds bool) time.Duration {
 	isActive := now.Sub(t.lastReportAt) < activeTime
-	interval := min(t.Threshold*3/4, maxInterval)
-	if isActive {
-		interval = min(t.Threshold/2, maxInterval)
-	}
+	interval := t.baseInterval(isActive)
 	if t.untilThreshold > 0 {
 		return min(interval, t.untilThreshold)
 	}
 	return t.untilTurn(now, interval, isActive, hasNewHolds)
 }
 
-func (t *tracker) step(ctx context.Context, now time.Time) (poll.Changes, error) {
+func (t *tracker) step(ctx context.Context) (poll.Changes, error) {
 	changes, err := t.source.Poll(ctx)
 	if err != nil {
 		return changes, err
+	}
+	// The time is taken afterwards, so that no hold is dated too early if vtdiag is held up in the poll.
+	now := time.Now()
+	if t.polled.IsZero() {
+		t.watch.logbook.addProgram()
 	}
 	if gauge, ok := t.source.(poll.Gauge); ok && t.Gauge != nil {
 		if err := t.Gauge(gauge); err != nil {

@@ -12,6 +12,8 @@ const (
 	// budget is the share of one core that a tracker may use. It polls less
 	// often if thousands of pins a second would take more.
 	budget = 0.05
+	// thoroughBudget takes its place in a thorough watch.
+	thoroughBudget = 0.25
 	// costWindow is how many polls in a row must be costly before that happens.
 	// One slow poll means only that the tracker had to wait for a CPU.
 	costWindow = 16
@@ -43,8 +45,12 @@ func (t *tracker) charge(now time.Time, cost time.Duration) {
 }
 
 // leastInterval returns the time between polls that keeps them within the budget.
-func (t *throttle) leastInterval() time.Duration {
-	return pace.Budget{Share: budget}.Period(slices.Min(t.costs[:]))
+func (t *tracker) leastInterval() time.Duration {
+	share := budget
+	if t.Thorough {
+		share = thoroughBudget
+	}
+	return pace.Budget{Share: share}.Period(slices.Min(t.costs[:]))
 }
 
 func (t *tracker) warnIfSlow() {

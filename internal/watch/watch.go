@@ -14,7 +14,8 @@
 //  4. Once a second it reviews the whole program, and has package diagnose find what is wrong (review.go).
 //
 // It polls less often if that gets costly (throttle.go), or if many programs share a [Pool] (pool.go).
-// A tracker never waits for anything that is attached to the watch.
+// A tracker never waits for anything that is attached to the watch. What could not be read, and the
+// times in which vtdiag did not get to look, are told and counted (coverage.go).
 package watch
 
 import (
@@ -38,12 +39,15 @@ type Watch struct {
 	board
 	stream    events.Stream
 	listeners listeners
+	logbook   logbook
 }
 
 // Run watches until ctx is done or the subject has ended, and then returns nil. Pins that
 // go on when ctx is done stay open; those of a program that ends, end with it.
 func (w *Watch) Run(ctx context.Context, subject target.Subject, opts Options) error {
 	opts.Threshold = cmp.Or(opts.Threshold, DefaultThreshold)
+	w.logbook.begin(subject.IsFamily)
+	defer w.logbook.end()
 	if subject.IsFamily {
 		opts.Pool = &Pool{Turn: opts.Threshold / 2 / familyRate}
 	}
@@ -58,7 +62,14 @@ func (w *Watch) Run(ctx context.Context, subject target.Subject, opts Options) e
 		return w.track(ctx, program, opts)
 	}
 	lag := func() time.Duration { return max(opts.Pool.round(), opts.Threshold) }
-	return subject.Visit(ctx, target.Visitor{Use: track, Tell: w.Tell, Lag: lag})
+	looked := func(before, now time.Time) {
+		if opts.isGap(now.Sub(before), opts.baseInterval(false)) {
+			w.gap(before, now)
+		}
+	}
+	return subject.Visit(ctx, target.Visitor{
+		Use: track, Tell: w.Tell, Miss: w.miss, Looked: looked, Lag: lag, Interval: opts.baseInterval(false),
+	})
 }
 
 func (w *Watch) track(ctx context.Context, program poll.Program, opts Options) error {
@@ -67,7 +78,9 @@ func (w *Watch) track(ctx context.Context, program poll.Program, opts Options) e
 	source := program.Source(ctx, poll.Options{
 		Shared: opts.Pool != nil, Submits: opts.JFR || opts.Lifecycle, Lifecycle: opts.Lifecycle, Sink: w,
 	})
-	return newTracker(w, source, program.Info(), opts).run(ctx)
+	t := newTracker(w, source, program.Info(), opts)
+	t.witness, _ = program.(poll.Witness)
+	return t.run(ctx)
 }
 
 // Stream returns the stream of the watch's events.

@@ -26,7 +26,7 @@ func AppendText(b []byte, e *events.Event, full bool, style printable.Style) []b
 	case events.Pinned:
 		b = append(b, style.Alarm("pinned")...)
 		add(" (", string(e.Reason), ") for ", printable.Age(e.Duration, e.AtLeast))
-		add(" in ", tasktext.Place(e.Site, e.Holder))
+		add(" in ", tasktext.Site(e.Site, e.Via, e.Holder))
 	case events.SubmitFailed:
 		b = append(b, style.Alarm("submit-failed")...)
 		add(" (", string(e.Reason), ") in ", e.Site.String())

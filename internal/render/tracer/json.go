@@ -29,11 +29,11 @@ type tail struct {
 }
 
 type tailKey struct {
-	atLeast                   bool
-	blockedOn, detail, remedy string
-	site, holder, creator     events.Frame
-	stack                     *events.Frame
-	depth                     int
+	atLeast                        bool
+	blockedOn, detail, remedy, via string
+	site, holder, creator          events.Frame
+	stack                          *events.Frame
+	depth                          int
 }
 
 // maxEncoded bounds the strings and tails that an encoder remembers.
@@ -118,7 +118,7 @@ func (j *JSONEncoder) quote(text string) []byte {
 func (j *JSONEncoder) tail(e *events.Event) []byte {
 	const head = `{"kind":"","time":"0001-01-01T00:00:00Z","task":{},"ongoing":false,"duration_ns":0`
 	key := tailKey{
-		atLeast: e.AtLeast, blockedOn: e.BlockedOn, detail: e.Detail, remedy: e.Remedy,
+		atLeast: e.AtLeast, blockedOn: e.BlockedOn, detail: e.Detail, remedy: e.Remedy, via: e.Via,
 		site: e.Site, holder: e.Holder, creator: e.CreatedBy, depth: len(e.Stack),
 	}
 	if len(e.Stack) > 0 {
@@ -130,7 +130,7 @@ func (j *JSONEncoder) tail(e *events.Event) []byte {
 	if !ok || !maps.Equal(t.labels, e.Labels) {
 		encoded, _ := json.Marshal(events.Event{ // An event can always be encoded.
 			AtLeast: e.AtLeast, BlockedOn: e.BlockedOn, Detail: e.Detail,
-			Site: e.Site, Holder: e.Holder, Remedy: e.Remedy,
+			Site: e.Site, Via: e.Via, Holder: e.Holder, Remedy: e.Remedy,
 			Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
 		})
 		t = tail{e.Labels, printable.JSON(encoded[len(head):])}

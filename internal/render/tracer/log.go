@@ -8,8 +8,6 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/tasktext"
-	"github.com/vtdiag/vtdiag/internal/watch"
-	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
 // A logPrinter gives each report to a logger, as a record with attributes.
@@ -25,10 +23,13 @@ func (p logPrinter) log(level slog.Level, message string, attrs ...slog.Attr) er
 	return nil
 }
 
-func siteAttrs(reason events.Reason, site, holder events.Frame) []slog.Attr {
+func siteAttrs(reason events.Reason, site events.Frame, via string, holder events.Frame) []slog.Attr {
 	attrs := []slog.Attr{
 		slog.String("reason", string(reason)), slog.String("site", site.Function),
 		slog.String("position", site.Position()),
+	}
+	if via != "" {
+		attrs = append(attrs, slog.String("via", via))
 	}
 	if holder.Function != "" {
 		attrs = append(attrs, slog.String("holder", holder.Function))
@@ -40,7 +41,7 @@ func (p logPrinter) event(e events.Event, first bool) error {
 	if !first {
 		return nil
 	}
-	attrs := append(siteAttrs(e.Reason, e.Site, e.Holder),
+	attrs := append(siteAttrs(e.Reason, e.Site, e.Via, e.Holder),
 		slog.Duration("age", e.Duration), slog.Bool("at_least", e.AtLeast), slog.String("blocked_on", e.BlockedOn),
 		slog.Int("pid", e.PID))
 	// The events that package task makes have a scope's id in place of a goroutine's. The group below has that.
@@ -80,16 +81,21 @@ func levelOf(severity dump.Severity) slog.Level {
 
 func (p logPrinter) note(text string) error { return p.log(slog.LevelWarn, text) }
 
-func (p logPrinter) summary(ranked []sites.Site, brief watch.BriefPins) error {
+func (p logPrinter) summary(s summary) error {
+	if text := s.coverageText(); text != "" {
+		_ = p.note(text)
+	}
+	ranked, brief := s.ranked, s.brief
 	for _, site := range ranked[:min(len(ranked), summarySites)] {
-		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame, site.Holder),
+		_ = p.log(slog.LevelInfo, "pinned time", append(siteAttrs(site.Reason, site.Frame, site.Via, site.Holder),
 			slog.Duration("total", site.Total), slog.Int("pins", site.Pins), slog.Int("ongoing", site.Ongoing),
 			slog.Duration("longest", site.Longest), slog.String("remedy", site.Remedy))...)
 	}
 	for _, site := range brief.Sites[:min(len(brief.Sites), briefSites)] {
-		_ = p.log(slog.LevelInfo, "brief pins", append(siteAttrs(site.Pin.Reason, site.Pin.Site, site.Pin.Holder),
+		pin := &site.Pin
+		_ = p.log(slog.LevelInfo, "brief pins", append(siteAttrs(pin.Reason, pin.Site, pin.Via, pin.Holder),
 			slog.Duration("total", site.Time), slog.Float64("share", brief.Share(site.Time)),
-			slog.String("remedy", cmp.Or(site.Pin.Remedy, site.Pin.Reason.Remedy())))...)
+			slog.String("remedy", cmp.Or(pin.Remedy, pin.Reason.Remedy())))...)
 	}
 	return nil
 }

@@ -53,16 +53,36 @@ func (p textPrinter) finding(process dump.Process, f dump.Finding) error {
 
 func (p textPrinter) note(text string) error { return p.write(printable.String(text) + "\n") }
 
-func (p textPrinter) summary(ranked []sites.Site, brief watch.BriefPins) error {
-	threshold := printable.Duration(brief.Threshold)
-	switch {
-	case len(brief.Sites) == 0:
-		return p.write(SitesText(ranked))
-	case len(ranked) == 0:
-		return p.write("no pin lasted " + threshold + ", but shorter ones " + briefText(brief))
-	default:
-		return p.write(SitesText(ranked) + prefix + "pins under " + threshold + " also " + briefText(brief))
+func (p textPrinter) summary(s summary) error {
+	if err := p.coverage(s); err != nil {
+		return err
 	}
+	threshold := printable.Duration(s.brief.Threshold)
+	hasPins, hasBriefPins := len(s.ranked) > 0, len(s.brief.Sites) > 0
+	switch {
+	case hasPins && hasBriefPins:
+		return p.write(SitesText(s.ranked) + prefix + "pins under " + threshold + " also " + briefText(s.brief))
+	case hasPins:
+		return p.write(SitesText(s.ranked))
+	case hasBriefPins && s.isWhole():
+		return p.write("no pin lasted " + threshold + ", but shorter ones " + briefText(s.brief))
+	case hasBriefPins:
+		return p.write("pins under " + threshold + " " + briefText(s.brief))
+	case s.isWhole():
+		return p.write(SitesText(nil))
+	case s.coverage.Programs > 0:
+		return p.write("no pin was seen, but some may have been missed\n")
+	default:
+		return nil
+	}
+}
+
+// coverage writes the line about what was and was not watched, if there is one.
+func (p textPrinter) coverage(s summary) error {
+	if text := s.coverageText(); text != "" {
+		return p.note(text)
+	}
+	return nil
 }
 
 // briefText ends a sentence about brief pins, and adds a table of their sites.
@@ -77,7 +97,7 @@ func briefText(brief watch.BriefPins) string {
 		p := &site.Pin
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n",
 			printable.Duration(site.Time), printable.Percent(brief.Share(site.Time)),
-			printable.String(string(p.Reason)), printable.String(tasktext.Place(p.Site, p.Holder)))
+			printable.String(string(p.Reason)), printable.String(tasktext.Site(p.Site, p.Via, p.Holder)))
 		remedies.add(p.Reason, cmp.Or(p.Remedy, p.Reason.Remedy()))
 	}
 	_ = table.Flush() // A write to memory cannot fail.
@@ -98,7 +118,7 @@ func SitesText(ranked []sites.Site) string {
 	for _, site := range ranked[:min(len(ranked), summarySites)] {
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\n", printable.Duration(site.Total), printable.Number(site.Pins),
 			printable.Number(site.Ongoing), printable.Duration(site.Longest),
-			printable.String(string(site.Reason)), printable.String(tasktext.Place(site.Frame, site.Holder)))
+			printable.String(string(site.Reason)), printable.String(tasktext.Site(site.Frame, site.Via, site.Holder)))
 		remedies.add(site.Reason, site.Remedy)
 	}
 	_ = table.Flush() // A write to memory cannot fail.
@@ -130,7 +150,7 @@ func (p jsonPrinter) event(e events.Event, _ bool) error {
 	return err
 }
 
-func (jsonPrinter) summary([]sites.Site, watch.BriefPins) error { return nil }
+func (p jsonPrinter) summary(s summary) error { return p.coverage(s) }
 
 func countPins(ranked []sites.Site) (pins int) {
 	for _, site := range ranked {

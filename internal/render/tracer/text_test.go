@@ -26,3 +26,21 @@ func TestTwoHoldersOverOneCallAreTwoSites(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryOutputGivesTheLibrarysCallUnderASite(t *testing.T) {
+	e := events.Event{Kind: events.Pinned, Site: events.Frame{Function: "main.pay"}, Via: "example.com/sqlite3.Exec"}
+	var tally sites.Tally
+	tally.AddWhole(&e)
+	var logged strings.Builder
+	_ = logTo(&logged, "").event(e, true)
+	for text, want := range map[string]string{
+		string(AppendText(nil, &e, false, false)): "main.pay via sqlite3.Exec",
+		SitesText(tally.Ranked(time.Now())):       "main.pay via sqlite3.Exec",
+		string(new(JSONEncoder).Append(nil, &e)):  `"via":"example.com/sqlite3.Exec"`,
+		logged.String():                           "via=example.com/sqlite3.Exec",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q lacks %q", text, want)
+		}
+	}
+}

@@ -46,7 +46,7 @@ type printer interface {
 	event(e events.Event, first bool) error
 	finding(dump.Process, dump.Finding) error
 	note(string) error
-	summary([]sites.Site, watch.BriefPins) error
+	summary(summary) error
 }
 
 // printer returns the printer for the trace of w.
@@ -64,12 +64,12 @@ func (o Options) printer(w *watch.Watch) printer {
 // Tell writes a note at once.
 func (o Options) Tell(text string) { _ = o.printer(nil).note(text) }
 
-// Trace calls run, which must run w, and shows what w finds meanwhile. It returns the
-// number of pins once run has returned and the summary is written.
+// Trace calls run, which must run w, and shows what w finds meanwhile. It returns once run
+// has returned and the summary is written. Once ctx is done, it waits only a moment for a blocked output.
 //
 // The output is written from other goroutines, so it never holds up the watch. What a slow
 // output loses is counted, and told at the end. If the output fails, run's context is cancelled.
-func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.Context) error) (int, error) {
+func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t := &tracer{Options: opts, out: opts.printer(w), cancel: cancel}
@@ -95,7 +95,7 @@ func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.C
 	}()
 
 	errRun := run(ctx)
-	ended <- ending{time: time.Now(), failed: errRun != nil, brief: w.TakeBriefPins()}
+	ended <- ending{time: time.Now(), failed: errRun != nil, brief: w.TakeBriefPins(), coverage: w.Coverage()}
 	sub.Close()
 	select {
 	case <-done:
@@ -103,10 +103,10 @@ func Trace(ctx context.Context, opts Options, w *watch.Watch, run func(context.C
 		select {
 		case <-done:
 		case <-time.After(flushTimeout):
-			return 0, cmp.Or(errRun, ErrBlocked)
+			return cmp.Or(errRun, ErrBlocked)
 		}
 	}
-	return t.pins.Pins(), cmp.Or(errRun, t.err)
+	return cmp.Or(errRun, t.err)
 }
 
 type tracer struct {
@@ -114,6 +114,8 @@ type tracer struct {
 	out                 printer
 	cancel              func()
 	pins, failedSubmits sites.Tally
+	// folded has the findings that are only worth knowing, which text leaves to one closing line.
+	folded foldedFindings
 
 	mu  sync.Mutex // It keeps the lines of events and of notices apart.
 	err error
@@ -124,6 +126,7 @@ type ending struct {
 	time                    time.Time
 	failed                  bool
 	brief                   watch.BriefPins
+	coverage                watch.Coverage
 	lostEvents, lostNotices int
 }
 
@@ -141,6 +144,10 @@ func (t *tracer) record(e events.Event) {
 func (t *tracer) note(text string) { t.write(func() error { return t.out.note(text) }) }
 
 func (t *tracer) finding(p dump.Process, f dump.Finding) {
+	if f.Severity == dump.Info && t.Logger == nil { // A logger has levels for that.
+		t.folded.add(f)
+		return
+	}
 	t.write(func() error { return t.out.finding(p, f) })
 }
 
@@ -151,8 +158,12 @@ func (t *tracer) conclude(end ending) {
 	if end.lostNotices > 0 {
 		t.note(fmt.Sprintf("the output was too slow, and %d findings and notes were lost", end.lostNotices))
 	}
+	if len(t.folded) > 0 {
+		t.note(t.folded.String())
+	}
 	if !t.Silent && (!end.failed || t.pins.Pins() > 0) {
-		t.write(func() error { return t.out.summary(t.pins.Ranked(end.time), end.brief) })
+		s := summary{t.pins.Ranked(end.time), end.brief, end.coverage, end.lostEvents}
+		t.write(func() error { return t.out.summary(s) })
 	}
 	if n := t.failedSubmits.Pins(); n > 0 && !t.JSON {
 		t.note(printable.Count(n, "submit") + " failed")

@@ -26,7 +26,7 @@ func traceNotices(t *testing.T, n int) string {
 	t.Helper()
 	out := &gatedWriter{open: make(chan struct{})}
 	var w watch.Watch
-	_, err := Trace(t.Context(), Options{Output: out}, &w, func(context.Context) error {
+	err := Trace(t.Context(), Options{Output: out}, &w, func(context.Context) error {
 		defer close(out.open)
 		for range n {
 			w.Tell("a notice")

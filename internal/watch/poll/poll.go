@@ -18,6 +18,12 @@ type Program interface {
 	Source(ctx context.Context, opts Options) Source
 }
 
+// A Witness is a [Program] whose threads were looked at before it could be polled.
+type Witness interface {
+	// StillSince returns a time from before the first poll since which a thread has not run, if there is one.
+	StillSince(tid int) (time.Time, bool)
+}
+
 // Options are what a watch asks of a source.
 type Options struct {
 	// Shared says that other programs are watched too. The source must then not

@@ -13,6 +13,8 @@ import (
 type Site struct {
 	Reason events.Reason
 	Frame  events.Frame
+	// Via is the library's function that Frame called in the first pin, if any.
+	Via string
 	// Holder is the frame with the monitor, or zero. Remedy is that of the first pin.
 	Holder events.Frame
 	Remedy string
@@ -41,7 +43,7 @@ func (t *Tally) siteOf(e *events.Event) *Site {
 			site.Frame.Function = key.Function
 			return site
 		}
-		site.Frame, site.Holder, site.Remedy = e.Site, e.Holder, cmp.Or(e.Remedy, site.Remedy)
+		site.Frame, site.Via, site.Holder, site.Remedy = e.Site, e.Via, e.Holder, cmp.Or(e.Remedy, site.Remedy)
 		return site
 	})
 }
