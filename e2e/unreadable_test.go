@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -46,6 +48,22 @@ func TestOutOfDescriptorsIsNeverAnAllClear(t *testing.T) {
 			t.Errorf("%d descriptors are not enough", plenty)
 		})
 	}
+}
+
+func TestTheAgentSaysThatItIsOutOfDescriptorsAndGoesOn(t *testing.T) {
+	t.Parallel()
+	p, seen := inProcess(testtarget.Options{})(t, "no-descriptors")
+	awaitPin := func(site string) {
+		testtarget.Await(t, "a pin in "+site, func() bool {
+			return slices.ContainsFunc(seen(), func(e events.Event) bool { return e.Site.Function == site })
+		})
+	}
+	p.PinControl(t)
+	awaitPin(testtarget.ControlSite)
+	p.Step(t)
+	testtarget.Await(t, "a note", func() bool { return strings.Contains(p.Stderr(t), "out of file descriptors") })
+	p.Step(t)
+	awaitPin("main.readEmptyPipe")
 }
 
 // withoutSyscallFiles returns a vtdiag command that sees the threads of p without their files

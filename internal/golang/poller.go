@@ -19,6 +19,8 @@ package golang
 import (
 	"cmp"
 	"context"
+	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -42,6 +44,9 @@ const (
 type poller struct {
 	*reader
 	failures *proc.Failures
+	sink     poll.Sink
+	// toldShortage is when the sink last heard that the own process is out of descriptors.
+	toldShortage time.Time
 
 	slots  []slot
 	byAddr map[uint64]int // the index of each m's slot
@@ -91,7 +96,7 @@ func holdOf(m *m, g *g) poll.Hold {
 
 // Poll implements [poll.Source].
 func (p *poller) Poll(context.Context) (poll.Changes, error) {
-	if err := p.failures.Err(); err != nil {
+	if err := p.readFailure(); err != nil {
 		return poll.Changes{}, cmp.Or(p.kernel.Check(), err)
 	}
 	p.tick++
@@ -115,6 +120,23 @@ func (p *poller) Poll(context.Context) (poll.Changes, error) {
 	}
 	p.changes.Carriers = p.carriers
 	return p.changes, nil
+}
+
+// readFailure returns the newest failure to read /proc, which ends the watch.
+//
+// The agent shares its descriptors with the program, and must outlast a time in which that has used
+// them up. So it says that it is blind, and goes on. A hold that it could not read is inspected again.
+func (p *poller) readFailure() error {
+	err := p.failures.Err()
+	if !p.self || !errors.Is(err, unix.EMFILE) {
+		return err
+	}
+	if time.Since(p.toldShortage) > time.Minute {
+		p.toldShortage = time.Now()
+		p.sink.Tell("pins are missed while the process is out of file descriptors; " +
+			"find what leaks them, or raise ulimit -n")
+	}
+	return nil
 }
 
 // takeDue moves the slots of this tick from the wheel to p.due.

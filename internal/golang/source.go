@@ -35,7 +35,7 @@ type source struct {
 // sleep and to read.
 func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
 	s := &source{
-		poller:   poller{reader: p.newReader(), failures: p.kernel.TrackFailures()},
+		poller:   poller{reader: p.newReader(), failures: p.kernel.TrackFailures(), sink: opts.Sink},
 		listings: pace.Budget{Share: 0.01},
 		// Tasks that compute make a search slow, by taking the CPU from it.
 		computingSearches: pace.Budget{Share: 0.002, MaxPeriod: 10 * time.Second},
@@ -82,7 +82,7 @@ func (s *source) Inspect(ctx context.Context, holds []poll.Hold) ([]poll.Inspect
 			inspections[i].Verdict = poll.Internal
 		}
 	}
-	if err := cmp.Or(s.err, s.failures.Err()); err != nil {
+	if err := cmp.Or(s.err, s.readFailure()); err != nil {
 		return nil, cmp.Or(s.kernel.Check(), err)
 	}
 	return inspections, nil

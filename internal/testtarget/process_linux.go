@@ -158,19 +158,20 @@ func (p *Process) Wait(t testing.TB) (status int, stderr string) {
 	if !timeout.Stop() || p.cmd.ProcessState == nil {
 		t.Fatalf("%v did not end: %v", p.cmd, err)
 	}
-	return p.cmd.ProcessState.ExitCode(), p.readStderr(t)
+	return p.cmd.ProcessState.ExitCode(), p.Stderr(t)
 }
 
 func (p *Process) readLine(t testing.TB) string {
 	t.Helper()
 	check(t, p.stdout.SetReadDeadline(time.Now().Add(waitLimit)))
 	if !p.lines.Scan() {
-		t.Fatalf("%v stopped printing (read error: %v); stderr:\n%s", p.cmd, p.lines.Err(), p.readStderr(t))
+		t.Fatalf("%v stopped printing (read error: %v); stderr:\n%s", p.cmd, p.lines.Err(), p.Stderr(t))
 	}
 	return p.lines.Text()
 }
 
-func (p *Process) readStderr(t testing.TB) string {
+// Stderr returns what the target has written to its stderr so far.
+func (p *Process) Stderr(t testing.TB) string {
 	t.Helper()
 	text, err := os.ReadFile(p.stderr)
 	check(t, err)
