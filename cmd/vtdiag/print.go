@@ -31,6 +31,7 @@ func printCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "events", Usage: "show only these `KINDS`: start, end, pinned, submit-failed"},
 			formatFlag(),
+			appFlag(),
 			&cli.BoolFlag{Name: "stacks", Usage: "add each event's stack to the text"},
 			&cli.BoolFlag{Name: "summary", Usage: "give the findings and the exit, and rank the sites, instead"},
 			&cli.StringFlag{Name: "o", Usage: "write pinned time to `FILE` instead: .pb.gz, .html or .folded"},
@@ -57,7 +58,7 @@ func runPrint(ctx context.Context, cmd *cli.Command) error {
 	}
 	style := printable.Style(hasColor(os.Stdout))
 	out := tracer.NewLister(interruptible{ctx, stdout{}}, wantsJSON(cmd), cmd.Bool("stacks"), style)
-	errRead := eachEvent(ctx, cmd.Args().First(), new(jfr.Outline), func(e *events.Event) bool {
+	errRead := eachEvent(ctx, cmd, new(jfr.Outline), func(e *events.Event) bool {
 		return !slices.Contains(kinds, e.Kind) || out.Add(e)
 	})
 	return cmp.Or(out.Close(), errRead)
@@ -79,14 +80,21 @@ func parseKinds(list string) (kinds []events.Kind, err error) {
 	return kinds, nil
 }
 
-// eachEvent calls use with the events of a file for as long as that returns true, and fills in outline.
-func eachEvent(ctx context.Context, name string, outline *jfr.Outline, use func(*events.Event) bool) error {
-	return input.Read(ctx, name, func(r io.Reader) error {
+// eachEvent calls use with the recording's events for as long as that returns true, and fills in outline.
+func eachEvent(ctx context.Context, cmd *cli.Command, outline *jfr.Outline, use func(*events.Event) bool) error {
+	app := appValue(cmd)
+	return input.Read(ctx, cmd.Args().First(), func(r io.Reader) error {
 		for e, err := range jfr.ReadWithOutline(r, outline) {
 			if errors.Is(err, jfr.ErrUnfinished) {
 				tell(err.Error())
-			} else if err != nil || !use(e) {
+				return nil
+			}
+			if err != nil {
 				return err
+			}
+			app.Event(e)
+			if !use(e) {
+				return nil
 			}
 		}
 		return nil
@@ -101,7 +109,7 @@ func summarize(ctx context.Context, cmd *cli.Command) error {
 	var errRead error
 	// read fails only if it has found nothing to show.
 	read := func(also func(*events.Event)) error {
-		errRead = eachEvent(ctx, cmd.Args().First(), &outline, func(e *events.Event) bool {
+		errRead = eachEvent(ctx, cmd, &outline, func(e *events.Event) bool {
 			if e.Kind == events.Pinned {
 				pins.AddWhole(e)
 				also(e)

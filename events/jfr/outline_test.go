@@ -27,7 +27,7 @@ func TestFindingsAndExitsSurviveARoundTrip(t *testing.T) {
 	if err := w.Flush(at(2)); err != nil {
 		t.Fatal(err)
 	}
-	w.Add(&events.Event{Kind: events.Pinned, Time: at(2), Duration: time.Second})
+	w.Add(&events.Event{Kind: events.Pinned, Time: at(2), Duration: time.Second, Via: "driver.Exec"})
 	w.Add(&events.Event{Kind: events.Pinned, Time: at(3), Duration: time.Second, Outcome: events.Exited})
 	for _, exit := range want.Exits {
 		w.AddExit(exit)
@@ -48,6 +48,9 @@ func TestFindingsAndExitsSurviveARoundTrip(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if len(pins) != 2 || pins[0].Ongoing || !pins[1].Ongoing || pins[1].Outcome != events.Exited {
-		t.Errorf("got %+v, want a pin that ended and one that went on until the exit", pins)
+		t.Fatalf("got %+v, want a pin that ended and one that went on until the exit", pins)
+	}
+	if pins[0].Via != "driver.Exec" {
+		t.Errorf("the first pin is via %q", pins[0].Via)
 	}
 }

@@ -202,6 +202,7 @@ func (p *pools) context(e *events.Event) uint64 {
 	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
 		value = value.string(key).string(e.Labels[key])
 	}
-	value = p.frame(value, e.Holder).uint(p.string(e.Remedy)).bool(e.Carrier.Custom).uint(p.string(string(e.Outcome)))
+	value = p.frame(value, e.Holder).uint(p.string(e.Remedy)).bool(e.Carrier.Custom)
+	value = value.uints(p.string(string(e.Outcome)), p.string(e.Via))
 	return p.key(idContext, value)
 }

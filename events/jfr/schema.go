@@ -59,7 +59,8 @@ var schema = []class{
 	{jfrchunk.StackClass, "", "truncated:boolean frames:[]jdk.types.StackFrame"},
 	{jfrchunk.ContextClass, "", "ongoing:boolean atLeast:boolean reason:*jdk.types.Symbol " +
 		"detail:*jdk.types.Symbol site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String " +
-		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean outcome:*jdk.types.Symbol"},
+		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean outcome:*jdk.types.Symbol " +
+		"via:*jdk.types.Symbol"},
 	{jfrchunk.FindingClass, eventSuper, timeField + "pid:long kind:java.lang.String severity:java.lang.String " +
 		"message:java.lang.String remedy:java.lang.String site:java.lang.String"},
 	{jfrchunk.ExitClass, eventSuper, timeField + "pid:long exec:boolean"},

@@ -1,10 +1,12 @@
 package jfrchunk
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/jvm/javaframe"
 	"github.com/vtdiag/vtdiag/internal/store/oldframe"
 )
 
@@ -203,6 +205,7 @@ func (c *chunk) method(key uint64) method {
 		}
 		if !verbatim {
 			m.Function = strings.ReplaceAll(m.Function, "/", ".")
+			m.Kind = javaframe.Kind(m.Function) // A JVM writes no kinds.
 			m.hidden = m.hidden || java.IsHidden(m.Function)
 		}
 		c.methods[key] = m
@@ -230,7 +233,7 @@ func (c *chunk) trace(key uint64) *trace {
 			c.resolved += frameSize
 		}
 	}
-	oldframe.SetKinds(t.stack) // a JVM writes no kinds either
+	oldframe.SetKinds(t.stack)
 	t.site = t.stack.Site(events.Frame{})
 	if fields != nil {
 		c.stacks[key] = t
@@ -256,6 +259,6 @@ func (c *chunk) frame(in *cursor, t *class) (m method) {
 			in.skip(f, 0)
 		}
 	}
-	m.Line, m.Kind, m.Monitors = line, kind, monitors
+	m.Line, m.Kind, m.Monitors = line, cmp.Or(kind, m.Kind), monitors
 	return m
 }

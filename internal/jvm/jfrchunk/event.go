@@ -64,7 +64,7 @@ func (c *chunk) event(t *class, in *cursor, e *events.Event) {
 	e.Ongoing, e.AtLeast, e.Reason, e.Detail = context.Ongoing, context.AtLeast, context.Reason, context.Detail
 	e.Site, e.CreatedBy, e.Labels = context.Site, context.CreatedBy, context.Labels
 	e.Holder, e.Remedy, e.Carrier.Custom = context.Holder, context.Remedy, context.Carrier.Custom
-	e.Outcome = cmp.Or(e.Outcome, context.Outcome)
+	e.Via, e.Outcome = context.Via, cmp.Or(e.Outcome, context.Outcome)
 }
 
 // identify sets the task of an event that happened on a thread, to subject if that is not zero.
@@ -86,6 +86,9 @@ func (c *chunk) identify(e *events.Event, key, subject, parentOffset uint64) {
 
 // interpret adds to an event what a JVM does not record.
 func interpret(e *events.Event) {
+	if e.Site.Kind == events.AppFrame {
+		e.Via = e.Stack.Via()
+	}
 	switch e.Kind {
 	case events.End:
 		e.Outcome = cmp.Or(e.Outcome, events.Ended)
@@ -131,6 +134,8 @@ func (c *chunk) context(key uint64) *events.Event {
 			e.Carrier.Custom = in.number(f) != 0
 		case f.name == "outcome":
 			e.Outcome = events.Outcome(c.text(&in, f))
+		case f.name == "via":
+			e.Via = c.text(&in, f)
 		case f.name == "createdBy":
 			e.CreatedBy = c.frame(&in, f.class).Frame
 		case f.name == "labels" && f.array:
