@@ -32,7 +32,7 @@ func writeCrash(t *testing.T) string {
 	}})
 	w.Add(&events.Event{
 		Kind: events.Pinned, Time: exit, Duration: time.Second, PID: 7, Outcome: events.Exited,
-		Reason: events.Cgo, Stack: stack, Site: stack[2], Via: stack[1].Function,
+		Reason: events.Cgo, Stack: stack, Site: stack[2], Via: stack[1].Function, Labels: map[string]string{"tenant": "a"},
 	})
 	w.AddExit(jfr.Exit{Time: exit, PID: 7})
 	check(t, w.Close(exit))
@@ -54,7 +54,7 @@ func TestASummaryGivesTheTimeRangeTheExitAndTheFindings(t *testing.T) {
 
 	for _, jdk := range testtarget.JDKs(t) {
 		wantPhrases(t, "jfr print", run(t, command(t, jdk.Tool("jfr"), "print", file)).output(t),
-			"vtdiag.Finding", `remedy = "Bound them."`, "vtdiag.ProcessExit", "jdk.VirtualThreadPinned")
+			"vtdiag.Finding", `remedy = "Bound them."`, "vtdiag.ProcessExit", "jdk.VirtualThreadPinned", `"tenant"="a"`)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func TestFindingsAndExitsSurviveARoundTrip(t *testing.T) {
-	at := func(seconds time.Duration) time.Time { return testevents.Epoch.Add(seconds * time.Second) }
+	at := func(seconds int) time.Time { return testevents.Epoch.Add(time.Duration(seconds) * time.Second) }
 	finding := dump.Finding{Kind: dump.PinHotspot, Severity: dump.Warning, Message: "ü", Remedy: "r", Site: "main.f"}
 	want := jfr.Outline{
 		Start: at(0), End: at(9),

@@ -1,8 +1,6 @@
 package jfr
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -41,6 +39,9 @@ func (e encoder) bool(b bool) encoder {
 }
 
 func (e encoder) string(s string) encoder {
+	if s == "" { // The JDK can take an empty one in UTF-8 for null, on which jfr print fails.
+		return append(e, jfrchunk.StringEmpty)
+	}
 	return append(append(e, jfrchunk.StringUTF8).ints(len(s)), s...)
 }
 
@@ -198,10 +199,7 @@ func (p *pools) stack(stack events.Stack) uint64 {
 // context returns the key of all that the JDK's events have no field for.
 func (p *pools) context(e *events.Event) uint64 {
 	value := make(encoder, 0, 64).bool(e.Ongoing).bool(e.AtLeast).uints(p.string(string(e.Reason)), p.string(e.Detail))
-	value = p.frame(p.frame(value, e.Site), e.CreatedBy).ints(2 * len(e.Labels))
-	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
-		value = value.string(key).string(e.Labels[key])
-	}
+	value = p.frame(p.frame(value, e.Site), e.CreatedBy).string(jfrchunk.LabelText(e.Labels))
 	value = p.frame(value, e.Holder).uint(p.string(e.Remedy)).bool(e.Carrier.Custom)
 	value = value.uints(p.string(string(e.Outcome)), p.string(e.Via))
 	return p.key(idContext, value)

@@ -58,7 +58,7 @@ var schema = []class{
 		"modifiers:int hidden:boolean file:*jdk.types.Symbol"},
 	{jfrchunk.StackClass, "", "truncated:boolean frames:[]jdk.types.StackFrame"},
 	{jfrchunk.ContextClass, "", "ongoing:boolean atLeast:boolean reason:*jdk.types.Symbol " +
-		"detail:*jdk.types.Symbol site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:[]java.lang.String " +
+		"detail:*jdk.types.Symbol site:jdk.types.StackFrame createdBy:jdk.types.StackFrame labels:java.lang.String " +
 		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean outcome:*jdk.types.Symbol " +
 		"via:*jdk.types.Symbol"},
 	{jfrchunk.FindingClass, eventSuper, timeField + "pid:long kind:java.lang.String severity:java.lang.String " +

@@ -74,7 +74,7 @@ func (c *cursor) bytes(n int) []byte {
 // The encodings of a string.
 const (
 	stringNull = iota
-	stringEmpty
+	StringEmpty
 	stringPooled
 	StringUTF8
 	stringUTF16
@@ -84,7 +84,7 @@ const (
 // string reads a string, or else the key under which the pool of strings has it.
 func (c *cursor) string() (text string, key uint64) {
 	switch encoding := c.byte(); encoding {
-	case stringNull, stringEmpty:
+	case stringNull, StringEmpty:
 	case stringPooled:
 		key = c.uint()
 	case StringUTF8:

@@ -139,13 +139,11 @@ func (c *chunk) context(key uint64) *events.Event {
 		case f.name == "createdBy":
 			e.CreatedBy = c.frame(&in, f.class).Frame
 		case f.name == "labels" && f.array:
-			for n := in.count() / 2; n > 0 && !in.bad; n-- {
-				if e.Labels == nil {
-					e.Labels = map[string]string{}
-				}
-				key, _ := in.string()
-				e.Labels[key], _ = in.string()
-			}
+			e.Labels = readLabelArray(&in)
+		case f.name == "labels":
+			text := c.text(&in, f)
+			e.Labels = parseLabelText(text)
+			c.resolved += len(text) // Many contexts could share one pooled text.
 		default:
 			in.skip(f, 0)
 		}
