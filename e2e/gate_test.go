@@ -59,7 +59,7 @@ func TestTheGateFailsIfAChildCannotBeRead(t *testing.T) {
 	// Nobody without privilege may read the memory of a program whose file they may only execute.
 	secret := copyBinary(t, testtarget.Build(t, testtarget.Options{}))
 	check(t, os.Chmod(secret, 0o111))
-	const script = `exec 3<&0; "$0" idle <&3 & "$1" idle; wait`
+	const script = `exec 3<&0; cat <&3 | "$0" idle & cat | "$1" idle; wait` // Each needs a stdin of its own.
 	cmd := command(t, unprivileged(t, copyBinary(t, testtarget.CLI(t)), "run", "-fail-on-pin", "--",
 		"sh", "-c", script, copyBinary(t, testtarget.Build(t, testtarget.Options{})), secret)...)
 	stdin, err := cmd.StdinPipe()

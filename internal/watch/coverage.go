@@ -111,10 +111,16 @@ func (w *Watch) miss(note string) {
 
 // gap counts the time between two looks as unseen, and tells of it if it is serious.
 func (w *Watch) gap(from, to time.Time) {
-	if news := w.logbook.addGap(from, to); news.AreSerious() {
-		w.Tell(fmt.Sprintf("the watch has had %s, because vtdiag was stopped or starved of CPU; "+
-			"pins in that time can be missed", news))
+	news := w.logbook.addGap(from, to)
+	if !news.AreSerious() {
+		return
 	}
+	subject := fmt.Sprint("process ", w.Process().PID)
+	if w.Coverage().IsFamily {
+		subject = "the command"
+	}
+	w.Tell(fmt.Sprintf("the watch of %s has had %s, because vtdiag was stopped or starved of CPU; "+
+		"pins in that time can be missed", subject, news))
 }
 
 // addGap returns the gaps that have not been told of: this one if it is long, and else the recent short ones.
