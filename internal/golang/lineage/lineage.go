@@ -22,9 +22,10 @@ func NeedsParent(stack events.Stack, creator events.Frame) bool {
 	return creator.Kind == events.LibraryFrame && stack.Site(creator).Kind != events.AppFrame
 }
 
-// Adopt gives task the stack of its parent, and its pin the site that follows, if the parent is still in the library.
+// Adopt gives task the stack of its parent, and its pin the site that follows, if it needs
+// that and the parent is still in the library.
 func Adopt(task *dump.Task, parent events.Stack) {
-	if !isInLibrary(parent, task.CreatedBy) {
+	if !NeedsParent(task.Stack, task.CreatedBy) || !isInLibrary(parent, task.CreatedBy) {
 		return
 	}
 	task.ParentStack = parent

@@ -65,7 +65,7 @@ func (s *Self) Poll(context.Context) (poll.Changes, error) {
 	s.parser.Flush()
 	for _, g := range blocked {
 		task := g.Task()
-		if parent := traces[g.Parent]; parent != nil && lineage.NeedsParent(g.Stack, g.CreatedBy) {
+		if parent := traces[g.Parent]; parent != nil {
 			lineage.Adopt(&task, parent.Stack)
 		}
 		pinned[poll.Hold{Task: g.ID, Call: [4]uint64{g.Digest}, Waits: true}] = inspect(task)
