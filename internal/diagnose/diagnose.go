@@ -64,7 +64,7 @@ func (h *History) Diagnose(d *dump.Dump) {
 	h.findings = slices.Clone(d.Findings)
 }
 
-// Withdraw removes d's findings at some sites, whose pins have changed, so that [Snapshot] makes them anew.
+// Withdraw removes d's findings at some sites, whose tasks have changed, so that [Snapshot] makes them anew.
 // It keeps those that take a watch to find.
 func Withdraw(d *dump.Dump, sites map[string]bool) {
 	d.Findings = slices.DeleteFunc(d.Findings, func(f dump.Finding) bool {

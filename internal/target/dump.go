@@ -40,7 +40,7 @@ func (o DumpOptions) Read(ctx context.Context, program Program) (*dump.Dump, err
 }
 
 // Apply makes d, which a reader or a file has given, what the options ask for, and diagnoses it.
-// A finding that d has already is made anew if the options change a pin at its site.
+// A finding that d has already is made anew if the options change a mounted task at its site.
 func (o DumpOptions) Apply(d *dump.Dump) {
 	before := slices.Clone(d.Tasks)
 	o.App.Dump(d)
@@ -48,7 +48,7 @@ func (o DumpOptions) Apply(d *dump.Dump) {
 	kept := d.Tasks[:0]
 	for i, task := range d.Tasks {
 		isIgnored := focus.Ignores(o.Ignore, &task)
-		if old := before[i].Pin; old != nil && (isIgnored || *old != *task.Pin) {
+		if old := blameOf(&before[i]); isIgnored || old != blameOf(&task) {
 			changed[old.Site.Function] = true
 		}
 		if !isIgnored {
@@ -65,6 +65,15 @@ func (o DumpOptions) Apply(d *dump.Dump) {
 	if !o.All {
 		d.Unmounted = nil // A file has them anyway, and a reader lists them unasked if a rule may need them.
 	}
+}
+
+// blameOf returns what a finding would say of a task. For one that is not pinned, that is only its place.
+func blameOf(task *dump.Task) (pin dump.Pin) {
+	if task.Pin != nil {
+		return *task.Pin
+	}
+	pin.Site, pin.Via = task.Site()
+	return pin
 }
 
 // Dump is [DumpOptions.Dump] with no option but All.
