@@ -3,7 +3,6 @@
 package target
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/proc"
@@ -38,14 +37,7 @@ func (w *witness) look() {
 	if threads, _ := w.kernel.Threads(); threads < 2 || time.Since(w.started) > witnessTime {
 		return // Every runtime has started a second thread by the time that it runs a task.
 	}
-	dir, err := w.kernel.OpenFile("task")
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	for _, name := range names {
-		tid, _ := strconv.Atoi(name)
+	for _, tid := range w.kernel.TIDs() {
 		if clock := w.kernel.Clock(tid); clock != w.threads[tid].clock {
 			w.threads[tid] = stillness{clock, time.Now()}
 		}
