@@ -12,14 +12,15 @@ type Outside struct {
 	Started uint64
 }
 
-// LookFromOutside describes process pid. The error is [ErrExited] if there is none.
+// LookFromOutside describes process pid. The error is [ErrExited] if there is none, or only its zombie.
 func LookFromOutside(pid int) (Outside, error) {
 	var stat procfs.ProcStat
 	process, err := procfs.NewProc(pid)
 	if err == nil {
 		stat, err = process.Stat()
 	}
-	if IsGone(err) {
+	// In an exec the first thread can be a zombie too, but never the only thread.
+	if IsGone(err) || (stat.State == "Z" && stat.NumThreads == 1) {
 		return Outside{}, ErrExited
 	} else if err != nil {
 		return Outside{}, err

@@ -25,29 +25,30 @@ const (
 // Process is process pid until it exits, through each exec. It fails if the process
 // does not run a program that can be read.
 func Process(pid int) Subject {
-	return followed(pid, func(ctx context.Context, v Visitor, k *proc.Process, isFirst bool) error {
-		p, err := await(ctx, k, !isFirst)
-		switch {
-		case errors.Is(err, ErrUnknownRuntime) && !isFirst:
-			v.Tell(fmt.Sprintf("process %d now runs %s, which vtdiag cannot read; the watch ends", pid, k.Executable()))
-			return nil
-		case err != nil:
-			return err
-		default:
-			return v.Use(ctx, p)
-		}
-	})
-}
-
-// followed is the subject that calls visit for each program that process pid runs.
-func followed(pid int, visit func(ctx context.Context, v Visitor, k *proc.Process, isFirst bool) error) Subject {
 	return Subject{Visit: func(ctx context.Context, v Visitor) error {
-		first, err := proc.Open(pid)
+		first, err := openPastExec(ctx, pid, proc.Open)
 		if err == nil {
-			err = follow(ctx, first, func(k *proc.Process) error { return visit(ctx, v, k, k == first) })
+			err = follow(ctx, first, func(k *proc.Process) error { return visitProgram(ctx, v, k, k != first) })
+		}
+		if ctx.Err() != nil {
+			return nil
 		}
 		return processError(pid, err)
 	}}
+}
+
+// visitProgram shows k's program to the visitor. isNew says that it has replaced another.
+func visitProgram(ctx context.Context, v Visitor, k *proc.Process, isNew bool) error {
+	p, err := await(ctx, k, isNew)
+	switch {
+	case errors.Is(err, ErrUnknownRuntime) && isNew:
+		v.Tell(fmt.Sprintf("process %d now runs %s, which vtdiag cannot read; the watch ends", k.PID, k.Executable()))
+		return nil
+	case err != nil:
+		return err
+	default:
+		return v.Use(ctx, p)
+	}
 }
 
 // follow calls use for each program that k's process runs, for as long as use
@@ -57,7 +58,7 @@ func follow(ctx context.Context, k *proc.Process, use func(*proc.Process) error)
 		err := use(k)
 		var next *proc.Process
 		if hasEnded(err) {
-			next, err = successor(ctx, k)
+			next, err = openPastExec(ctx, k.PID, func(int) (*proc.Process, error) { return k.Reopen() })
 		}
 		k.Close()
 		k = next
@@ -75,18 +76,33 @@ func hasEnded(err error) bool {
 	return errors.Is(err, proc.ErrReplaced) || errors.Is(err, proc.ErrExited)
 }
 
-// successor opens the program that replaces k's. When a thread other than the
-// first calls exec, the process looks dead until the others have gone.
-func successor(ctx context.Context, k *proc.Process) (*proc.Process, error) {
+// openPastExec calls open until the process is not between two programs, in which it can look dead.
+func openPastExec(ctx context.Context, pid int, open func(pid int) (*proc.Process, error)) (*proc.Process, error) {
 	deadline := time.Now().Add(startupTime)
-	for pace.Sleep(ctx, firstRetry) {
-		threads, _ := k.Threads()
-		next, err := k.Reopen()
-		if !errors.Is(err, proc.ErrExited) || threads <= 1 || time.Now().After(deadline) {
-			return next, err
+	for {
+		k, err := open(pid)
+		if !hasEnded(err) || (errors.Is(err, proc.ErrExited) && hasExited(pid)) {
+			return k, err
+		}
+		if time.Now().After(deadline) || !pace.Sleep(ctx, firstRetry) {
+			return nil, err
 		}
 	}
-	return nil, context.Cause(ctx)
+}
+
+func hasExited(pid int) bool {
+	_, err := proc.LookFromOutside(pid)
+	return errors.Is(err, proc.ErrExited)
+}
+
+// openUnlessEnded is [open], but fails with [proc.ErrReplaced] if k's program has ended, since any
+// other error is then only a result of that. Whether the process has exited shows when it is opened again.
+func openUnlessEnded(k *proc.Process) (Program, error) {
+	p, err := open(k)
+	if err != nil && (hasEnded(err) || hasEnded(k.Check())) {
+		return nil, proc.ErrReplaced
+	}
+	return p, err
 }
 
 // await opens k's program, and waits for one whose runtime is still starting.
@@ -94,8 +110,9 @@ func successor(ctx context.Context, k *proc.Process) (*proc.Process, error) {
 func await(ctx context.Context, k *proc.Process, isNew bool) (Program, error) {
 	const slowStart = 30 * time.Second // of a JVM that touches all of a large heap
 	start := time.Now()
+	isNew = isNew || len(k.Command()) == 0 // A program has no arguments until exec has loaded it.
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		p, err := open(k)
+		p, err := openUnlessEnded(k)
 		var allowed time.Duration
 		switch {
 		case errors.Is(err, jvm.ErrStarting):
@@ -106,8 +123,11 @@ func await(ctx context.Context, k *proc.Process, isNew bool) (Program, error) {
 		case errors.Is(err, gobinary.ErrStarting), isNew && errors.Is(err, ErrUnknownRuntime):
 			allowed = startupTime
 		}
-		if time.Since(start) >= allowed || !pace.Sleep(ctx, pause) {
+		if time.Since(start) >= allowed {
 			return p, err
+		}
+		if !pace.Sleep(ctx, pause) {
+			return nil, context.Cause(ctx)
 		}
 	}
 }

@@ -32,7 +32,7 @@ type retrier struct {
 // visitProcess retries a process that cannot be opened, as after its exec of a setuid program.
 func (r *retrier) visitProcess(ctx context.Context) error {
 	for !r.isGone() {
-		k, err := proc.Open(r.pid)
+		k, err := openPastExec(ctx, r.pid, proc.Open)
 		if err == nil {
 			err = follow(ctx, k, func(k *proc.Process) error { return r.visitProgram(ctx, k) })
 		}
@@ -75,6 +75,9 @@ func (r *retrier) givesUpOn(err error) bool {
 
 // backOff reports a failure, and waits for the next attempt. It returns false if ctx is done.
 func (r *retrier) backOff(ctx context.Context, err error) bool {
+	if ctx.Err() != nil {
+		return false
+	}
 	r.Report(err)
 	if !r.hasTold {
 		r.hasTold = true

@@ -174,7 +174,7 @@ func (s *Survey) lookAtEach(candidates []*candidate) {
 // lookAt describes process pid. One whose command line lacks a match, which may be
 // nil, counts as unknown, and its memory is not read.
 func lookAt(pid int, match *regexp.Regexp) (Listing, error) {
-	k, err := proc.Open(pid)
+	k, err := openPastExec(context.Background(), pid, proc.Open)
 	if err != nil {
 		return Listing{}, err
 	}
@@ -183,10 +183,7 @@ func lookAt(pid int, match *regexp.Regexp) (Listing, error) {
 	if k.Forked || (match != nil && !match.MatchString(strings.Join(command, " "))) {
 		return Listing{}, ErrUnknownRuntime
 	}
-	p, err := open(k)
-	if err != nil && hasEnded(k.Check()) {
-		err = proc.ErrReplaced // or it has exited, which the next look shows
-	}
+	p, err := openUnlessEnded(k)
 	if err != nil {
 		return Listing{Command: command}, err
 	}

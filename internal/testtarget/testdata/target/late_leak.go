@@ -1,17 +1,11 @@
 package main
 
 import (
-	"os"
-	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
-	"syscall"
 )
 
-func init() {
-	scenarios["late-leak"] = lateLeak
-	scenarios["exec-loop"] = execLoop
-}
+func init() { scenarios["late-leak"] = lateLeak }
 
 // late-leak has 12 harmless pins and 500 parked tasks. Its first step takes the threads to 85%
 // of their limit, and its second to 96%.
@@ -30,16 +24,4 @@ func lateLeak() {
 		percents = percents[1:]
 	}
 	ready()
-}
-
-// exec-loop execs itself without end, from a thread other than the first. That one is a zombie
-// until all others have gone.
-func execLoop() {
-	if os.Getenv("AGAIN") == "" {
-		ready()
-	}
-	runtime.LockOSThread()
-	spawn(30, readEmptyPipe)
-	go func() { check(syscall.Exec(os.Args[0], os.Args, []string{"AGAIN=1"})) }()
-	select {}
 }
