@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -42,6 +44,30 @@ func TestIdleClientsCostNoPinsAndLockOutNoScrape(t *testing.T) {
 	scrape := s.awaitMetric(t, `vtdiag_pins_total{.*site="`+testtarget.ControlSite+`"} 60`)
 	wantEqual(t, "target_up", metricSum(t, scrape, "vtdiag_target_up", ""), 1)
 	s.awaitMetric(t, `process_open_fds \d\d`) // That leaves most of the 256 free.
+}
+
+func TestServeSaysWhenItCouldNotLook(t *testing.T) {
+	t.Parallel()
+	p := start(t, "idle")
+	s := serve(t, pid(p))
+	s.client = &http.Client{Transport: new(http.Transport)} // It keeps its connection, since no other will be accepted.
+	s.awaitMetric(t, "vtdiag_target_up.* 1")
+	server := s.cmd.Process
+
+	var limit unix.Rlimit
+	check(t, unix.Prlimit(server.Pid, unix.RLIMIT_NOFILE, nil, &limit))
+	check(t, unix.Prlimit(server.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: limit.Max}, nil))
+	p.PinControl(t)
+	scrape := s.awaitMetric(t, `vtdiag_target_error{cause=".*too many open files.* 1`)
+	wantPhrases(t, "the scrape", scrape, `vtdiag_target_up{pid="`+pid(p)+`",process="target"} 0`)
+	check(t, unix.Prlimit(server.Pid, unix.RLIMIT_NOFILE, &limit, nil))
+	s.awaitMetric(t, `vtdiag_pinned_tasks{.*site="`+testtarget.ControlSite+`"} 1`)
+	s.awaitMetric(t, "vtdiag_target_up.* 1")
+
+	check(t, server.Signal(unix.SIGSTOP))
+	time.Sleep(1500 * time.Millisecond)
+	check(t, server.Signal(unix.SIGCONT))
+	s.awaitMetric(t, `vtdiag_target_gap_seconds_total{.*} [1-9].*`)
 }
 
 func TestServeAndPsKeepAProcessThatIsTooOld(t *testing.T) {

@@ -24,6 +24,10 @@ var (
 		"1 if the process can be read, 0 if that fails or hangs.", nil, nil)
 	errorDesc = prometheus.NewDesc("vtdiag_target_error",
 		"1 while the process cannot be read, with the cause.", []string{"cause"}, nil)
+	gapsDesc = prometheus.NewDesc("vtdiag_target_gap_seconds_total",
+		"Time in which the process was not polled, because vtdiag was stopped or starved of CPU.", nil, nil)
+	missesDesc = prometheus.NewDesc("vtdiag_target_misses_total",
+		"Times that a waiting task could not be read, and so may be a pin that was not counted.", nil, nil)
 	deniedDesc = prometheus.NewDesc("vtdiag_processes_denied",
 		"Processes that serve -all has no permission to look at.", nil, nil)
 	infoDesc = prometheus.NewDesc("vtdiag_target_info",
@@ -66,6 +70,8 @@ func (s status) collect(ch chan<- prometheus.Metric) {
 	}
 	if p := s.process; p.Runtime != "" {
 		gauge(infoDesc, 1, string(p.Runtime), printable.Label(p.RuntimeVersion), printable.Label(p.Main))
+		ch <- prometheus.MustNewConstMetric(gapsDesc, prometheus.CounterValue, s.coverage.Gaps.Total.Seconds())
+		ch <- prometheus.MustNewConstMetric(missesDesc, prometheus.CounterValue, float64(s.coverage.Misses))
 	}
 	exporters.NewCollector(func() events.Stats { return s.stats }).Collect(ch)
 }

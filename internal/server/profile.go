@@ -35,7 +35,7 @@ func (s *server) profileHandler(t *watched) http.Handler {
 		control := http.NewResponseController(w)
 		_ = control.SetReadDeadline(time.Time{})
 		_ = control.SetWriteDeadline(time.Now().Add(duration + writeTimeout))
-		p, err := profiler.Take(r.Context(), t.pid, profiler.Options{Duration: duration})
+		p, err := profiler.Take(r.Context(), t.pid, profiler.Options{Duration: duration, App: s.Watching.App})
 		if err != nil {
 			http.Error(w, printable.String(err.Error()), http.StatusServiceUnavailable)
 			return

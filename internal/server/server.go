@@ -84,7 +84,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err := target.CheckSome(opts.PIDs); err != nil {
 		return err
 	}
-	folder, err := evidence.Open(opts.Evidence)
+	folder, err := evidence.Open(opts.Evidence, opts.Watching.App...)
 	if err != nil {
 		return err
 	}

@@ -40,15 +40,16 @@ type failure struct {
 type status struct {
 	process dump.Process
 	// stats has a Watch only if the process has just been examined. If not, cause says why.
-	stats events.Stats
-	cause string
+	stats    events.Stats
+	cause    string
+	coverage watch.Coverage
 }
 
 // isStarting reports whether it is too early to say if the process can be read.
 func (s status) isStarting() bool { return s.stats.Watch == nil && s.cause == "" }
 
 func (t *watched) status() status {
-	s := status{process: t.Process(), stats: t.Stats()}
+	s := status{process: t.Process(), stats: t.Stats(), coverage: t.Coverage()}
 	switch failure := t.failure.Load(); {
 	case s.stats.Watch != nil:
 	case failure != nil:
@@ -74,7 +75,7 @@ func (t *watched) setFailure(err error) {
 
 // watch serves process pid until it ends or ctx is done.
 func (s *server) watch(ctx context.Context, pid int) {
-	t := &watched{pid: pid, since: time.Now(), dumps: s.dumps.Handler(pid)}
+	t := &watched{pid: pid, since: time.Now(), dumps: s.dumps.Handler(pid, s.Watching.App...)}
 	t.container, t.pod = target.Container(pid)
 	if !s.add(t) {
 		return

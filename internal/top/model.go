@@ -180,7 +180,7 @@ func (m *model) save() {
 	m.saving = true
 	pid := m.live.monitor.pid
 	m.start(func() tea.Msg {
-		name, err := saveDump(m.ctx, pid)
+		name, err := saveDump(m.ctx, pid, m.opts.Watching.App)
 		return savedMsg{name, err}
 	})
 }

@@ -71,7 +71,7 @@ func (w *monitor) keepDumping(ctx context.Context) {
 func (w *monitor) dumpRepeatedly(ctx context.Context, program target.Program) error {
 	for {
 		start := time.Now()
-		d, err := target.ReadDump(ctx, program, false)
+		d, err := target.DumpOptions{App: w.opts.App}.Read(ctx, program)
 		if err != nil || d.Pause != nil {
 			d = nil // The dump of a paused process has no tasks, although some may be mounted.
 		}

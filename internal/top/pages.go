@@ -28,7 +28,7 @@ func taskPage(task *dump.Task) page {
 			}
 		}
 		fact("Task", tasktext.Task(task.Event(), task.Carrier)+tasktext.Labels(task.Labels))
-		frame := siteOf(task)
+		frame, via := siteOf(task)
 		fact("State", task.State)
 		fact("Started in", task.Container)
 		if task.Pin != nil {
@@ -39,6 +39,7 @@ func taskPage(task *dump.Task) page {
 			fact("Remedy", cmp.Or(pin.Remedy, pin.Reason.Remedy()))
 		}
 		fact("Site", strings.TrimSpace(frame.Function+" "+frame.Position()))
+		fact("Via", via)
 		if task.Pin != nil && task.Pin.Holder != frame {
 			fact("Monitor", strings.TrimSpace(task.Pin.Holder.Function+" "+task.Pin.Holder.Position()))
 		}
@@ -83,8 +84,9 @@ func withoutPadding(text string) string {
 
 func sitePage(s *sites.Site, now time.Time) page {
 	return func(width int, style printable.Style) []string {
+		place := tasktext.Site(s.Frame, s.Via, s.Holder)
 		lines := wrap(fmt.Sprintf("%s in %s, %s ongoing; %s in all, the longest %s.\n\n",
-			style.Strong(printable.Count(s.Pins, "pin")), printable.String(tasktext.Place(s.Frame, s.Holder)),
+			style.Strong(printable.Count(s.Pins, "pin")), printable.String(place),
 			printable.Number(s.Ongoing), printable.Duration(s.Total), printable.Duration(s.Longest)), width)
 		task := sites.TaskOf(s.Latest, now)
 		return slices.Concat(lines, []string{"The last one reported:"}, taskPage(&task)(width, style))

@@ -58,16 +58,15 @@ func taskRows(s *snapshot) []row {
 }
 
 func taskRow(task *dump.Task, state string, age cell) row {
-	id, frame := idCell(int64(task.ID)), siteOf(task)
+	id := idCell(int64(task.ID))
+	frame, via := siteOf(task)
+	var holder events.Frame
 	var place, blocker string
-	if frame.Function != "" {
-		place = frame.String()
-	}
-	if task.Pin != nil && task.Pin.Holder.Function != "" {
-		place = tasktext.Place(frame, task.Pin.Holder)
-	}
 	if task.Pin != nil {
-		blocker = task.Pin.BlockedOn
+		holder, blocker = task.Pin.Holder, task.Pin.BlockedOn
+	}
+	if frame.Function != "" || holder.Function != "" {
+		place = tasktext.Site(frame, via, holder)
 	}
 	return row{
 		key: id.text, id: task.ID, searchText: frame.Function + tasktext.Labels(task.Labels),
@@ -79,11 +78,11 @@ func taskRow(task *dump.Task, state string, age cell) row {
 	}
 }
 
-func siteOf(task *dump.Task) events.Frame {
+func siteOf(task *dump.Task) (site events.Frame, via string) {
 	if task.Pin != nil {
-		return task.Pin.Site
+		return task.Pin.Site, task.Pin.Via
 	}
-	return task.Stack.Site(task.CreatedBy)
+	return task.Site()
 }
 
 func newSiteTable() table {
@@ -106,7 +105,7 @@ func siteRows(s *snapshot) []row {
 			searchText: site.Frame.Function,
 			cells: []cell{
 				durationCell(site.Total), countCell(site.Pins), countCell(site.Ongoing), durationCell(site.Longest),
-				textCell(string(site.Reason)), textCell(tasktext.Place(site.Frame, site.Holder)),
+				textCell(string(site.Reason)), textCell(tasktext.Site(site.Frame, site.Via, site.Holder)),
 			},
 			open: func() page { return sitePage(site, s.time) },
 		}

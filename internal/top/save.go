@@ -10,11 +10,12 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
 	"github.com/vtdiag/vtdiag/internal/target"
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 )
 
 // saveDump takes a dump of process pid, and returns the name of its new file.
-func saveDump(ctx context.Context, pid int) (string, error) {
-	d, err := target.Dump(ctx, pid, false)
+func saveDump(ctx context.Context, pid int, app focus.App) (string, error) {
+	d, err := target.DumpOptions{App: app}.Dump(ctx, pid)
 	if err != nil {
 		return "", err
 	}

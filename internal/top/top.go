@@ -30,7 +30,7 @@ const (
 type Options struct {
 	// PID is the process to watch. Zero lets the user choose from a list.
 	PID int
-	// Watching gives the threshold, and the pins to ignore.
+	// Watching gives the threshold, the application's code, and the pins to ignore.
 	Watching watch.Options
 	Color    bool
 }

@@ -34,11 +34,14 @@ type Queue struct{ running *semaphore.Weighted }
 // NewQueue returns an empty queue.
 func NewQueue() Queue { return Queue{semaphore.NewWeighted(maxDumps)} }
 
-// Handler returns the handler of the dumps of process pid.
-func (q Queue) Handler(pid int) http.Handler {
+// Handler returns the handler of the dumps of process pid. app adds to what counts as its own code.
+func (q Queue) Handler(pid int, app ...string) http.Handler {
+	read := func(ctx context.Context, all bool) (*dump.Dump, error) {
+		return target.DumpOptions{All: all, App: app}.Dump(ctx, pid)
+	}
 	return &handler{
 		Queue:    q,
-		read:     func(ctx context.Context, all bool) (*dump.Dump, error) { return target.Dump(ctx, pid, all) },
+		read:     read,
 		requests: semaphore.NewWeighted(maxRequests),
 		reading:  semaphore.NewWeighted(1),
 	}

@@ -45,7 +45,10 @@ type keeper struct {
 }
 
 func newKeeper(f *Folder, w *watch.Watch) *keeper {
-	return &keeper{folder: f, watch: w, read: target.Dump, news: make(chan struct{}, 1), open: sites.Open{Max: maxOpen}}
+	read := func(ctx context.Context, pid int, all bool) (*dump.Dump, error) {
+		return target.DumpOptions{All: all, App: f.app}.Dump(ctx, pid)
+	}
+	return &keeper{folder: f, watch: w, read: read, news: make(chan struct{}, 1), open: sites.Open{Max: maxOpen}}
 }
 
 // Keep saves evidence for the findings of w, with its pins and failed submits and those

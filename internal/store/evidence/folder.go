@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
+	"github.com/vtdiag/vtdiag/internal/target/focus"
 )
 
 const (
@@ -25,12 +26,13 @@ const (
 // A Folder holds evidence, of which it deletes the oldest to stay within its limits.
 type Folder struct {
 	path string
+	app  focus.App
 	mu   sync.Mutex
 }
 
 // Open creates the folder if need be, and checks that it can be written. It
-// returns nil for an empty path.
-func Open(path string) (*Folder, error) {
+// returns nil for an empty path. In its dumps, app adds to what counts as the application's code.
+func Open(path string, app ...string) (*Folder, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -40,7 +42,7 @@ func Open(path string) (*Folder, error) {
 	if err := atomicfile.Check(filepath.Join(path, "evidence")); err != nil {
 		return nil, err
 	}
-	return &Folder{path: path}, nil
+	return &Folder{path: path, app: app}, nil
 }
 
 // save writes a compressed dump and a recording, and returns their path without the extension.

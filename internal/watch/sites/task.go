@@ -16,8 +16,8 @@ func TaskOf(e *events.Event, now time.Time) dump.Task {
 	return dump.Task{
 		ID: e.Task.ID, Identity: dump.Identity{Name: e.Task.Name}, Mounted: true, Carrier: e.Carrier,
 		Pin: &dump.Pin{
-			Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site, Holder: e.Holder, Remedy: e.Remedy,
-			Age: age, AtLeast: e.AtLeast,
+			Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site, Via: e.Via, Holder: e.Holder,
+			Remedy: e.Remedy, Age: age, AtLeast: e.AtLeast,
 		},
 		Labels: e.Labels, Stack: e.Stack, CreatedBy: e.CreatedBy,
 	}
