@@ -95,7 +95,8 @@ type cachedLimit struct {
 	read    time.Time
 }
 
-// Review lists the tasks that compute in C. It lists every task while a limiter has stalled, as often as the budget allows.
+// Review lists the tasks that compute in C. It lists every task while a limiter has stalled,
+// as often as the budget allows.
 func (s *source) Review(ctx context.Context) *dump.Dump {
 	d := &dump.Dump{LimiterStalled: s.suspectsDeadlock(), Tasks: s.computingInC()}
 	if d.LimiterStalled {

@@ -136,15 +136,19 @@ func (g *hangGuard) run(read func() error) error {
 	if g.hung.Load() > 0 {
 		return errHung
 	}
-	result := make(chan error, 1)
-	go func() { result <- read() }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = read()
+	}()
 	select {
-	case err := <-result:
+	case <-done:
 		return err
 	case <-time.After(hangTime):
 		g.hung.Add(1)
 		go func() {
-			<-result
+			<-done
 			g.hung.Add(-1)
 		}()
 		return errHung
