@@ -90,7 +90,7 @@ func (g *Gate) Check(coverage watch.Coverage) error {
 		return fmt.Errorf("the watch had %s, and may have missed pins; leave vtdiag some CPU time, and do not stop it",
 			coverage.Gaps)
 	case coverage.Programs == 0:
-		return errors.New("no Go program or JVM was watched; " +
+		return errors.New("no Go program or JVM was watched, as none ran for more than a moment; " +
 			"give go test -count=1, since it runs nothing when it answers from its cache")
 	default:
 		return nil

@@ -99,7 +99,8 @@ func TestAWrittenFileAcceptsItsPinsWhateverTheirNames(t *testing.T) {
 }
 
 func TestABadLineIsNamed(t *testing.T) {
-	for _, line := range []string{"main.f", "cgo a b c", `cgo "a`, `cgo "\q"`, "\xff\xfec\x00", strings.Repeat("a", 1<<17)} {
+	utf16, endless := "\xff\xfec\x00", strings.Repeat("a", 1<<17)
+	for _, line := range []string{"main.f", "cgo a b c", `cgo "a`, `cgo "\q"`, utf16, endless} {
 		_, err := ReadAccepted(strings.NewReader("# Fine.\n" + line))
 		if err == nil || !strings.HasPrefix(err.Error(), "line 2 ") {
 			t.Errorf("%.20q: got %v", line, err)
