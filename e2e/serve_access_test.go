@@ -73,11 +73,12 @@ func TestServeShowsAProcessOnlyToRootAndItsOwner(t *testing.T) {
 	secret := copyBinary(t, binary)
 	check(t, os.Chmod(secret, 0o711)) // A program that its user cannot read is not dumpable.
 	owned := startWithIDs(t, asOwner, binary, "idle")
+	withCapability := append([]string{"--inh-caps=+kill", "--ambient-caps=+kill"}, asOwner...)
 	guarded := map[string]*testtarget.Process{
 		"not dumpable": startWithIDs(t, asOwner, secret, "idle"),
 		"setuid":       startWithIDs(t, []string{"--ruid=60001", "--euid=60002", "--regid=60001"}, binary, "idle"),
 		"setgid":       startWithIDs(t, []string{"--reuid=60001", "--rgid=60001", "--egid=60002"}, binary, "idle"),
-		"capable":      startWithIDs(t, append([]string{"--inh-caps=+kill", "--ambient-caps=+kill"}, asOwner...), binary, "idle"),
+		"capable":      startWithIDs(t, withCapability, binary, "idle"),
 	}
 	pids := []string{pid(owned)}
 	for _, p := range guarded {

@@ -21,7 +21,8 @@ const scrapeTimeout = 30 * time.Second
 func TestIdleClientsCostNoPinsAndLockOutNoScrape(t *testing.T) {
 	t.Parallel()
 	p := start(t, "idle")
-	s := awaitServer(t, command(t, "prlimit", "--nofile=256", testtarget.CLI(t), "serve", "-listen", "127.0.0.1:0", pid(p)))
+	s := awaitServer(t, command(t, "prlimit", "--nofile=256",
+		testtarget.CLI(t), "serve", "-listen", "127.0.0.1:0", pid(p)))
 	s.client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	s.awaitMetric(t, "vtdiag_target_up.* 1")
 	// A client may be silent, stop within a header, or keep its connection after a request, as most do for minutes.
