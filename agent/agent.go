@@ -161,7 +161,7 @@ func (a *Agent) record() (stop func()) {
 	r, err := recording.Start(recording.Options{
 		File:    recording.FreeName(a.Recording.File),
 		MaxSize: a.Recording.MaxSize, MaxAge: a.Recording.MaxAge, Failed: complain,
-	}, append(a.taskStreams(), a.watch.Stream())...)
+	}, &a.watch, a.taskStreams()...)
 	if err != nil {
 		complain(err)
 		return func() {}

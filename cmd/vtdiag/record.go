@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
 	"github.com/vtdiag/vtdiag/internal/store/recording"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/watch"
@@ -66,7 +67,7 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 			errWrite = cmp.Or(errWrite, err)
 			cancel()
 		},
-	}, w.Stream())
+	}, &w)
 	if errors.Is(err, fs.ErrExist) && !cmd.Bool("overwrite") {
 		return fmt.Errorf("%s exists; choose another name, or give -overwrite", cmd.String("o"))
 	}
@@ -77,6 +78,9 @@ func runRecord(ctx context.Context, cmd *cli.Command) error {
 	events := r.Stop()
 	if err := cmp.Or(errWatch, errWrite); err != nil {
 		return err
+	}
+	if atomicfile.IsStream(cmd.String("o")) { // It may be stdout, where a word would spoil the recording.
+		return nil
 	}
 	_, err = fmt.Fprintf(stdout{}, "Recorded %s; vtdiag print %s -summary ranks the sites.\n",
 		printable.Count(events, "event"), printable.String(cmd.String("o")))

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"sync"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 )
@@ -9,12 +10,14 @@ import (
 // maxWaitingNotices is how far a listener may fall behind before it loses notices.
 const maxWaitingNotices = 256
 
-// A Listener is told what is no event. Either function may be nil.
+// A Listener is told what is no event. Any function may be nil.
 type Listener struct {
 	// Finding is called when a finding appears.
 	Finding func(dump.Process, dump.Finding)
 	// Note is called with what the watch cannot do, or has done on the side.
 	Note func(string)
+	// Exit is called when a program has ended: its process has exited, or has called exec.
+	Exit func(p dump.Process, at time.Time, isExec bool)
 }
 
 // A listening is a listener with the calls that wait for it.
@@ -61,6 +64,14 @@ func (w *Watch) announce(process dump.Process, finding dump.Finding) {
 	w.listeners.each(func(l *listening) {
 		if l.Finding != nil {
 			l.send(func() { l.Finding(process, finding) })
+		}
+	})
+}
+
+func (w *Watch) announceExit(process dump.Process, at time.Time, isExec bool) {
+	w.listeners.each(func(l *listening) {
+		if l.Exit != nil {
+			l.send(func() { l.Exit(process, at, isExec) })
 		}
 	})
 }

@@ -2,10 +2,13 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
@@ -41,6 +44,7 @@ func (t *tracker) run(ctx context.Context) error {
 			return nil
 		}
 		if err != nil {
+			t.noteExit(err)
 			t.endAll(ctx)
 			return err
 		}
@@ -55,6 +59,20 @@ func (t *tracker) run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// noteExit tells of the program's end, if err says that it has ended, and marks the pins that lasted until then.
+func (t *tracker) noteExit(err error) {
+	isExec := errors.Is(err, proc.ErrReplaced)
+	if !isExec && !errors.Is(err, proc.ErrExited) {
+		return
+	}
+	for _, e := range t.entries {
+		if e.pin != nil {
+			e.pin.Outcome = events.Exited
+		}
+	}
+	t.watch.announceExit(t.process, time.Now(), isExec)
 }
 
 // endAll ends the pins of a program that has gone, or can no longer be read.

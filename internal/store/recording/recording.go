@@ -1,4 +1,4 @@
-// Package recording keeps the events of streams in a file of bounded size and age.
+// Package recording keeps the events and findings of a watch in a file of bounded size and age.
 package recording
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
 	"github.com/vtdiag/vtdiag/internal/store/atomicfile"
+	"github.com/vtdiag/vtdiag/internal/watch"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
@@ -43,6 +44,8 @@ type Recording struct {
 	wg     sync.WaitGroup
 	failed func(error)
 
+	stopListening func() (dropped int)
+
 	mu     sync.Mutex
 	file   *file
 	writer *jfr.Writer
@@ -50,8 +53,9 @@ type Recording struct {
 	broken bool
 }
 
-// Start creates the file, and records what streams publish from now on.
-func Start(opts Options, streams ...*events.Stream) (*Recording, error) {
+// Start creates the file, and records from now on the events, findings and exits
+// of w, and the events of further streams.
+func Start(opts Options, w *watch.Watch, further ...*events.Stream) (*Recording, error) {
 	opts.MaxSize = cmp.Or(opts.MaxSize, DefaultMaxSize)
 	if opts.MaxSize < minSize || opts.MaxAge < 0 {
 		return nil, errors.New("a recording needs a size of 1 MB or more, and an age that is not negative")
@@ -70,7 +74,8 @@ func Start(opts Options, streams ...*events.Stream) (*Recording, error) {
 
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(context.Background())
-	r.sub = events.Subscribe(events.Filter{}, streams...)
+	r.sub = events.Subscribe(events.Filter{}, append(further, w.Stream())...)
+	r.stopListening = w.Listen(watch.Listener{Finding: r.addFinding, Exit: r.addExit})
 	r.wg.Go(func() {
 		for e := range r.sub.Events() {
 			r.add(&e)
@@ -102,13 +107,11 @@ func (r *Recording) add(e *events.Event) {
 	}
 }
 
-// AddFinding records a finding that has just appeared. It must not be called after [Recording.Stop].
-func (r *Recording) AddFinding(p dump.Process, f dump.Finding) {
+func (r *Recording) addFinding(p dump.Process, f dump.Finding) {
 	r.write(func() { r.writer.AddFinding(jfr.Finding{Finding: f, Time: time.Now(), PID: p.PID}) })
 }
 
-// AddExit records the end of a program. It must not be called after [Recording.Stop].
-func (r *Recording) AddExit(p dump.Process, at time.Time, isExec bool) {
+func (r *Recording) addExit(p dump.Process, at time.Time, isExec bool) {
 	r.write(func() { r.writer.AddExit(jfr.Exit{Time: at, PID: p.PID, IsExec: isExec}) })
 }
 
@@ -144,6 +147,7 @@ func (r *Recording) check(err error) {
 
 // Stop ends the recording, and returns how many events it got.
 func (r *Recording) Stop() int {
+	lostNotices := r.stopListening()
 	r.sub.Close()
 	r.cancel()
 	r.wg.Wait()
@@ -152,7 +156,7 @@ func (r *Recording) Stop() int {
 		r.check(r.writer.Close(time.Now()))
 	}
 	r.check(r.file.Close())
-	if n := r.sub.Dropped(); n > 0 {
+	if n := r.sub.Dropped() + uint64(lostNotices); n > 0 {
 		r.failed(fmt.Errorf("%s lacks %d events, which came faster than the disk took them", r.file.File, n))
 	}
 	return r.events

@@ -9,13 +9,15 @@ import (
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/events/jfr"
+	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
 // play records a pin that never ends and then starts for some seconds, and returns the file's events.
 func play(t *testing.T, opts Options, seconds, perSecond int) (starts []events.Event, pins int) {
 	opts.File, opts.Failed = filepath.Join(t.TempDir(), "a.jfr"), func(err error) { t.Error(err) }
-	var stream events.Stream
-	r, err := Start(opts, &stream)
+	var w watch.Watch
+	stream := w.Stream()
+	r, err := Start(opts, &w)
 	if err != nil {
 		t.Fatal(err)
 	}
