@@ -80,8 +80,3 @@ func blameOf(task *dump.Task) (pin dump.Pin) {
 func Dump(ctx context.Context, pid int, all bool) (*dump.Dump, error) {
 	return DumpOptions{All: all}.Dump(ctx, pid)
 }
-
-// ReadDump is [DumpOptions.Read] with no option but All.
-func ReadDump(ctx context.Context, program Program, all bool) (*dump.Dump, error) {
-	return DumpOptions{All: all}.Read(ctx, program)
-}

@@ -74,9 +74,6 @@ func Site(site events.Frame, via string, holder events.Frame) string {
 	return text
 }
 
-// Place is [Site] without a library's function.
-func Place(site, holder events.Frame) string { return Site(site, "", holder) }
-
 // Command returns a command line, not yet escaped. A JVM's main class or jar
 // comes first, in brackets, since it may follow more options than fit a screen.
 func Command(main string, args []string) string {
