@@ -100,6 +100,9 @@ type Summary struct {
 	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
 	// Parallelism is how many tasks can compute at once.
 	Parallelism int `json:"parallelism,omitempty"`
+	// Cores is how many CPUs the process may use. It is read only while tasks compute in C, which
+	// Parallelism does not bound.
+	Cores int `json:"cores,omitempty"`
 	// MaxCarriers is how many carriers the runtime's own scheduler uses, or would wake or start
 	// for a queued task. It is zero if each pin makes it add one, as in Go.
 	MaxCarriers int `json:"max_carriers,omitempty"`
@@ -151,6 +154,9 @@ func (t *Task) Site() (site events.Frame, via string) {
 	}
 	return site, ""
 }
+
+// RunningInC is the State of a task that computes in a call of C. Go's own word for that is "syscall".
+const RunningInC = "running in C"
 
 // A TaskKind is empty for the runtime's own kind of task, a goroutine or a virtual thread.
 type TaskKind string

@@ -42,6 +42,7 @@ type FindingKind string
 // The kinds of finding.
 const (
 	PinHotspot        FindingKind = "pin-hotspot"
+	CgoPileup         FindingKind = "cgo-pileup"
 	ProcessorHeld     FindingKind = "processor-held"
 	ThreadLimit       FindingKind = "thread-limit"
 	ForeignThreads    FindingKind = "foreign-threads"

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
@@ -83,7 +85,16 @@ func TestTasksThatPileUpComputingInCAreAFinding(t *testing.T) {
 	wantFindings(t, dumpJSON(t, testtarget.Start(t, binary, "pileup", "2")))
 
 	p := testtarget.Start(t, binary, "pileup", "140")
+	var cpus, one unix.CPUSet
+	check(t, unix.SchedGetaffinity(p.PID, &cpus))
+	for cpu := 0; one.Count() == 0; cpu++ {
+		if cpus.IsSet(cpu) {
+			one.Set(cpu)
+		}
+	}
+	check(t, unix.SchedSetaffinity(p.PID, &one))
 	d := dumpJSON(t, p)
+	wantEqual(t, "summary.cores", d.Summary.Cores, 1)
 	wantFindings(t, d, dump.CgoPileup)
 	wantEqual(t, "site", d.Findings[0].Site, "main.crunchInC")
 	for _, task := range tasksIn(t, d, "crunchInC", 140) {

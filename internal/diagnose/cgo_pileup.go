@@ -28,7 +28,7 @@ type pileup struct {
 }
 
 func findCgoPileups(p *pass) []dump.Finding {
-	cores := p.Summary.Parallelism
+	cores := cmp.Or(p.Summary.Cores, p.Summary.Parallelism)
 	var findings []dump.Finding
 	for _, pile := range pileupsIn(p.Dump) {
 		n := len(pile.ids)

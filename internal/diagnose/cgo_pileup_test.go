@@ -21,7 +21,7 @@ func TestComputingInCIsJudgedByTheCores(t *testing.T) {
 		{140, 2, "warning cgo-pileup main.resize, culprits 140"},
 		{140, 64, "warning cgo-pileup main.resize, culprits 140"},
 	} {
-		d := &dump.Dump{Summary: dump.Summary{Parallelism: c.cores}}
+		d := &dump.Dump{Summary: dump.Summary{Parallelism: 1, Cores: c.cores}}
 		for id := range uint64(c.tasks) {
 			stack := events.Stack{{Function: "main.resize"}}
 			d.Tasks = append(d.Tasks, dump.Task{ID: id + 1, State: dump.RunningInC, Mounted: true, Stack: stack})

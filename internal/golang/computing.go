@@ -51,3 +51,10 @@ func (s *source) findComputing(slots []*slot) []dump.Task {
 	}
 	return tasks
 }
+
+// addCores sets the number of cores in d, if one of its tasks computes in C.
+func (p *Process) addCores(d *dump.Dump) {
+	if slices.ContainsFunc(d.Tasks, func(task dump.Task) bool { return task.State == dump.RunningInC }) {
+		d.Summary.Cores = p.kernel.Cores()
+	}
+}

@@ -96,6 +96,7 @@ func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) erro
 		Threads: threads, Carriers: counts, Limit: r.nearestLimit(started, threads),
 		Tasks: census.tasks, Parallelism: census.processors,
 	}
+	r.addCores(d)
 	return nil
 }
 

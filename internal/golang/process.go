@@ -38,11 +38,12 @@ func Open(k *proc.Process) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	failures := k.TrackFailures()
 	binary, err := gobinary.Open(k, headers, count)
 	if errors.Is(err, gobinary.ErrNotGo) {
 		err = cmp.Or(checkOldRelease(k), err)
 	}
-	if err := cmp.Or(k.Check(), err); err != nil {
+	if err := cmp.Or(k.Check(), failures.Err(), err); err != nil {
 		return nil, err
 	}
 	p := &Process{

@@ -108,6 +108,7 @@ func (s *source) Review(ctx context.Context) *dump.Dump {
 		})
 	}
 	d.Summary = s.summary()
+	s.addCores(d)
 	return d
 }
 

@@ -22,7 +22,7 @@ const samplingTime = 250 * time.Millisecond
 // Dump returns the mounted virtual threads, and the others too if all is set.
 func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
-	r := p.newReader(false)
+	r, failures := p.newReader(false), p.kernel.TrackFailures()
 	err := r.addMounted(ctx, d)
 	switch {
 	case err != nil || r.jdk == nil:
@@ -37,7 +37,7 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 		summary := dump.Summary{Limit: p.summary(map[events.CarrierState]int{}).Limit}
 		d, err = &dump.Dump{Time: d.Time, Process: p.info, Summary: summary, Pause: p.pause(longPause)}, nil
 	}
-	if err := p.explain(err); err != nil {
+	if err := p.explain(cmp.Or(err, failures.Err())); err != nil {
 		return nil, err
 	}
 	snapshot.Finish(d)

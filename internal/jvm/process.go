@@ -65,7 +65,7 @@ func Open(k *proc.Process) (*Process, error) {
 	if !loaded {
 		return nil, ErrNotJVM
 	}
-	p := &Process{kernel: k}
+	p, failures := &Process{kernel: k}, k.TrackFailures()
 	p.vm, err = hotspot.Open(k, library)
 	if err == nil && p.vm.Release > hotspot.NewestRelease {
 		err = p.tryRelease()
@@ -73,7 +73,7 @@ func Open(k *proc.Process) (*Process, error) {
 	if err == nil && k.Clock(k.PID) == (proc.Clock{}) {
 		err = errNoClocks
 	}
-	if err := p.explain(err); err != nil {
+	if err := p.explain(cmp.Or(failures.Err(), err)); err != nil {
 		return nil, err
 	}
 	p.info = dump.Process{

@@ -3,11 +3,14 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vtdiag/vtdiag/events"
 )
@@ -42,13 +45,48 @@ func (p *Process) recordShortage(err error) {
 
 // cgroupLimits returns the pids.max of the process's cgroup and of each above it.
 func (p *Process) cgroupLimits() []events.Limit {
+	var limits []events.Limit
+	for _, dir := range p.cgroupDirs("pids") {
+		allowed, err := readNumber(dir + "/pids.max") // Without a limit it is no number.
+		p.recordShortage(err)
+		if err != nil {
+			continue
+		}
+		used, err := readNumber(dir + "/pids.current")
+		p.recordShortage(err)
+		if err == nil {
+			limits = append(limits, events.Limit{Max: allowed, Used: used, Source: events.CgroupLimit})
+		}
+	}
+	return limits
+}
+
+// Cores returns how many CPUs the process may use, by its affinity and the cpu.max of its cgroups, or zero.
+func (p *Process) Cores() int {
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(p.PID, &allowed) != nil {
+		return 0
+	}
+	cores := allowed.Count()
+	for _, dir := range p.cgroupDirs("cpu") {
+		text, err := os.ReadFile(dir + "/cpu.max") // such as "150000 100000", or "max 100000"
+		p.recordShortage(err)
+		var quota, period int
+		if _, err := fmt.Sscan(string(text), &quota, &period); err == nil && period > 0 {
+			cores = min(cores, (quota+period-1)/period)
+		}
+	}
+	return cores
+}
+
+// cgroupDirs returns the folders of the process's cgroup for a controller, and of each above it.
+func (p *Process) cgroupDirs(controller string) (dirs []string) {
 	groups, err := p.proc.Cgroups()
 	p.recordShortage(err)
-	var limits []events.Limit
 	for _, group := range groups {
 		root := "/sys/fs/cgroup"
-		if slices.Contains(group.Controllers, "pids") {
-			root += "/pids"
+		if slices.Contains(group.Controllers, controller) {
+			root += "/" + controller
 		} else if group.HierarchyID != 0 {
 			continue
 		}
@@ -56,19 +94,10 @@ func (p *Process) cgroupLimits() []events.Limit {
 			continue // It is outside our cgroup namespace, and so not in our mount of that.
 		}
 		for dir := path.Join(root, group.Path); strings.HasPrefix(dir, root); dir = path.Dir(dir) {
-			allowed, err := readNumber(dir + "/pids.max") // Without a limit it is no number.
-			p.recordShortage(err)
-			if err != nil {
-				continue
-			}
-			used, err := readNumber(dir + "/pids.current")
-			p.recordShortage(err)
-			if err == nil {
-				limits = append(limits, events.Limit{Max: allowed, Used: used, Source: events.CgroupLimit})
-			}
+			dirs = append(dirs, dir)
 		}
 	}
-	return limits
+	return dirs
 }
 
 func readNumber(file string) (int, error) {

@@ -64,19 +64,20 @@ func NewFamily(root int) *Family {
 }
 
 // Newcomers returns the descendants that have appeared since the last call. It
-// costs little while no process or thread is created. What it cannot read, it tries again at the next call.
-func (f *Family) Newcomers() []int {
+// costs little while no process or thread is created. What it cannot read, it tries again at the next
+// call. The error says that a descendant may have come and gone unseen.
+func (f *Family) Newcomers() ([]int, error) {
 	load, _ := os.ReadFile("/proc/loadavg")
 	newest := string(load[strings.LastIndexByte(string(load), ' ')+1:])
 	if f.newest == [2]string{newest, newest} && newest != "" {
-		return nil
+		return nil, nil
 	}
 	f.newest = [2]string{f.newest[1], newest}
 
 	pids, err := List()
 	if err != nil {
 		f.newest = [2]string{}
-		return nil
+		return nil, err
 	}
 	known := f.member
 	f.member = make(map[int]bool, len(pids))
@@ -104,8 +105,9 @@ func (f *Family) Newcomers() []int {
 	}
 	if err != nil {
 		f.newest = [2]string{}
+		err = readError("the parent of a process", err)
 	}
-	return newcomers
+	return newcomers, err
 }
 
 // parentOf returns the parent of pid, or zero if pid is gone or hidden. It fails only for a shortage.

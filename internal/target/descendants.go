@@ -48,8 +48,14 @@ func newDescendants(v Visitor) *descendants {
 func (d *descendants) visit(ctx context.Context, began time.Time) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	hasFailed := false
 	for before := began; ctx.Err() == nil; {
-		for _, pid := range d.family.Newcomers() {
+		pids, err := d.family.Newcomers()
+		if err != nil && !hasFailed {
+			hasFailed = true
+			d.visitor.Miss(fmt.Sprint("new processes may go unwatched: ", err))
+		}
+		for _, pid := range pids {
 			wg.Go(func() { d.visitProcess(ctx, pid) })
 		}
 		pace.Sleep(ctx, pace.UntilTick(time.Now(), d.period))

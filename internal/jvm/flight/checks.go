@@ -3,6 +3,7 @@
 package flight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,7 +97,12 @@ func (r *recorder) isStopped() bool {
 }
 
 func (r *recorder) checkThreads() error {
-	limit := r.process.NearestLimit(r.user.countThreads())
+	failures := r.process.TrackFailures()
+	threads, err := r.process.Threads()
+	limit := r.process.NearestLimit(threads)
+	if err := cmp.Or(err, failures.Err()); err != nil {
+		return err
+	}
 	if limit.Source == "" || limit.Left() >= spareThreads {
 		return nil
 	}

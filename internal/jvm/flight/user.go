@@ -20,7 +20,6 @@ import (
 // A user is who a JVM runs as.
 type user struct {
 	uid, gid int // the effective ones
-	realUID  int
 	groups   []int
 	// pid is the JVM's in its own namespace.
 	pid int
@@ -29,10 +28,10 @@ type user struct {
 func userOf(k *proc.Process) (user, error) {
 	process, err := procfs.NewProc(k.PID)
 	if err != nil {
-		return user{}, proc.ErrExited
+		return user{}, cmp.Or(k.Check(), err)
 	}
 	status, err := process.NewStatus()
-	u := user{uid: int(status.UIDs[1]), gid: int(status.GIDs[1]), realUID: int(status.UIDs[0]), pid: k.PID}
+	u := user{uid: int(status.UIDs[1]), gid: int(status.GIDs[1]), pid: k.PID}
 	if n := len(status.NSpids); n > 0 {
 		u.pid = int(status.NSpids[n-1])
 	}
@@ -42,21 +41,6 @@ func userOf(k *proc.Process) (user, error) {
 		}
 	}
 	return u, cmp.Or(k.Check(), err)
-}
-
-// countThreads returns what RLIMIT_NPROC applies to: the threads of all the user's
-// processes, as far as vtdiag sees them. The limit does not bind root.
-func (u user) countThreads() (threads int) {
-	if u.realUID == 0 {
-		return 0
-	}
-	procs, _ := procfs.AllProcs()
-	for _, process := range procs {
-		if status, err := process.NewStatus(); err == nil && int(status.UIDs[0]) == u.realUID {
-			threads += proc.Threads(process.PID)
-		}
-	}
-	return threads
 }
 
 // do calls f as u. The JVM answers only its own user, and whatever it has

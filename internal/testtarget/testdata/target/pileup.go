@@ -21,9 +21,9 @@ import "runtime"
 
 func init() { scenarios["pileup"] = pileup }
 
-// pileup N has N tasks that compute in C at one site, for two processors.
+// pileup N has N tasks that compute in C at one site. They share the cores, whatever GOMAXPROCS says.
 func pileup() {
-	runtime.GOMAXPROCS(2)
+	runtime.GOMAXPROCS(100)
 	spawn(intArg(1), crunchInC)
 	await(intArg(1), "syscall", "crunchInC")
 	ready()
