@@ -97,13 +97,13 @@ func (d *Decoder) Decode(captured *Capture) (state events.CarrierState, task dum
 		c.g = parseG(&l.G, captured.GBytes)
 	}
 	if c.g.alive() {
-		c.trace = d.traceOf(c, captured)
+		c.trace = d.withParent(d.traceOf(c, captured), &c.g)
 		c.labels = captured.Labels
 		if captured.LabelsUnread {
 			c.labels = d.stableLabels(c.m.g, &c.g)
 		}
 		if reason := d.pinReason(c); reason != "" {
-			c.pin = &dump.Pin{Reason: reason, Site: c.trace.site}
+			c.pin = &dump.Pin{Reason: reason}
 		}
 		task = dump.Task{State: d.state(&c.g), Pin: c.pin, Labels: c.labels}
 		c.trace.fill(&task)

@@ -68,6 +68,7 @@ func (r *reader) observe(carriers []*carrier, blockers *proc.Blockers) {
 	for i, c := range carriers {
 		c.stack = stacks[i]
 		if c.trace != nil {
+			c.trace = r.withParent(c.trace, &c.g)
 			c.labels = labels[c.g.labels]
 			c.pin = r.findPin(c, blockers)
 		}
@@ -168,7 +169,7 @@ func (r *reader) findPin(c *carrier, blockers *proc.Blockers) *dump.Pin {
 		return nil
 	}
 	pin := &dump.Pin{
-		Reason: reason, Site: c.trace.site,
+		Reason:    reason,
 		BlockedOn: blockers.Syscall(c.thread), Call: r.kernel.CallOf(c.thread, reason == events.Cgo),
 	}
 	switch reason {

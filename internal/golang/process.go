@@ -26,9 +26,10 @@ type Process struct {
 	info   dump.Process
 	self   bool
 
-	beacon  func() uint64
-	traces  traceCache
-	readers sync.Pool // of *reader
+	beacon     func() uint64
+	traces     traceCache
+	goroutines goroutineIndex
+	readers    sync.Pool // of *reader
 }
 
 // Open analyses the program of k, which can be read until k is closed. The

@@ -41,6 +41,8 @@ type g struct {
 	pc, sp, lr            uint64
 	startPC, goPC, labels uint64
 	m                     uint64
+	// parent is the id of the goroutine that started it, or zero.
+	parent uint64
 }
 
 // parseG parses the extent of a g. Data that could not be read give a g that is not alive.
@@ -54,7 +56,7 @@ func parseG(l *gobinary.GLayout, data []byte) g {
 		reason: data[l.WaitReason-l.Start], seq: data[l.TrackingSeq-l.Start],
 		lo: word(l.StackLo), hi: word(l.StackHi), top: word(l.StackTop),
 		pc: word(l.SyscallPC), sp: word(l.SyscallSP),
-		startPC: word(l.StartPC), goPC: word(l.GoPC), labels: word(l.Labels), m: word(l.M),
+		startPC: word(l.StartPC), goPC: word(l.GoPC), labels: word(l.Labels), m: word(l.M), parent: word(l.ParentID),
 	}
 	if out.sp == 0 {
 		out.pc, out.sp, out.lr = word(l.SchedPC), word(l.SchedSP), word(l.SchedLR)

@@ -10,6 +10,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/golang/goframe"
+	"github.com/vtdiag/vtdiag/internal/golang/lineage"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
@@ -18,13 +19,17 @@ const maxCachedBytes = 8 << 20
 
 // A trace is a stack and its creator. Goroutines that have them in common share one.
 type trace struct {
-	stack         events.Stack
-	creator, site events.Frame
-	note          string
+	stack   events.Stack
+	creator events.Frame
+	note    string
 	// innermost is the function that the stack starts in, even if it is hidden.
 	innermost string
 	// system marks the runtime's own goroutines, which its dumps leave out.
 	system bool
+	// needsParent says that a library started the goroutine, and it has no frame of the application.
+	needsParent bool
+	// parentStack is set only in a copy that is made for one goroutine.
+	parentStack events.Stack
 }
 
 // resident reports whether the goroutine holds its thread as part of the
@@ -40,6 +45,9 @@ func (t *trace) fill(task *dump.Task) {
 	task.Stack, task.StackNote, task.CreatedBy = t.stack, t.note, t.creator
 	if task.Pin != nil {
 		task.Pin.Site, task.Pin.Via = task.Site()
+	}
+	if t.parentStack != nil {
+		lineage.Adopt(task, t.parentStack)
 	}
 }
 
@@ -136,7 +144,7 @@ func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
 		t.creator = p.binary.Creator(g.goPC)
 		t.creator.Function = goframe.Unescape(t.creator.Function)
 	}
-	t.site = t.stack.Site(t.creator)
+	t.needsParent = lineage.NeedsParent(t.stack, t.creator)
 	if len(pcs) > 0 {
 		t.innermost = p.binary.Function(pcs[0])
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+	"github.com/vtdiag/vtdiag/internal/golang/lineage"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
@@ -30,6 +31,7 @@ type groupKey struct {
 type collector struct {
 	mounted map[uint64]bool // by id; read-only
 	groups  snapshot.Groups[groupKey]
+	links   []lineage.Link
 
 	before, after []g
 	origins       []gobinary.Origin
@@ -59,9 +61,12 @@ func (r *reader) dumpUnmounted(ctx context.Context, d *dump.Dump) error {
 		}
 	})
 
+	var links []lineage.Link
 	for i := range collectors {
 		d.Unmounted = collectors[i].groups.AppendTo(d.Unmounted)
+		links = append(links, collectors[i].links...)
 	}
+	lineage.Apply(d, links)
 	d.Summary.Tasks = len(d.Tasks)
 	for i := range d.Unmounted {
 		d.Summary.Tasks += len(d.Unmounted[i].IDs)
@@ -94,6 +99,9 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 	var group *snapshot.Group
 	for i := range c.before {
 		g, s := &c.before[i], c.stacks[i]
+		if s.trace != nil && s.trace.needsParent {
+			c.links = append(c.links, lineage.Link{Child: g.id, Parent: g.parent})
+		}
 		if !g.alive() || c.mounted[g.id] {
 			continue
 		}

@@ -37,6 +37,7 @@ type GLayout struct {
 	SchedPC, SchedSP, SchedLR           uint64
 	SyscallPC, SyscallSP                uint64
 	StartPC, GoPC, Labels, M            uint64
+	ParentID                            uint64
 	// Timer, which is outside the extent, points to the timer of time.Sleep,
 	// and TimerWhen is the offset of the deadline in that.
 	Timer, TimerWhen uint64
@@ -105,6 +106,7 @@ func (b *Binary) findLayout(code runtimeCode) error {
 		SchedPC: g.word("sched.pc"), SchedSP: g.word("sched.sp"), SchedLR: g.word("sched.lr"),
 		SyscallPC: g.word("syscallpc"), SyscallSP: g.word("syscallsp"),
 		StartPC: g.word("startpc"), GoPC: g.word("gopc"), Labels: g.word("labels"), M: g.word("m"),
+		ParentID: g.word("parentGoid"),
 	}
 	l.G.Extent = g.extent
 	timer := g.follow("timer")
