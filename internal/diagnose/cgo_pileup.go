@@ -8,6 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
 )
 
 // cgoPileup reports the sites at which far more tasks compute in C than there are cores. They are
@@ -24,6 +25,7 @@ const (
 // A pileup is the tasks that compute in C at one site.
 type pileup struct {
 	site events.Frame
+	via  string
 	ids  []uint64
 }
 
@@ -42,7 +44,7 @@ func findCgoPileups(p *pass) []dump.Finding {
 		findings = append(findings, dump.Finding{
 			Severity: severity, Site: pile.site.Function, Culprits: pile.ids,
 			Message: fmt.Sprintf("%s compute in C in %s and hold a thread each, but share %s.",
-				printable.Count(n, "task"), pile.site, printable.Count(cores, "core")),
+				printable.Count(n, "task"), tasktext.Site(pile.site, pile.via, events.Frame{}), printable.Count(cores, "core")),
 			Remedy: "Let only about as many tasks as there are cores make this call at once, and check that it returns.",
 		})
 	}
@@ -58,10 +60,10 @@ func pileupsIn(d *dump.Dump) []*pileup {
 		if task.State != dump.RunningInC {
 			continue
 		}
-		site := task.Stack.Site(task.CreatedBy)
+		site, via := task.Site()
 		pile := byFunction[site.Function]
 		if pile == nil {
-			pile = &pileup{site: site}
+			pile = &pileup{site: site, via: via}
 			piles, byFunction[site.Function] = append(piles, pile), pile
 		}
 		pile.ids = append(pile.ids, task.ID)
