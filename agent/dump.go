@@ -10,7 +10,9 @@ import (
 // Dump returns the mounted tasks of process pid, which may be [os.Getpid]. Its
 // cost depends on the number of threads, not of tasks. A dump of the own
 // process leaves out the calling task.
-func Dump(ctx context.Context, pid int) (*dump.Dump, error) { return target.Dump(ctx, pid, false) }
+func Dump(ctx context.Context, pid int) (*dump.Dump, error) { return target.DumpOptions{}.Dump(ctx, pid) }
 
 // DumpAll is like [Dump], but lists every task.
-func DumpAll(ctx context.Context, pid int) (*dump.Dump, error) { return target.Dump(ctx, pid, true) }
+func DumpAll(ctx context.Context, pid int) (*dump.Dump, error) {
+	return target.DumpOptions{All: true}.Dump(ctx, pid)
+}

@@ -75,8 +75,3 @@ func blameOf(task *dump.Task) (pin dump.Pin) {
 	pin.Site, pin.Via = task.Site()
 	return pin
 }
-
-// Dump is [DumpOptions.Dump] with no option but All.
-func Dump(ctx context.Context, pid int, all bool) (*dump.Dump, error) {
-	return DumpOptions{All: all}.Dump(ctx, pid)
-}
