@@ -81,16 +81,18 @@ func (r rehearsal) fill(t *testing.T, dir string, args []string) []string {
 		switch word := strings.TrimSuffix(args[i], "..."); {
 		case word == "--" && args[i+1] == "go":
 			write("go.mod", "module example.com/p\n")
-			write("p_test.go", "package p\n")
+			write("p_test.go", `package p; import ("testing"; "time"); func Test(*testing.T) { time.Sleep(time.Second) }`)
 			return filled
-		case word == "--": // What follows is the reader's own program.
-			return append(filled[:i+1], "true")
+		case word == "--": // What follows is the reader's own program, which a gate must get to watch.
+			return append(filled[:i+1], "sh", "-c", `sleep 1 | "$0" idle`, testtarget.Build(t, testtarget.Options{}))
 		case r.help[name][strings.TrimLeft(word, "-")] && word[0] == '-' && i+1 < len(args):
 			i++
 			// An absolute path must not lead out of dir.
 			filled[i] = cmp.Or(flagValues[name+" "+word+" "+args[i]], flagValues[args[i]], strings.ReplaceAll(args[i], "/", "_"))
 			if word == "-web-config" {
 				write(filled[i], "{}\n")
+			} else if word == "-accept" {
+				write(filled[i], "syscall main.load\n")
 			}
 		case pidExample.MatchString(word):
 			filled[i] = "1"

@@ -13,7 +13,7 @@ import (
 // leastPinTime is how long a pin of these scenarios lasts if it is reported in time.
 const leastPinTime = 50 * time.Millisecond
 
-// rounds N RECORD has three tasks that each make N pins back to back: in waitInC, waitInKernel and
+// rounds N RECORD makes three series of N pins back to back: in waitInC, waitInKernel and
 // waitLocked. The first step begins the first round of pins. Each later step ends a round, and the
 // last also saves the record.
 func rounds() { roundsAfter(0) }
@@ -58,7 +58,8 @@ func roundsAfter(quiet time.Duration) {
 			time.Sleep(quiet)
 			go repeat("waitInC", func() { waitInC(toC.r) })
 			go repeat("waitInKernel", func() { waitInKernel(toKernel.r) })
-			go repeat("waitLocked", func() { waitLocked(toLocked) })
+			// The locked waits of one task would count as a single pin, like those of an event loop.
+			go repeat("waitLocked", func() { inNewTask(func() { waitLocked(toLocked) }) })
 		} else {
 			time.Sleep(leastPinTime - time.Since(roundBegan))
 			must(syscall.Write(toC.w, []byte{0}))
@@ -74,6 +75,15 @@ func roundsAfter(quiet time.Duration) {
 		round, roundBegan = round+1, time.Now()
 	}
 	ready()
+}
+
+func inNewTask(call func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		call()
+	}()
+	<-done
 }
 
 func waitInKernel(fd int) { must(syscall.Read(fd, make([]byte, 1))) }
