@@ -63,9 +63,9 @@ fuzz:
 bench:
 	@go run -C bench . $(BENCHFLAGS) $(SUITES)
 
-# The BPF objects are committed, so only this needs clang. They are clang 14's.
+# The BPF objects are committed, so only this needs clang. They are clang 22's.
 generate: bin/bpf2go
-	PATH="$(CURDIR)/bin:$$PATH" BPF2GO_CC=clang-14 BPF2GO_STRIP=llvm-strip-14 go generate ./...
+	PATH="$(CURDIR)/bin:$$PATH" BPF2GO_CC=clang-22 BPF2GO_STRIP=llvm-strip-22 go generate ./...
 
 bin/bpf2go: tools/go.mod tools/go.sum
 	go build -C tools -o ../$@ github.com/cilium/ebpf/cmd/bpf2go

@@ -125,7 +125,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestTheAgentLinksNoneOfTheCommandsLibraries(t *testing.T) {
 	allowed := []string{
-		"golang.org/x", "github.com/go-json-experiment/json", "github.com/google/renameio",
+		"golang.org/x", "github.com/google/renameio",
 		"github.com/ianlancetaylor/demangle", "github.com/prometheus/procfs",
 	}
 	for _, path := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./agent") {

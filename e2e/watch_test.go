@@ -119,7 +119,7 @@ func forEachWatcher(t *testing.T, test func(*testing.T, watcher)) {
 	for _, toolchain := range testtarget.Toolchains(t) {
 		opts := testtarget.Options{Toolchain: toolchain}
 		watchers := map[string]watcher{"outside": fromOutside(opts)}
-		if version.Compare(toolchain.Version, "go1.26") >= 0 {
+		if version.Compare(toolchain.Version, "go1.27") >= 0 {
 			watchers["inside"] = inProcess(opts)
 		}
 		for name, watch := range watchers {

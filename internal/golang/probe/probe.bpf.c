@@ -55,8 +55,8 @@ struct capture {
 };
 
 // These put the types into the object, for bpf2go.
-const struct clock *unused_clock __attribute__((unused));
-const struct capture *unused_capture __attribute__((unused));
+const struct clock *unused_clock [[maybe_unused]];
+const struct capture *unused_capture [[maybe_unused]];
 
 struct thread {
 	u64 m;        // set by the loader; zero for a thread that C started

@@ -20,7 +20,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
-//go:generate bpf2go -target amd64,arm64 -tags linux -type clock -type capture bpf probe.bpf.c -- -Wall -Werror
+//go:generate bpf2go -target amd64,arm64 -tags linux -type clock -type capture bpf probe.bpf.c -- -std=gnu23 -Wall -Werror
 
 // A probe is the BPF program, loaded for one process.
 type probe struct {

@@ -1,17 +1,15 @@
 // Package jsonstream walks JSON that is too large to decode at once.
 //
-// It is built on Go 1.27's encoding/json/v2, through the module that has that for
-// Go 1.26 too. Package json would scan each value twice, a byte at a time.
+// It is built on encoding/json/v2, whose decoder can stop between any two tokens.
 package jsonstream
 
 import (
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // maxValue bounds what is held in memory at once.

@@ -1,4 +1,4 @@
-//go:build agent && go1.26
+//go:build agent && go1.27
 
 package main
 
