@@ -4,6 +4,7 @@ package dump
 
 import (
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -27,6 +28,10 @@ type Dump struct {
 	Pressure *Pressure `json:"pressure,omitempty"`
 	// Pause is nil unless it kept the tasks from being read.
 	Pause *Pause `json:"pause,omitempty"`
+	// Interval is the time since an earlier look that this one was compared with, or zero.
+	Interval time.Duration `json:"interval_ns,omitempty"`
+	// Pools has those that tasks wait for.
+	Pools []Pool `json:"pools,omitempty"`
 	// LimiterStalled says that, from the start of the dump to its end, a limiter of package task
 	// reported that its holders may all be waiting on it.
 	LimiterStalled bool `json:"limiter_stalled,omitempty"`
@@ -196,6 +201,9 @@ type Group struct {
 	IDs  []uint64
 	// Identities is nil, or has an element for each id.
 	Identities []Identity
+	// Objects is nil, or has for each id the address of what that task waits for. It stands for
+	// the Object of Task.Wait, so that tasks which each wait for a channel of their own are one group.
+	Objects []uint64
 }
 
 // add adds a task that has all but its id and identity in common with g.
@@ -213,6 +221,11 @@ func (g *Group) task(i int) Task {
 	task.ID = g.IDs[i]
 	if i < len(g.Identities) {
 		task.Identity = g.Identities[i]
+	}
+	if i < len(g.Objects) && task.Wait != nil {
+		wait := *task.Wait
+		wait.Object = "0x" + strconv.FormatUint(g.Objects[i], 16)
+		task.Wait = &wait
 	}
 	return task
 }

@@ -50,6 +50,11 @@ const (
 	CarrierStarvation FindingKind = "carrier-starvation"
 	PinPressure       FindingKind = "pin-pressure"
 	GCPause           FindingKind = "gc-pause"
+	Deadlock          FindingKind = "deadlock"
+	StuckLock         FindingKind = "stuck-lock"
+	PoolExhausted     FindingKind = "pool-exhausted"
+	SlowPeer          FindingKind = "slow-peer"
+	CPUStarvation     FindingKind = "cpu-starvation"
 	// Only a watch finds these two.
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"

@@ -121,6 +121,10 @@ func (in *jsonReader) readField(name string) error {
 		return jsonstream.Decode(in.dec, &d.Pressure)
 	case "pause":
 		return jsonstream.Decode(in.dec, &d.Pause)
+	case "interval_ns":
+		return jsonstream.Decode(in.dec, &d.Interval)
+	case "pools":
+		return jsonstream.Decode(in.dec, &d.Pools)
 	case "limiter_stalled":
 		return jsonstream.Decode(in.dec, &d.LimiterStalled)
 	case "tasks":

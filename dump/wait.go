@@ -17,6 +17,32 @@ type Wait struct {
 	Age time.Duration `json:"age_ns,omitempty"`
 	// Holders are the tasks that hold the object, as far as they were found.
 	Holders []Holder `json:"holders,omitempty"`
+	// Peer is the address of the server whose answer the task waits for. It is empty
+	// if the task waits for a client, or keeps an idle connection.
+	Peer string `json:"peer,omitempty"`
+
+	// Unchanged says that the task was in this wait at both of two looks, and did not run between them.
+	Unchanged bool `json:"unchanged,omitempty"`
+	// Advancing says that another task which waited for the object at the first look has gone on since.
+	Advancing bool `json:"advancing,omitempty"`
+}
+
+// A Pool is a bounded set of slots that tasks wait for, such as connections to a database.
+// Each of its waiters has a [Wait] of the kind [WaitPool], with its Object.
+type Pool struct {
+	// Kind names its implementation, such as "database/sql" or "HikariCP".
+	Kind   string `json:"kind"`
+	Object string `json:"object"`
+	// Name is the pool's own, if it has one.
+	Name string `json:"name,omitempty"`
+	// Size is zero if the pool does not record how many slots it has.
+	Size    int `json:"size,omitempty"`
+	InUse   int `json:"in_use,omitempty"`
+	Waiting int `json:"waiting"`
+	// Holders are the tasks that hold a slot, as far as they were found.
+	Holders []Holder `json:"holders,omitempty"`
+	// Setting names what sets its size, such as "DB.SetMaxOpenConns".
+	Setting string `json:"setting,omitempty"`
 }
 
 // A Holder is a task that holds what another waits for.
