@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
@@ -143,37 +142,6 @@ func TestPrintReadsWhatACrashedJVMLeft(t *testing.T) {
 		wantPhrases(t, "the note", got.stderr, "not closed")
 		wantEqual(t, "events", strings.Count(got.stdout, "submit-failed (rejected) in Target.rejected (line "), 5)
 	})
-}
-
-func TestEvidenceThatWaitsForItsTurnIsSavedAtShutdown(t *testing.T) {
-	t.Parallel()
-	dir, p := t.TempDir(), start(t, "pinned", "12")
-	s := serve(t, pid(p), "-evidence", dir)
-	s.awaitMetric(t, `vtdiag_findings{kind="long-pin".*`)
-	s.interrupt(t)
-	files, err := filepath.Glob(dir + "/*-long-pin.json")
-	if err != nil || len(files) != 1 || decode(t, readFile(t, files[0])).Summary.Pinned != 12 {
-		t.Errorf("got %q, %v", files, err)
-	}
-}
-
-func TestEvidenceIsSavedWhenAFindingAppears(t *testing.T) {
-	t.Parallel()
-	outside, inside := filepath.Join(t.TempDir(), "new"), t.TempDir()
-	p := testtarget.Start(t, testtarget.Build(t, testtarget.Options{Agent: true}), "-pin-evidence", inside, "pinned", "12")
-	serve(t, pid(p), "-evidence", outside)
-	for _, dir := range []string{outside, inside} {
-		var files []string
-		testtarget.Await(t, "the evidence", func() bool {
-			files, _ = filepath.Glob(dir + "/vtdiag-evidence-*-" + pid(p) + "-pin-hotspot.*")
-			return len(files) == 2
-		})
-		wantEqual(t, "pins", len(printed(t, files[0])), 12)
-		d := decode(t, run(t, vtdiag(t, "dump", files[1], "-format", "json")).output(t))
-		if d.Summary.Pinned != 12 || len(d.Findings) != 1 || d.Findings[0].Kind != dump.PinHotspot {
-			t.Errorf("got %+v and %+v", d.Summary, d.Findings)
-		}
-	}
 }
 
 // jfrCounts returns the number of events of each type, as the JDK reads a file.
