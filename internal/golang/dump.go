@@ -19,6 +19,32 @@ import (
 // Dump returns the mounted tasks. It lists the others too if all is set, or if a limiter has
 // stalled, since only they can show why. A dump of the own process leaves out the calling task.
 func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
+	depth := mountedTasks
+	if all {
+		depth = allTasks
+	}
+	look, err := p.look(ctx, depth)
+	if err != nil {
+		return nil, err
+	}
+	return look.Dump, nil
+}
+
+// Look lists every task with its wait, and marks the waits so that a later look can tell which have lasted.
+func (p *Process) Look(ctx context.Context) (*snapshot.Look, error) {
+	return p.look(ctx, allTasksMarked)
+}
+
+// A lookDepth says how much of a process is read.
+type lookDepth int
+
+const (
+	mountedTasks lookDepth = iota
+	allTasks
+	allTasksMarked
+)
+
+func (p *Process) look(ctx context.Context, depth lookDepth) (*snapshot.Look, error) {
 	caller := 0
 	if p.self {
 		runtime.LockOSThread()
@@ -28,10 +54,11 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	defer p.traces.hold()()
 	r, failures := p.newReader(), p.kernel.TrackFailures()
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
-	err := r.dumpMounted(ctx, d, caller)
+	look := &snapshot.Look{Dump: d}
+	err := r.dumpMounted(ctx, look, caller)
 	stalled := r.suspectsDeadlock()
-	if err == nil && (all || stalled) {
-		err = r.dumpUnmounted(ctx, d)
+	if err == nil && (depth >= allTasks || stalled) {
+		err = r.dumpUnmounted(ctx, look, depth == allTasksMarked)
 	}
 	// Only if the limiter has stood still meanwhile are the tasks' marks all of one moment.
 	d.LimiterStalled = stalled && r.suspectsDeadlock()
@@ -39,10 +66,12 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 		return nil, err
 	}
 	snapshot.Finish(d)
-	return d, nil
+	return look, nil
 }
 
-func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) error {
+// dumpMounted adds the mounted tasks, the summary, and the marks of the tasks that are pinned in a call.
+func (r *reader) dumpMounted(ctx context.Context, look *snapshot.Look, caller int) error {
+	d := look.Dump
 	threadsBefore, errBefore := r.kernel.Threads()
 	ms, whole := r.listThreads(nil)
 	threadsAfter, errAfter := r.kernel.Threads()
@@ -77,6 +106,9 @@ func (r *reader) dumpMounted(ctx context.Context, d *dump.Dump, caller int) erro
 		case mounted:
 			listed[c.g.id] = true
 			d.Tasks = append(d.Tasks, r.task(c))
+			if c.pin != nil && !c.g.waiting() {
+				look.Marks = append(look.Marks, markOfCall(c))
+			}
 		}
 		counts[state]++
 	}

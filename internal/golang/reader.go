@@ -137,6 +137,12 @@ func (r *reader) pointers(addr, limit uint64) ([]uint64, bool) {
 // that is no stack. It skips an origin whose SP is not the goroutine's.
 func (r *reader) readStacks(gs []g, origins []gobinary.Origin, stacks []stack) {
 	clear(stacks)
+	r.eachStack(gs, origins, func(i int, s stack, _ []byte) { stacks[i] = s })
+}
+
+// eachStack calls visit for each of gs that has a sound stack from its origin. data is a copy
+// of the memory at the origin's SP. It lies in the batch, so visit must not read with that.
+func (r *reader) eachStack(gs []g, origins []gobinary.Origin, visit func(i int, s stack, data []byte)) {
 	r.forgetNames()
 	for start := 0; start < len(gs); {
 		r.batch.Reset()
@@ -152,8 +158,12 @@ func (r *reader) readStacks(gs []g, origins []gobinary.Origin, stacks []stack) {
 			return
 		}
 		for i := start; i < end; i++ {
-			if data := r.batch.Piece(i - start); len(data) > 0 {
-				stacks[i] = r.unwind(&gs[i], origins[i], data)
+			data := r.batch.Piece(i - start)
+			if len(data) == 0 {
+				continue
+			}
+			if s := r.unwind(&gs[i], origins[i], data); s.trace != nil {
+				visit(i, s, data)
 			}
 		}
 		start = end

@@ -43,6 +43,11 @@ type g struct {
 	m                     uint64
 	// parent is the id of the goroutine that started it, or zero.
 	parent uint64
+	// sudog is its place in the queue of the channel that it waits for, or of the first in a select.
+	// Since Go 1.26 the runtime sets it for a semaphore and a sync.Cond too.
+	sudog uint64
+	// waitSince is a time on the process's monotonic clock, or zero. See [waitAge].
+	waitSince uint64
 }
 
 // parseG parses the extent of a g. Data that could not be read give a g that is not alive.
@@ -57,6 +62,12 @@ func parseG(l *gobinary.GLayout, data []byte) g {
 		lo: word(l.StackLo), hi: word(l.StackHi), top: word(l.StackTop),
 		pc: word(l.SyscallPC), sp: word(l.SyscallSP),
 		startPC: word(l.StartPC), goPC: word(l.GoPC), labels: word(l.Labels), m: word(l.M), parent: word(l.ParentID),
+	}
+	if l.Sudog != 0 {
+		out.sudog = word(l.Sudog)
+	}
+	if l.WaitSince != 0 {
+		out.waitSince = word(l.WaitSince)
 	}
 	if out.sp == 0 {
 		out.pc, out.sp, out.lr = word(l.SchedPC), word(l.SchedSP), word(l.SchedLR)

@@ -22,6 +22,8 @@ type trace struct {
 	stack   events.Stack
 	creator events.Frame
 	note    string
+	// pcs has an address within each call that was not inlined, innermost first.
+	pcs []uint64
 	// innermost is the function that the stack starts in, even if it is hidden.
 	innermost string
 	// system marks the runtime's own goroutines, which its dumps leave out.
@@ -139,7 +141,7 @@ func (r *reader) intern(g *g, pcs []uint64, note string) *trace {
 }
 
 func (p *Process) newTrace(g *g, pcs []uint64, note string) *trace {
-	t := &trace{stack: p.binary.Stack(pcs), note: note}
+	t := &trace{stack: p.binary.Stack(pcs), note: note, pcs: slices.Clone(pcs)}
 	if g.id != 1 { // the main goroutine's gopc is the runtime's start-up code
 		t.creator = p.binary.Creator(g.goPC)
 		t.creator.Function = goframe.Unescape(t.creator.Function)

@@ -50,6 +50,13 @@ func (g *Group) Add(id uint64, identity *dump.Identity) {
 	}
 }
 
+// AddWithObject adds a task that waits for the object at an address. See [dump.Group.Objects].
+// Either all tasks of a group are added with an object, or none is.
+func (g *Group) AddWithObject(id uint64, identity *dump.Identity, object uint64) {
+	g.Add(id, identity)
+	g.Objects = append(g.Objects, object)
+}
+
 // Finish fills in what follows from the tasks that d lists: their counts, and the version of
 // the format. A reader calls it last.
 func Finish(d *dump.Dump) {

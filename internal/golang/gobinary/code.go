@@ -9,6 +9,7 @@ var landmarks = []string{
 	"runtime.allgadd",
 	"runtime.deferreturn",
 	"runtime.goroutineheader",
+	"runtime.makechan",
 	"runtime.malg",
 	"runtime.mcommoninit",
 	"runtime.modulesinit",

@@ -8,14 +8,15 @@ import (
 
 // A Layout gives the offsets of the runtime's fields in one program.
 type Layout struct {
-	G GLayout
-	M MLayout
-	P PLayout
+	G     GLayout
+	M     MLayout
+	P     PLayout
+	Waits WaitLayout
 	// LabelsInMap says that profiler labels are a map, as before Go 1.24, and
 	// not a slice of pairs.
 	LabelsInMap bool
 
-	funcdata, nextModule uint64 // in runtime.moduledata
+	funcdata, nextModule, typesEnd uint64 // in runtime.moduledata
 	// listsHaveSize says that each runtime.gList counts its own elements, as
 	// since Go 1.25.
 	listsHaveSize bool
@@ -38,6 +39,8 @@ type GLayout struct {
 	SyscallPC, SyscallSP                uint64
 	StartPC, GoPC, Labels, M            uint64
 	ParentID                            uint64
+	// Sudog and WaitSince are zero if the runtime has no such field.
+	Sudog, WaitSince uint64
 	// Timer, which is outside the extent, points to the timer of time.Sleep,
 	// and TimerWhen is the offset of the deadline in that.
 	Timer, TimerWhen uint64
@@ -69,19 +72,37 @@ type structReader struct {
 
 // offset returns the offset of a field that must have the given size.
 func (r *structReader) offset(path string, size uint64) uint64 {
+	offset, ok := r.find(path, size)
+	if !ok {
+		r.err = cmp.Or(r.err, r.missing(path, size))
+	}
+	return offset
+}
+
+func (r *structReader) missing(path string, size uint64) error {
+	return fmt.Errorf("no field %s.%s of %d bytes", r.typ.name(), path, size)
+}
+
+// find looks for a field of the given size, and widens the extent to hold it.
+func (r *structReader) find(path string, size uint64) (offset uint64, ok bool) {
 	f, ok := r.typ.field(path)
 	if !ok || f.typ.size() != size || f.offset > maxStructSize {
-		r.err = cmp.Or(r.err, fmt.Errorf("no field %s.%s of %d bytes", r.typ.name(), path, size))
-		return 0
+		return 0, false
 	}
 	if r.extent.End == 0 {
 		r.extent.Start = f.offset
 	}
 	r.extent = Extent{min(r.extent.Start, f.offset), max(r.extent.End, f.offset+size)}
-	return f.offset
+	return f.offset, true
 }
 
 func (r *structReader) word(path string) uint64 { return r.offset(path, wordSize) }
+
+// optionalWord returns the offset of a word that is not the struct's first, or zero if there is none.
+func (r *structReader) optionalWord(path string) uint64 {
+	offset, _ := r.find(path, wordSize)
+	return offset
+}
 
 // follow returns a reader of the struct that a field points to.
 func (r *structReader) follow(path string) *structReader {
@@ -90,15 +111,17 @@ func (r *structReader) follow(path string) *structReader {
 	return &structReader{typ: f.typ.base()}
 }
 
+// openStruct returns a reader of the struct called name that a landmark allocates.
+func (b *Binary) openStruct(code runtimeCode, landmark, name string) *structReader {
+	typ, err := b.structIn(code, landmark, name)
+	typ.module = b.module
+	return &structReader{typ: typ, err: err}
+}
+
 func (b *Binary) findLayout(code runtimeCode) error {
-	open := func(landmark, name string) *structReader {
-		typ, err := b.structIn(code, landmark, name)
-		typ.module = b.module
-		return &structReader{typ: typ, err: err}
-	}
 	l := &b.Layout
 
-	g := open("runtime.malg", "runtime.g")
+	g := b.openStruct(code, "runtime.malg", "runtime.g")
 	l.G = GLayout{
 		ID: g.word("goid"), Status: g.offset("atomicstatus", 4),
 		WaitReason: g.offset("waitreason", 1), TrackingSeq: g.offset("trackingSeq", 1),
@@ -108,6 +131,7 @@ func (b *Binary) findLayout(code runtimeCode) error {
 		StartPC: g.word("startpc"), GoPC: g.word("gopc"), Labels: g.word("labels"), M: g.word("m"),
 		ParentID: g.word("parentGoid"),
 	}
+	b.findWaitLayout(code, g)
 	l.G.Extent = g.extent
 	timer := g.follow("timer")
 	l.G.Timer, l.G.TimerWhen = g.word("timer"), timer.word("when")
@@ -122,7 +146,7 @@ func (b *Binary) findLayout(code runtimeCode) error {
 	l.M.Extent = m.extent
 	l.M.VDSOPC, l.M.VDSOSP = m.word("vdsoPC"), m.word("vdsoSP")
 
-	p := open("runtime.procresize", "runtime.p")
+	p := b.openStruct(code, "runtime.procresize", "runtime.p")
 	freeGs := "gFree.n"
 	_, l.listsHaveSize = p.typ.field("gFree.size")
 	if l.listsHaveSize {
@@ -139,8 +163,9 @@ func (b *Binary) findLayout(code runtimeCode) error {
 		}
 	}
 
-	module := open("runtime.modulesinit", "runtime.moduledata")
+	module := b.openStruct(code, "runtime.modulesinit", "runtime.moduledata")
 	l.funcdata, l.nextModule = module.word("gofunc"), module.word("next")
+	l.typesEnd = module.optionalWord("etypes")
 
 	r := release(b.Version)
 	l.LabelsInMap = r != "" && version.Compare(r, "go1.24") < 0

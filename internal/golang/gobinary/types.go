@@ -10,12 +10,15 @@ import (
 // Offsets in the descriptors of internal/abi: Type, and the PtrType, SliceType
 // and StructType that extend it.
 const (
+	typeFlags  = 20
 	typeKind   = 23
 	typeName   = 40
 	typeElem   = 48
 	typeFields = 56
 	fieldSize  = 24
 	kindMask   = 1<<5 - 1
+	// flagExtraStar says that the star in front of the stored name is no part of it.
+	flagExtraStar = 1 << 1
 
 	maxFields     = 1024
 	maxStructSize = 64 << 10
@@ -42,7 +45,22 @@ func (t typeRef) kind() reflect.Kind {
 // front of it, to share the text with the pointer type.
 func (t typeRef) name() string {
 	offset := t.module.mem.uint32(t.addr + typeName)
-	return strings.TrimPrefix(t.nameAt(t.module.types+uint64(offset)), "*")
+	name := t.nameAt(t.module.types + uint64(offset))
+	if t.module.mem.bytes(t.addr+typeFlags, 1)[0]&flagExtraStar != 0 {
+		return strings.TrimPrefix(name, "*")
+	}
+	return name
+}
+
+// NameOfType returns the name of the type whose descriptor is at addr, such as "*http.Request". It is
+// empty if it is very long, or if the type is a plugin's or was made by package reflect.
+func (b *Binary) NameOfType(addr uint64) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if addr < b.module.types || addr >= b.tables.uint64(b.module.addr+b.Layout.typesEnd) {
+		return ""
+	}
+	return typeRef{b.module, addr}.name()
 }
 
 // nameAt decodes an abi.Name: a byte of flags, a varint length and the text.

@@ -73,9 +73,17 @@ func parentStacks(d *dump.Dump, links []Link) map[uint64]events.Stack {
 	for _, link := range links {
 		byParent[link.Parent] = nil
 	}
-	for task := range d.All() {
-		if _, isParent := byParent[task.ID]; isParent {
-			byParent[task.ID] = task.Stack
+	offer := func(id uint64, stack events.Stack) {
+		if _, isParent := byParent[id]; isParent {
+			byParent[id] = stack
+		}
+	}
+	for i := range d.Tasks {
+		offer(d.Tasks[i].ID, d.Tasks[i].Stack)
+	}
+	for i := range d.Unmounted {
+		for _, id := range d.Unmounted[i].IDs {
+			offer(id, d.Unmounted[i].Task.Stack)
 		}
 	}
 	byChild := map[uint64]events.Stack{}
@@ -106,11 +114,16 @@ func appendByParent(list []dump.Group, group dump.Group, stacks map[uint64]event
 		if group.Identities != nil {
 			identity = &group.Identities[i]
 		}
-		parts.At(key, func() dump.Task {
+		part := parts.At(key, func() dump.Task {
 			task := group.Task
 			Adopt(&task, stacks[id])
 			return task
-		}).Add(id, identity)
+		})
+		if group.Objects == nil {
+			part.Add(id, identity)
+		} else {
+			part.AddWithObject(id, identity, group.Objects[i])
+		}
 	}
 	return parts.AppendTo(list)
 }
