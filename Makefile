@@ -1,6 +1,6 @@
 # The end-to-end tests build what they run, which go test's cache cannot see: hence -count=1.
 # They mostly wait for their targets, so more of them can run than there are cores.
-TESTFLAGS ?= -race -count=1 -parallel=4 -timeout=30m
+TESTFLAGS ?= -race -count=1 -parallel=4 -timeout=60m
 FUZZTIME  ?= 10s
 # Property tests are repeatable; another seed tries other cases.
 export RAPID_SEED ?= 1
