@@ -10,9 +10,10 @@ import (
 
 // A harness holds the programs and the settings that all suites share.
 type harness struct {
-	dir   string // has the built programs; suites may put files here too
-	runs  int
-	scale float64
+	dir     string // has the built programs; suites may put files here too
+	runs    int
+	scale   float64
+	verbose bool
 }
 
 // build compiles main packages of the module in moduleDir as a release is
@@ -39,7 +40,9 @@ func (h *harness) scaled(n int) int {
 // forBriefWork returns h with the runs that a time of a few milliseconds needs,
 // since one late wake-up can double it.
 func (h *harness) forBriefWork() *harness {
-	return &harness{dir: h.dir, runs: 20 * h.runs, scale: h.scale}
+	brief := *h
+	brief.runs *= 20
+	return &brief
 }
 
 // command returns a command whose complaints reach the user.

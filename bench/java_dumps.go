@@ -151,6 +151,10 @@ func (c *javaCensus) readJSON(r io.Reader) error {
 	if err != nil {
 		return err
 	}
+	return c.count(d)
+}
+
+func (c *javaCensus) count(d *dump.Dump) error {
 	isPark := func(f events.Frame) bool { return f.Function == "Load.park" }
 	ids, names := map[uint64]bool{}, map[string]bool{}
 	for task := range d.All() {

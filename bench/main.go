@@ -2,7 +2,7 @@
 // suite. It is a module of its own so that the peers are no dependencies of
 // vtdiag. Run it from this directory, on a machine that is otherwise idle:
 //
-//	go run . [-runs N] [-scale F] [SUITE...]
+//	go run . [-runs N] [-scale F] [-v] [SUITE...]
 //
 // A missed target shows in the table. Only a failure to measure is an error.
 package main
@@ -30,16 +30,18 @@ var suites = map[string]suite{}
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
-	runs := flag.Int("runs", 5, "take each median over `N` runs")
-	scale := flag.Float64("scale", 1, "multiply the large loads by `F`; the targets are set for 1")
+	h := new(harness)
+	flag.IntVar(&h.runs, "runs", 5, "take each median over `N` runs")
+	flag.Float64Var(&h.scale, "scale", 1, "multiply the large loads by `F`; the targets are set for 1")
+	flag.BoolVar(&h.verbose, "v", false, "list the lock holders that were missed, by where the lock was taken")
 	flag.Parse()
-	if err := run(flag.Args(), *runs, *scale); err != nil {
+	if err := h.run(flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(names []string, runs int, scale float64) error {
-	if runs <= 0 || scale <= 0 {
+func (h *harness) run(names []string) error {
+	if h.runs <= 0 || h.scale <= 0 {
 		return errors.New("-runs and -scale must be positive")
 	}
 	known := slices.Sorted(maps.Keys(suites))
@@ -59,7 +61,7 @@ func run(names []string, runs int, scale float64) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	h := &harness{dir: dir, runs: runs, scale: scale}
+	h.dir = dir
 	if err := h.build(ctx, "..", "./cmd/vtdiag"); err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func run(names []string, runs int, scale float64) error {
 	if err != nil {
 		return fmt.Errorf("describe this machine: %w", err)
 	}
-	fmt.Printf("%s. Medians of %d runs, at scale %g.\n", machine, runs, scale)
+	fmt.Printf("%s. Medians of %d runs, at scale %g.\n", machine, h.runs, h.scale)
 	for _, name := range names {
 		rows, err := suites[name](ctx, h)
 		if err != nil {

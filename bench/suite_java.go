@@ -75,13 +75,17 @@ func (j jdk) safepoints(ctx context.Context, t *target) (int, error) {
 
 // javaSuite measures dumps beside jcmd, and what a watch costs and catches.
 func javaSuite(ctx context.Context, h *harness) ([]row, error) {
+	return h.onJDKs(ctx, h.javaCrowd, h.javaService, h.javaBusy, h.javaPins)
+}
+
+// onJDKs runs the parts of a suite on the oldest JDK and on the newest.
+func (h *harness) onJDKs(ctx context.Context, parts ...func(context.Context, jdk) ([]row, error)) ([]row, error) {
 	jdks, err := listJDKs()
 	if err != nil {
 		return nil, err
 	}
 	// The oldest and the newest are the releases with long-term support.
 	ends := slices.Compact([]jdk{jdks[len(jdks)-1], jdks[0]})
-	parts := []func(context.Context, jdk) ([]row, error){h.javaCrowd, h.javaService, h.javaBusy, h.javaPins}
 	var rows []row
 	for _, j := range ends {
 		if err := j.compile(ctx, h.dir); err != nil {

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vtdiag/vtdiag/dump"
+)
+
+func init() { suites["goker"] = gokerSuite }
+
+// kernelJudges each compare one kind of finding with its truth, over the runs of all kernels.
+var kernelJudges = []func([]kernelRun) []row{judgeCycles}
+
+// gokerSuite checks what vtdiag why says of known blocking bugs.
+func gokerSuite(ctx context.Context, h *harness) ([]row, error) {
+	const atOnce = 4 // A kernel mostly sleeps.
+	k, err := h.buildKernels(ctx)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([]kernelRun, len(k.names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i, name := range k.names {
+		group.Go(func() (err error) {
+			runs[i], err = h.examine(ctx, k, name)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var rows []row
+	for _, judge := range kernelJudges {
+		rows = append(rows, judge(runs)...)
+	}
+	return rows, nil
+}
+
+// judgeCycles compares the finding deadlock with the cycles of locks in the kernels' records.
+// A finding is true only if each of its culprits is on a cycle.
+func judgeCycles(runs []kernelRun) []row {
+	var cyclic, findings, falseFindings int
+	var missed []string
+	for _, run := range runs {
+		onCycle, isFound := run.after.Deadlocked(), false
+		for _, f := range run.answer.Findings {
+			if f.Kind != dump.Deadlock {
+				continue
+			}
+			findings++
+			if len(f.Culprits) > 0 && !slices.ContainsFunc(f.Culprits, func(id uint64) bool { return !onCycle[id] }) {
+				isFound = true
+			} else {
+				falseFindings++
+				log.Printf("false deadlock in %s, of tasks %v: %s", run.name, f.Culprits, f.Message)
+			}
+		}
+		// A cycle that closed only while vtdiag looked need not be found.
+		if len(run.before.Deadlocked()) == 0 {
+			continue
+		}
+		cyclic++
+		if !isFound {
+			missed = append(missed, run.name)
+		}
+	}
+
+	found := cyclic - len(missed)
+	result := fmt.Sprintf("%d of %d", found, cyclic)
+	if len(missed) > 0 {
+		result += ", not " + strings.Join(missed, ", ")
+	}
+	return []row{{
+		measure: fmt.Sprintf("Kernels with a cycle of locks, among %d, in which `why` finds one", len(runs)),
+		vtdiag:  result,
+		target:  "≥ 18 in 19",
+		met:     cyclic > 0 && 19*found >= 18*cyclic,
+	}, {
+		measure: "False `deadlock` findings",
+		vtdiag:  fmt.Sprintf("%d of %d", falseFindings, findings),
+		target:  "0",
+		met:     falseFindings == 0,
+	}}
+}
