@@ -4,7 +4,6 @@ package dump
 
 import (
 	"iter"
-	"strconv"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -30,6 +29,9 @@ type Dump struct {
 	Pause *Pause `json:"pause,omitempty"`
 	// Interval is the time since an earlier look that this one was compared with, or zero.
 	Interval time.Duration `json:"interval_ns,omitempty"`
+	// FromRuntime says that the runtime itself wrote the dump, so that a task's wait and what it holds
+	// are of one instant. A single look can then show a deadlock.
+	FromRuntime bool `json:"from_runtime,omitempty"`
 	// Pools has those that tasks wait for.
 	Pools []Pool `json:"pools,omitempty"`
 	// LimiterStalled says that, from the start of the dump to its end, a limiter of package task
@@ -160,6 +162,21 @@ func (t *Task) Site() (site events.Frame, via string) {
 	return site, ""
 }
 
+// Activity says in a few words what the task does, to follow "is": "pinned (cgo)", "waiting for a mutex".
+// For a task that neither is pinned nor has a known wait, it is the State.
+func (t *Task) Activity() string {
+	switch {
+	case t.Pin != nil:
+		return "pinned (" + string(t.Pin.Reason) + ")"
+	case t.Awaits != nil:
+		return "waiting for a slot of " + t.Awaits.Name
+	case t.Wait != nil && t.Wait.Kind != WaitOther:
+		return t.Wait.String()
+	default:
+		return t.State
+	}
+}
+
 // RunningInC is the State of a task that computes in a call of C. Go's own word for that is "syscall".
 const RunningInC = "running in C"
 
@@ -171,6 +188,18 @@ const (
 	PlatformThread TaskKind = "platform"  // a thread of the operating system that the program uses directly
 	Coroutine      TaskKind = "coroutine" // a task that a library schedules, as Kotlin's does
 )
+
+// noun returns what text calls a task of this kind.
+func (k TaskKind) noun() string {
+	switch k {
+	case PlatformThread:
+		return "platform thread"
+	case Coroutine:
+		return "coroutine"
+	default:
+		return "task"
+	}
+}
 
 // A Pin says why a task holds its carrier without using it.
 type Pin struct {
@@ -193,50 +222,6 @@ type Pin struct {
 	AtLeast bool          `json:"at_least,omitempty"`
 }
 
-// A Group stands for tasks that differ only in their ids and identities, so
-// that a million goroutines take eight bytes each.
-type Group struct {
-	// Task is what the tasks have in common. Its ID and Identity are zero.
-	Task Task
-	IDs  []uint64
-	// Identities is nil, or has an element for each id.
-	Identities []Identity
-	// Objects is nil, or has for each id the address of what that task waits for. It stands for
-	// the Object of Task.Wait, so that tasks which each wait for a channel of their own are one group.
-	Objects []uint64
-}
-
-// add adds a task that has all but its id and identity in common with g.
-func (g *Group) add(task *Task) {
-	g.IDs = append(g.IDs, task.ID)
-	if g.Identities == nil && task.Name == "" && task.Scopes == nil && task.Awaits == nil {
-		return
-	}
-	g.Identities = append(g.Identities, make([]Identity, len(g.IDs)-len(g.Identities))...)
-	g.Identities[len(g.IDs)-1] = task.Identity
-}
-
-func (g *Group) task(i int) Task {
-	task := g.Task
-	task.ID = g.IDs[i]
-	if i < len(g.Identities) {
-		task.Identity = g.Identities[i]
-	}
-	if i < len(g.Objects) && task.Wait != nil {
-		wait := *task.Wait
-		wait.Object = "0x" + strconv.FormatUint(g.Objects[i], 16)
-		task.Wait = &wait
-	}
-	return task
-}
-
-func groupOfOne(task Task) Group {
-	g := Group{Task: task}
-	g.Task.ID, g.Task.Identity = 0, Identity{}
-	g.add(&task)
-	return g
-}
-
 // All returns every listed task, the mounted ones first.
 func (d *Dump) All() iter.Seq[Task] {
 	return func(yield func(Task) bool) {
@@ -247,7 +232,7 @@ func (d *Dump) All() iter.Seq[Task] {
 		}
 		for _, group := range d.Unmounted {
 			for i := range group.IDs {
-				if !yield(group.task(i)) {
+				if !yield(group.At(i)) {
 					return
 				}
 			}

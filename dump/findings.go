@@ -10,13 +10,17 @@ type Finding struct {
 	Kind     FindingKind `json:"kind"`
 	Severity Severity    `json:"severity"`
 	Message  string      `json:"message"`
-	Remedy   string      `json:"remedy"`
+	// Details are the lines that go under the message, such as who holds what.
+	Details []string `json:"details,omitempty"`
+	Remedy  string   `json:"remedy"`
 	// Site is the function to blame, if there is one.
 	Site string `json:"site,omitempty"`
 	// Culprits are the ids of the tasks at the root, if any were found.
 	Culprits []uint64 `json:"culprits,omitempty"`
 	// Affected counts the other tasks that wait because of it.
 	Affected int `json:"affected,omitempty"`
+	// Objects are the things that it is about, each as in [Wait.Object].
+	Objects []string `json:"objects,omitempty"`
 }
 
 // A Severity says how urgent a finding is.

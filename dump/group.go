@@ -1,110 +1,125 @@
 package dump
 
 import (
-	"cmp"
-	"encoding/binary"
 	"slices"
-
-	"github.com/vtdiag/vtdiag/events"
+	"strconv"
+	"strings"
 )
 
-// groupBy splits items by key, keeping the order in which keys first appear.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, ok := index[k]
-		if !ok {
-			i = len(groups)
-			index[k] = i
-			groups = append(groups, nil)
+// A Group stands for tasks that differ only in their ids and identities, so
+// that a million goroutines take eight bytes each.
+type Group struct {
+	// Task is what the tasks have in common. Its ID and Identity are zero.
+	Task Task
+	IDs  []uint64
+	// Identities is nil, or has an element for each id.
+	Identities []Identity
+	// Objects is nil, or has for each id the address of what that task waits for, or zero. It stands for
+	// the Object of Task.Wait, so that tasks which each wait for a channel of their own are one group.
+	Objects []uint64
+}
+
+// At returns task number i of the group.
+func (g *Group) At(i int) Task {
+	task := g.Task
+	task.ID = g.IDs[i]
+	if i < len(g.Identities) {
+		task.Identity = g.Identities[i]
+	}
+	if address := g.address(i); address != 0 {
+		wait := *task.Wait
+		wait.Object = string(appendAddress(nil, address))
+		task.Wait = &wait
+	}
+	return task
+}
+
+// Split returns the tasks whose ids pass a test, and the others. Either may have none.
+// If one has all, it shares their storage with g.
+func (g *Group) Split(test func(id uint64) bool) (passed, others Group) {
+	passed, others = Group{Task: g.Task}, Group{Task: g.Task}
+	results := make([]bool, len(g.IDs))
+	for i, id := range g.IDs {
+		results[i] = test(id)
+	}
+	switch {
+	case !slices.Contains(results, false):
+		return *g, others
+	case !slices.Contains(results, true):
+		return passed, *g
+	}
+	for i, id := range g.IDs {
+		part := &others
+		if results[i] {
+			part = &passed
 		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
-}
-
-// A stackRef identifies a stack by where it is stored. Readers share one stack
-// between equal tasks, so work on a stack can be done once for each stackRef.
-type stackRef struct {
-	first *events.Frame
-	depth int
-}
-
-func refOf(stack events.Stack) stackRef {
-	if len(stack) == 0 {
-		return stackRef{}
-	}
-	return stackRef{&stack[0], len(stack)}
-}
-
-// An appearance is what tasks must have in common to be shown together.
-type appearance struct {
-	kind            TaskKind
-	state, note     string
-	reason          events.Reason
-	stack, parent   int // as numbered by a stackNumbers
-	creator, holder events.Frame
-}
-
-// groupByAppearance splits groups into the sets that text shows together, the most tasks first.
-func groupByAppearance(groups []Group) [][]Group {
-	stacks := stackNumbers{byRef: map[stackRef]int{}, byContent: map[string]int{}}
-	return mostTasksFirst(groupBy(groups, func(g Group) appearance {
-		task := &g.Task
-		a := appearance{
-			kind: task.Kind, state: task.State, note: task.StackNote,
-			stack: stacks.of(task.Stack), parent: stacks.of(task.ParentStack), creator: task.CreatedBy,
+		part.IDs = append(part.IDs, id)
+		if i < len(g.Identities) {
+			part.Identities = append(part.Identities, g.Identities[i])
 		}
-		if task.Pin != nil {
-			a.reason, a.holder = task.Pin.Reason, task.Pin.Holder
+		if i < len(g.Objects) {
+			part.Objects = append(part.Objects, g.Objects[i])
 		}
-		return a
-	}))
+	}
+	return passed, others
 }
 
-// A stackNumbers gives one number to the stacks that read the same, wherever they are stored.
-type stackNumbers struct {
-	byRef     map[stackRef]int
-	byContent map[string]int
-	buffer    []byte
+// address returns the element of Objects for task number i, or zero if that task has none.
+func (g *Group) address(i int) uint64 {
+	if i < len(g.Objects) && g.Task.Wait != nil {
+		return g.Objects[i]
+	}
+	return 0
 }
 
-func (s *stackNumbers) of(stack events.Stack) int {
-	if number, ok := s.byRef[refOf(stack)]; ok {
-		return number
+// add adds a task that has all but its id and identity in common with g. address is its element of Objects.
+func (g *Group) add(task *Task, address uint64) {
+	g.IDs = append(g.IDs, task.ID)
+	if g.Identities != nil || task.Name != "" || task.Scopes != nil || task.Awaits != nil {
+		g.Identities = append(g.Identities, make([]Identity, len(g.IDs)-len(g.Identities))...)
+		g.Identities[len(g.IDs)-1] = task.Identity
 	}
-	content := s.buffer[:0]
-	for _, f := range stack {
-		content = append(append(content, f.Function...), 0)
-		content = append(append(content, f.File...), 0)
-		content = binary.AppendVarint(content, int64(f.Line))
-		content = binary.AppendVarint(content, int64(f.Monitors))
+	if g.Objects != nil || address != 0 {
+		g.Objects = append(g.Objects, make([]uint64, len(g.IDs)-len(g.Objects))...)
+		g.Objects[len(g.IDs)-1] = address
 	}
-	s.buffer = content
-	number, ok := s.byContent[string(content)]
-	if !ok {
-		number = len(s.byContent)
-		s.byContent[string(content)] = number
-	}
-	s.byRef[refOf(stack)] = number
-	return number
 }
 
-func mostTasksFirst(sets [][]Group) [][]Group {
-	sizes := make(map[*Group]int, len(sets))
-	for _, set := range sets {
-		sizes[&set[0]] = countTasks(set)
-	}
-	slices.SortStableFunc(sets, func(a, b []Group) int { return cmp.Compare(sizes[&b[0]], sizes[&a[0]]) })
-	return sets
+// emptyGroup returns a group for the tasks that are like task.
+func emptyGroup(task Task) Group {
+	task.ID, task.Identity = 0, Identity{}
+	return Group{Task: task}
 }
 
-func countTasks(groups []Group) int {
-	n := 0
-	for i := range groups {
-		n += len(groups[i].IDs)
+func groupOfOne(task Task) Group {
+	g := emptyGroup(task)
+	g.add(&task, 0)
+	return g
+}
+
+// Groups returns every listed task, with a group for each mounted one. Work that is the same for the tasks
+// of a group costs far less this way than with [Dump.All].
+func (d *Dump) Groups() []Group {
+	groups := make([]Group, 0, len(d.Tasks)+len(d.Unmounted))
+	for _, task := range d.Tasks {
+		groups = append(groups, groupOfOne(task))
 	}
-	return n
+	return append(groups, d.Unmounted...)
+}
+
+func appendAddress(b []byte, address uint64) []byte {
+	return strconv.AppendUint(append(b, "0x"...), address, 16)
+}
+
+// parseAddress returns the address that [appendAddress] writes as object, or zero if there is none.
+func parseAddress(object string) uint64 {
+	digits, isHex := strings.CutPrefix(object, "0x")
+	if !isHex || strings.HasPrefix(digits, "0") || strings.ContainsAny(digits, "ABCDEF") {
+		return 0
+	}
+	address, err := strconv.ParseUint(digits, 16, 64)
+	if err != nil {
+		return 0
+	}
+	return address
 }

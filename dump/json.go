@@ -58,7 +58,7 @@ type taskWriter struct {
 
 // write writes each task of g, and encodes what they have in common only once.
 func (t *taskWriter) write(g Group) error {
-	common, err := encodeFields(g.Task)
+	common, wait, err := encodeCommon(&g)
 	if err != nil {
 		return err
 	}
@@ -77,6 +77,9 @@ func (t *taskWriter) write(g Group) error {
 		}
 		_, _ = t.w.Write(entry)
 		_, _ = t.w.Write(common)
+		if wait != nil {
+			t.writeWait(wait, g.address(i))
+		}
 		if err := t.w.WriteByte('}'); err != nil {
 			return err
 		}
@@ -85,8 +88,32 @@ func (t *taskWriter) write(g Group) error {
 	return nil
 }
 
+// encodeCommon returns the fields that the tasks of g share. If each has an object of its own, those
+// of their wait are returned apart, and lack the object.
+func encodeCommon(g *Group) (common, wait []byte, err error) {
+	task := g.Task
+	if g.Objects != nil && task.Wait != nil {
+		shared := *task.Wait
+		shared.Object, task.Wait = "", nil
+		if wait, err = encodeFields(shared); err != nil {
+			return nil, nil, err
+		}
+	}
+	common, err = encodeFields(task)
+	return common, wait, err
+}
+
+// writeWait writes the field "wait", from its encoded fields and the address of its object.
+func (t *taskWriter) writeWait(fields []byte, address uint64) {
+	text := append(append(t.w.AvailableBuffer(), `,"wait":{`...), fields...)
+	if address != 0 {
+		text = append(appendAddress(append(text, `,"object":"`...), address), '"')
+	}
+	_, _ = t.w.Write(append(text, '}'))
+}
+
 // encodeFields returns the JSON of a struct without its braces.
-func encodeFields[T header | Task | Identity](value T) ([]byte, error) {
+func encodeFields[T header | Task | Identity | Wait](value T) ([]byte, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return nil, err

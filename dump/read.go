@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"time"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/tasktext"
@@ -96,10 +97,19 @@ var digestSeeds = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 // A groupKey is what the unmounted tasks of one group have in common.
 type groupKey struct {
-	kind                                 TaskKind
-	state, note, labels, container, wait string
-	stack, parent                        stackRef
-	creator                              events.Frame
+	kind                           TaskKind
+	state, note, labels, container string
+	wait                           waitKey
+	stack, parent                  stackRef
+	creator                        events.Frame
+}
+
+// A waitKey is a [Wait] that can be compared. It is zero for a task without one.
+type waitKey struct {
+	kind                          WaitKind
+	object, detail, peer, holders string
+	age                           time.Duration
+	exists, unchanged, advancing  bool
 }
 
 func (in *jsonReader) readField(name string) error {
@@ -123,6 +133,8 @@ func (in *jsonReader) readField(name string) error {
 		return jsonstream.Decode(in.dec, &d.Pause)
 	case "interval_ns":
 		return jsonstream.Decode(in.dec, &d.Interval)
+	case "from_runtime":
+		return jsonstream.Decode(in.dec, &d.FromRuntime)
 	case "pools":
 		return jsonstream.Decode(in.dec, &d.Pools)
 	case "limiter_stalled":
@@ -146,22 +158,51 @@ func (in *jsonReader) readVersion() error {
 	return nil
 }
 
-// A taskEntry is a task whose stacks and wait are kept as text, and decoded only if they are new.
+// A taskEntry is a task whose stacks are kept as text, and decoded only if they are new.
 type taskEntry struct {
 	Task
 	Stack       jsonstream.Raw `json:"stack"`
 	ParentStack jsonstream.Raw `json:"parent_stack"`
-	Wait        jsonstream.Raw `json:"wait"`
+	Wait        *waitEntry     `json:"wait"`
+}
+
+// A waitEntry is a wait whose holders are kept as text likewise.
+type waitEntry struct {
+	Wait
+	Holders jsonstream.Raw `json:"holders"`
+}
+
+func (w *waitEntry) key() waitKey {
+	if w == nil {
+		return waitKey{}
+	}
+	return waitKey{
+		kind: w.Kind, object: w.Object, detail: w.Detail, peer: w.Peer, holders: string(w.Holders), age: w.Age,
+		exists: true, unchanged: w.Unchanged, advancing: w.Advancing,
+	}
+}
+
+// takeAddress removes the object from a wait whose group keeps that in [Group.Objects], and returns it.
+// Rules look for the objects of locks, pools and peers in a group's common task, so those stay.
+func (w *waitEntry) takeAddress() uint64 {
+	if w == nil || w.Kind.IsForHeld() || w.Peer != "" || len(w.Holders) > 0 {
+		return 0
+	}
+	address := parseAddress(w.Object)
+	if address != 0 {
+		w.Object = ""
+	}
+	return address
 }
 
 // readTask adds the next task to the dump. It reuses the buffers of entry.
 func (in *jsonReader) readTask(entry *taskEntry) error {
 	start := in.dec.Offset()
-	*entry = taskEntry{Stack: entry.Stack[:0], ParentStack: entry.ParentStack[:0], Wait: entry.Wait[:0]}
+	*entry = taskEntry{Stack: entry.Stack[:0], ParentStack: entry.ParentStack[:0]}
 	if err := jsonstream.Decode(in.dec, entry); err != nil {
 		return err
 	}
-	in.size += idSize + len(entry.Name) + entrySize*len(entry.Scopes)
+	in.size += 2*idSize + len(entry.Name) + entrySize*len(entry.Scopes)
 	if in.size > maxReadSize {
 		return errors.New("its tasks take more than the limit of 1 GiB; cut out a part")
 	}
@@ -172,30 +213,50 @@ func (in *jsonReader) readTask(entry *taskEntry) error {
 		return err
 	}
 	task.Stack, task.ParentStack = stack, parentStack
+	var address uint64
+	if !task.Mounted {
+		address = entry.Wait.takeAddress()
+	}
 	key := groupKey{
 		kind: task.Kind, state: task.State, note: task.StackNote, labels: tasktext.Labels(task.Labels),
-		container: task.Container, wait: string(entry.Wait), creator: task.CreatedBy,
+		container: task.Container, wait: entry.Wait.key(), creator: task.CreatedBy,
 		stack: refOf(task.Stack), parent: refOf(task.ParentStack),
 	}
 	if i, ok := in.groups[key]; ok && !task.Mounted {
-		in.dump.Unmounted[i].add(task)
+		in.dump.Unmounted[i].add(task, address)
 		return nil
 	}
 
-	in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack) - len(entry.ParentStack) + len(entry.Wait)
-	if len(entry.Wait) > 0 && jsonstream.Parse(entry.Wait, &task.Wait) != nil {
-		return errors.New("a task ends here whose wait does not fit the format")
+	in.size += taskSize + int(in.dec.Offset()-start) - len(entry.Stack) - len(entry.ParentStack)
+	if err := in.finishTask(entry); err != nil {
+		return err
 	}
+	if task.Mounted {
+		in.dump.Tasks = append(in.dump.Tasks, *task)
+		return nil
+	}
+	group := emptyGroup(*task)
+	group.add(task, address)
+	in.groups[key] = len(in.dump.Unmounted)
+	in.dump.Unmounted = append(in.dump.Unmounted, group)
+	return nil
+}
+
+// finishTask decodes what is needed only of a task that is the first of its group.
+func (in *jsonReader) finishTask(entry *taskEntry) error {
+	task := &entry.Task
 	oldframe.SetKind(&task.CreatedBy)
 	if task.Pin != nil {
 		setFrameKinds(task.Pin)
 	}
-	if task.Mounted {
-		in.dump.Tasks = append(in.dump.Tasks, *task)
-	} else {
-		in.groups[key] = len(in.dump.Unmounted)
-		in.dump.Unmounted = append(in.dump.Unmounted, groupOfOne(*task))
+	if entry.Wait == nil {
+		return nil
 	}
+	task.Wait = &entry.Wait.Wait
+	if len(entry.Wait.Holders) > 0 && jsonstream.Parse(entry.Wait.Holders, &task.Wait.Holders) != nil {
+		return errors.New("a task ends here whose holders do not fit the format")
+	}
+	in.size += entrySize + len(entry.Wait.Holders) + entrySize*cap(task.Wait.Holders)
 	return nil
 }
 

@@ -68,7 +68,7 @@ func (t textWriter) line(text string) {
 
 // unlisted says how to see the tasks that d leaves out.
 func (t textWriter) unlisted(d *Dump) {
-	switch others := d.Summary.Tasks - max(d.Summary.Mounted, len(d.Tasks)) - countTasks(d.Unmounted); {
+	switch others := d.Summary.Tasks - max(d.Summary.Mounted, len(d.Tasks)) - countKind(d.Unmounted, ""); {
 	case d.Pause != nil: // No option would list them.
 	case others > 0:
 		t.line("\nNot mounted: " + printable.Count(others, "other task") + "; -all lists them.")

@@ -11,9 +11,13 @@ import (
 // maxFolded bounds the findings that the line of those at info names.
 const maxFolded = 5
 
-// Text returns "critical kind: message" and the remedy, each on a line of its own.
+// Text returns "critical kind: message", the details and the remedy, each on a line of its own.
 func (f Finding) Text(opts TextOptions) string {
-	return f.headline(printable.Style(opts.Color)) + "\n  Remedy: " + printable.String(f.Remedy) + "\n"
+	lines := []string{f.headline(printable.Style(opts.Color))}
+	for _, detail := range f.Details {
+		lines = append(lines, printable.String(detail))
+	}
+	return strings.Join(append(lines, "Remedy: "+printable.String(f.Remedy)), "\n  ") + "\n"
 }
 
 func (f Finding) headline(style printable.Style) string {
@@ -39,10 +43,14 @@ func (t textWriter) findings(d *Dump) {
 	if d.Pause != nil { // Its finding says that nothing could be read.
 		return
 	}
-	if len(minor) == len(d.Findings) {
-		t.line(examined(d))
+	if d.Interval > 0 {
+		t.line("This dump is of two looks; vtdiag why shows what they found.")
+	} else {
+		if len(minor) == len(d.Findings) {
+			t.line(examined(d))
+		}
+		t.line(notExamined(d))
 	}
-	t.line(notExamined(d))
 	if len(minor) == 1 {
 		t.line(minor[0].headline(t.style))
 	} else if len(minor) > 1 {
@@ -70,7 +78,7 @@ func examined(d *Dump) string {
 
 func notExamined(d *Dump) string {
 	what := "any waiting tasks"
-	if waiting := max(d.Summary.Tasks-d.Summary.Mounted, countTasks(d.Unmounted)); waiting > 0 {
+	if waiting := max(d.Summary.Tasks-d.Summary.Mounted, countKind(d.Unmounted, "")); waiting > 0 {
 		what = printable.Count(waiting, "waiting task")
 	}
 	if platform := d.Summary.Carriers[events.Platform]; platform > 0 {

@@ -2,7 +2,8 @@ package dump
 
 import (
 	"fmt"
-	"strings"
+	"slices"
+	"strconv"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -20,12 +21,14 @@ const (
 // tasks writes groups that look alike under one heading, with one stack.
 func (t textWriter) tasks(alike []Group) {
 	task := alike[0].Task
-	heading := printable.Count(countTasks(alike), "task")
+	heading := printable.Count(countTasks(alike), task.Kind.noun())
 	var site events.Frame
 	switch {
 	case task.Pin != nil:
 		site = task.Pin.Site
 		heading += fmt.Sprintf(" pinned (%s) in %s", task.Pin.Reason, tasktext.Site(site, task.Pin.Via, task.Pin.Holder))
+	case task.Kind == PlatformThread: // It is never mounted on another.
+		heading += ", " + task.State
 	case task.Mounted:
 		heading += " mounted, " + task.State
 	default:
@@ -61,7 +64,7 @@ func (t textWriter) tasks(alike []Group) {
 	}
 }
 
-// details returns a task's container, labels and blocker.
+// details returns a task's container, labels, blocker and wait.
 func details(task Task) string {
 	text := tasktext.Labels(task.Labels)
 	if task.Container != "" {
@@ -69,6 +72,49 @@ func details(task Task) string {
 	}
 	if task.Pin != nil && task.Pin.BlockedOn != "" {
 		text += ", blocked on " + task.Pin.BlockedOn
+	}
+	if task.Wait != nil {
+		text += waitDetails(task.Wait)
+	}
+	return text
+}
+
+// waitDetails returns ", waiting for a mutex 0xc000012348, held by task 7", or "" if the task's state says all.
+func waitDetails(wait *Wait) string {
+	var text string
+	if wait.Kind.IsForHeld() && wait.Object != "" {
+		text = " " + wait.Object
+	}
+	text += wait.facts()
+	if len(wait.Holders) > 0 {
+		text += ", held by " + listHolders(wait.Holders)
+	}
+	if text == "" && wait.Peer == "" {
+		return ""
+	}
+	return ", " + wait.String() + text
+}
+
+// facts returns the wait's detail and age, to follow what [Wait.String] returns.
+func (w *Wait) facts() string {
+	var text string
+	if w.Detail != "" {
+		text = " (" + w.Detail + ")"
+	}
+	if w.Age > 0 {
+		text += " for about " + printable.Duration(w.Age)
+	}
+	return text
+}
+
+func listHolders(holders []Holder) string {
+	var ids []string
+	for _, holder := range holders[:min(len(holders), shownIDs)] {
+		ids = append(ids, strconv.FormatUint(holder.Task, 10))
+	}
+	text := tasktext.List(ids, len(holders))
+	if slices.ContainsFunc(holders, func(h Holder) bool { return h.Inferred }) {
+		text += " (inferred)"
 	}
 	return text
 }
@@ -78,16 +124,9 @@ func listIDs(groups []Group) string {
 	var ids []string
 	for _, group := range groups {
 		for i := range min(len(group.IDs), shownIDs-len(ids)) {
-			task := group.task(i)
+			task := group.At(i)
 			ids = append(ids, tasktext.Task(task.Event(), task.Carrier))
 		}
 	}
-	switch n := countTasks(groups); {
-	case n == 1:
-		return "task " + ids[0]
-	case n > len(ids):
-		return "tasks " + strings.Join(ids, ", ") + " and " + printable.Number(n-len(ids)) + " more"
-	default:
-		return "tasks " + strings.Join(ids, ", ")
-	}
+	return tasktext.List(ids, countTasks(groups))
 }

@@ -81,23 +81,11 @@ func (d *Dump) scopeTree() *branch {
 			}
 			b.oldest, b.group = max(b.oldest, s.Age), s.Group
 			if i == 0 {
-				b.states[activity(&task)]++
+				b.states[task.Activity()]++
 			}
 		}
 	}
 	return root
-}
-
-// activity says in a few words what a task does.
-func activity(task *Task) string {
-	switch {
-	case task.Pin != nil:
-		return "pinned (" + string(task.Pin.Reason) + ")"
-	case task.Awaits != nil:
-		return "waiting for a slot of " + task.Awaits.Name
-	default:
-		return task.State
-	}
 }
 
 func (t textWriter) tree(root *branch) {
@@ -141,6 +129,11 @@ func (b *branch) facts() string {
 	if b.group {
 		text = " (group)" + text
 	}
+	return text + b.activities()
+}
+
+// activities returns ": 98 sleeping, 2 running" for the tasks whose innermost scope this is, or "".
+func (b *branch) activities() string {
 	var states []string
 	for _, state := range slices.Sorted(maps.Keys(b.states)) {
 		if b.count > 1 {
@@ -149,7 +142,7 @@ func (b *branch) facts() string {
 		states = append(states, state)
 	}
 	if states == nil {
-		return text
+		return ""
 	}
-	return text + ": " + strings.Join(states, ", ")
+	return ": " + strings.Join(states, ", ")
 }

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -75,3 +76,39 @@ const (
 	WaitSleep     WaitKind = "sleep"
 	WaitOther     WaitKind = "other"
 )
+
+// IsForHeld reports whether a wait of this kind is for something that other tasks hold:
+// a lock, a class that is being initialized, or the slots of a pool.
+func (k WaitKind) IsForHeld() bool {
+	switch k {
+	case WaitMutex, WaitReadLock, WaitWriteLock, WaitMonitor, WaitClassInit, WaitPool:
+		return true
+	default:
+		return false
+	}
+}
+
+var waitPhrases = map[WaitKind]string{
+	WaitMutex:     "waiting for a mutex",
+	WaitReadLock:  "waiting for a read lock",
+	WaitWriteLock: "waiting for a write lock",
+	WaitMonitor:   "waiting for a monitor",
+	WaitClassInit: "waiting for a class to be initialized",
+	WaitSend:      "waiting to send",
+	WaitReceive:   "waiting to receive",
+	WaitSelect:    "waiting in a select",
+	WaitGroup:     "waiting for a group of tasks",
+	WaitCondition: "waiting on a condition",
+	WaitPool:      "waiting for a pool",
+	WaitJoin:      "waiting for a task to end",
+	WaitNetwork:   "waiting on the network",
+	WaitSleep:     "sleeping",
+}
+
+// String returns the wait without its detail, to follow "is": "waiting for a mutex", "sleeping".
+func (w *Wait) String() string {
+	if w.Peer != "" {
+		return "waiting for an answer from " + w.Peer
+	}
+	return cmp.Or(waitPhrases[w.Kind], "waiting")
+}

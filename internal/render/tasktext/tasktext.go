@@ -49,6 +49,18 @@ func AppendTask(b []byte, task events.Task, carrier events.Carrier) []byte {
 	return b
 }
 
+// List returns "task 7" or "tasks 7, 8 and 98 more", given the first few of n tasks.
+func List(first []string, n int) string {
+	switch {
+	case n == 1:
+		return "task " + first[0]
+	case n > len(first):
+		return "tasks " + strings.Join(first, ", ") + " and " + printable.Number(n-len(first)) + " more"
+	default:
+		return "tasks " + strings.Join(first, ", ")
+	}
+}
+
 // Labels returns ", key=value" for each label, in order and not yet escaped.
 func Labels(labels map[string]string) string {
 	if len(labels) == 0 {
