@@ -20,29 +20,82 @@ func findStarvation(p *pass) []dump.Finding {
 		return nil
 	}
 	pinned := pinnedIn(p.Dump).onScheduler()
-	root, behind := rootOfStarvation(pinned)
-	message := fmt.Sprintf("Every carrier is pinned, so no virtual thread can run: %s of the %s (%s) in %s%s.",
-		printable.Number(len(root)), printable.Number(len(pinned)),
-		root.pin().Reason, placeOf(root.pin()), root.blockedClause())
-	if len(behind) > 0 {
-		verb := "wait"
-		if len(behind) == 1 {
-			verb = "waits"
-		}
-		message += fmt.Sprintf(" Probably behind that, %s more %s in %s%s.",
-			printable.Number(len(behind)), verb, behind.pin().Site, behind.blockedClause())
+	var finding dump.Finding
+	if in, behind := holdupOf(p.Dump, pinned); in != nil {
+		finding = blameHolder(in, pinned, behind)
+	} else {
+		finding = blameLikeliestPin(pinned)
 	}
-
-	finding := root.blame(dump.Critical, message)
 	finding.Remedy += moreCarriersRemedy
-	// A task that only waits for a monitor or a class is no culprit, even at the site that is blamed.
-	finding.Culprits = root.where(isNotBehind).ids()
-	finding.Affected = len(pinned.where(isBehind))
 	if queued := p.Summary.Queued; queued != nil && *queued > 0 {
 		finding.Message += " The scheduler has " + printable.Count(*queued, "task") + " queued."
 		finding.Affected += *queued
 	}
 	return []dump.Finding{finding}
+}
+
+// starvedBy opens the finding's message with some of the pinned tasks, which are of one site.
+func starvedBy(some, pinned pinnedTasks) string {
+	return fmt.Sprintf("Every carrier is pinned, so no virtual thread can run: %s of the %s (%s) in %s%s.",
+		printable.Number(len(some)), printable.Number(len(pinned)),
+		some.pin().Reason, placeOf(some.pin()), some.blockedClause())
+}
+
+// moreWait returns "3 more wait in A.get (A.java:7)." for tasks of one site.
+func moreWait(behind pinnedTasks) string {
+	return fmt.Sprintf("%s more %s in %s%s.",
+		printable.Number(len(behind)), agree(len(behind), "waits", "wait"), behind.pin().Site, behind.blockedClause())
+}
+
+// holdupOf returns the incident with a known holder that explains the most pins, and the pinned tasks that
+// wait in it. It returns nil if there is none, or if more pins are at some one site.
+//
+// The pins have lasted, so their waits count without a second look.
+func holdupOf(d *dump.Dump, pinned pinnedTasks) (holdup *incident, behind pinnedTasks) {
+	most := len(pinned.bySite()[0])
+	incidents := findIncidents(allQueues(d))
+	for _, in := range incidents[:min(len(incidents), maxSitesReported)] {
+		objects, isCulprit := in.objects(), in.isCulprit
+		waiters := pinned.where(func(task *dump.Task) bool {
+			return task.Wait != nil && objects[task.Wait.Object] && !isCulprit(task)
+		})
+		explained := len(waiters) + len(pinned.where(isCulprit))
+		if in.root != nil && in.root.task != nil && explained >= most && len(waiters) > len(behind) {
+			holdup, behind, most = in, waiters, explained
+		}
+	}
+	return holdup, behind
+}
+
+// blameHolder blames the root of the incident that keeps some pinned tasks waiting.
+func blameHolder(in *incident, pinned, behind pinnedTasks) dump.Finding {
+	behind = behind.bySite()[0]
+	if roots := pinned.where(in.isCulprit); len(roots) > 0 && in.knot == 0 {
+		root := roots.bySite()[0]
+		finding := in.finding(dump.Critical, starvedBy(root, pinned)+" Behind that, "+moreWait(behind), remedyFor(root.pin()))
+		finding.Site = root.pin().Site.Function
+		return finding
+	}
+	if in.isDeadlocked() {
+		return in.finding(dump.Critical,
+			starvedBy(behind, pinned)+" They wait behind a deadlock.", deadlockRemedy(in.head()))
+	}
+	return in.finding(dump.Critical,
+		starvedBy(behind, pinned)+" They wait behind a task that is "+in.root.whereabouts()+".", remedyFor(behind.pin()))
+}
+
+// blameLikeliestPin is for a dump that does not say who holds what.
+func blameLikeliestPin(pinned pinnedTasks) dump.Finding {
+	root, behind := rootOfStarvation(pinned)
+	message := starvedBy(root, pinned)
+	if len(behind) > 0 {
+		message += " Probably behind that, " + moreWait(behind)
+	}
+	finding := root.blame(dump.Critical, message)
+	// A task that only waits for a monitor or a class is no culprit, even at the site that is blamed.
+	finding.Culprits = root.where(isNotBehind).ids()
+	finding.Affected = len(pinned.where(isBehind))
+	return finding
 }
 
 // isStarved reports whether pins hold every carrier. Where the carriers are counted, each

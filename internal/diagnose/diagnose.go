@@ -4,6 +4,9 @@
 // Each kind of finding is one [rule], in a file with the kind's name. To add one, write
 // that file and list the rule in [rules]. A rule reads no process, so it is tested on
 // the files in testdata.
+//
+// The rules about locks and pools share one wait-for graph. queues.go reads it from a dump, causes.go
+// finds its cycles and the ends of its chains, incidents.go folds those that are alike, and explain.go words them.
 package diagnose
 
 import (
@@ -14,8 +17,11 @@ import (
 
 // rules lists every rule. Findings of equal severity are reported in this order.
 var rules = []rule{
+	deadlock,
 	carrierStarvation,
 	limiterDeadlock,
+	stuckLock,
+	poolExhausted,
 	gcPause,
 	threadLimit,
 	pinPressure,
@@ -41,6 +47,8 @@ type pass struct {
 	history *History
 	// pinSites has the snapshot's pinned tasks by site, the site with the most first.
 	pinSites []pinnedTasks
+	// incidents has the causes of the waits that make no progress.
+	incidents []*incident
 }
 
 // Snapshot sets the findings of a single look at a program, the most severe first.
@@ -51,7 +59,7 @@ func Snapshot(d *dump.Dump) { new(History).Diagnose(d) }
 // Diagnose is like [Snapshot] for the newest of a series of snapshots. It also finds what takes time to show.
 func (h *History) Diagnose(d *dump.Dump) {
 	h.threads.record(d.Time, d.Summary.Threads)
-	p := &pass{Dump: d, history: h, pinSites: pinnedIn(d).bySite()}
+	p := &pass{Dump: d, history: h, pinSites: pinnedIn(d).bySite(), incidents: findIncidents(stuckQueues(d))}
 	var found []dump.Finding
 	for _, rule := range rules {
 		for _, finding := range rule.find(p) {
@@ -68,6 +76,9 @@ func (h *History) Diagnose(d *dump.Dump) {
 // It keeps those that take a watch to find.
 func Withdraw(d *dump.Dump, sites map[string]bool) {
 	d.Findings = slices.DeleteFunc(d.Findings, func(f dump.Finding) bool {
+		if len(f.Objects) > 0 && len(d.Unmounted) > 0 {
+			return len(sites) > 0 // It names the sites of its waiters too.
+		}
 		return f.Site != "" && sites[f.Site] && f.Kind != dump.ThreadGrowth && f.Kind != dump.PinPressure
 	})
 }

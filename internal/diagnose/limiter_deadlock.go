@@ -53,14 +53,28 @@ func describeDeadlock(limiter dump.Limiter, culprits []dump.Task, waiters int) d
 	}
 	example := culprits[0]
 	site, _ := example.Site()
+	var objects []string
+	if example.Wait != nil && example.Wait.Object != "" {
+		objects = []string{example.Wait.Object}
+	}
 	return dump.Finding{
 		Severity: dump.Critical,
 		Message: fmt.Sprintf(
 			"Every holder of limiter %q (%s) waits for another of its slots, as %q does in %s; none can go on.",
 			limiter.Name, printable.Count(limiter.Limit, "slot"), example.Name, site),
 		Remedy: "Give the inner tasks a limiter of their own, or use TryGo and run the task with Do if it is refused.",
-		Site:   site.Function, Culprits: ids, Affected: waiters - len(culprits),
+		Site:   site.Function, Culprits: ids, Affected: waiters - len(culprits), Objects: objects,
 	}
+}
+
+// isOfDeadlockedLimiter reports whether the incident is about a limiter that [limiterDeadlock] reports.
+func (in *incident) isOfDeadlockedLimiter(p *pass) bool {
+	if in.kind != dump.PoolExhausted {
+		return false
+	}
+	return slices.ContainsFunc(findLimiterDeadlocks(p), func(f dump.Finding) bool {
+		return slices.Contains(f.Objects, in.lead().object)
+	})
 }
 
 // A scopeGraph has the scopes of all tasks, by id.
