@@ -18,35 +18,52 @@ import (
 	"github.com/vtdiag/vtdiag/internal/target/input"
 )
 
+// dumpArguments is what the commands dump and why take.
+const dumpArguments = "PID | FILE | DIR | -"
+
 func dumpCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "dump",
 		Usage:     "show the tasks that hold threads, and what they wait on",
-		ArgsUsage: "PID | FILE | DIR | -",
+		ArgsUsage: dumpArguments,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "all", Usage: "list every task, not only the mounted ones"},
-			appFlag(),
-			ignoreFlag(),
-			formatFlag(),
-			&cli.StringFlag{Name: "o", Usage: "write to `FILE`, whole or not at all"},
-			&cli.Uint16Flag{
-				Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not the largest",
-			},
+			appFlag(), ignoreFlag(), formatFlag(), outputFlag(), nthFlag(),
 		},
 		Action: runDump,
 	}
 }
 
+func outputFlag() cli.Flag {
+	return &cli.StringFlag{Name: "o", Usage: "write to `FILE`, whole or not at all"}
+}
+
+func nthFlag() cli.Flag {
+	return &cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not the largest"}
+}
+
 func runDump(ctx context.Context, cmd *cli.Command) error {
-	take, err := dumpSource(cmd)
+	opts := target.DumpOptions{All: cmd.Bool("all"), App: appValue(cmd), Ignore: ignoreValue(cmd)}
+	take, err := dumpSource(cmd, opts, opts.Dump)
 	if err != nil {
 		return err
 	}
+	return writeDump(ctx, cmd, take, func() string { return "Reading tasks" }, (*dump.Dump).WriteText)
+}
+
+// A dumpTaker gets a dump. With an error it may return one too, of what came before the fault.
+type dumpTaker func(context.Context) (*dump.Dump, error)
+
+// writeDump takes a dump while a terminal shows the current step, and writes it as -format and -o say.
+func writeDump(
+	ctx context.Context, cmd *cli.Command, take dumpTaker, step func() string,
+	writeText func(*dump.Dump, io.Writer, dump.TextOptions) error,
+) error {
 	// A damaged file gives a dump and an error. The dump is written first, and the error reported after it.
 	var errTake error
-	err = writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
+	err := writeOutput(ctx, cmd.String("o"), func(w io.Writer) error {
 		stop := showProgress(os.Stderr, func(elapsed time.Duration) string {
-			return "Reading tasks: " + elapsed.Round(time.Second).String() + " so far"
+			return step() + ": " + elapsed.Round(time.Second).String() + " so far"
 		})
 		var d *dump.Dump
 		d, errTake = take(ctx)
@@ -57,22 +74,23 @@ func runDump(ctx context.Context, cmd *cli.Command) error {
 		case wantsJSON(cmd):
 			return d.WriteJSON(w)
 		default:
-			return d.WriteText(w, dump.TextOptions{Color: cmd.String("o") == "" && hasColor(os.Stdout)})
+			return writeText(d, w, dump.TextOptions{Color: cmd.String("o") == "" && hasColor(os.Stdout)})
 		}
 	})
 	return cmp.Or(err, errTake)
 }
 
-// dumpSource returns the way to get the dump that the argument names. A number is a pid.
-func dumpSource(cmd *cli.Command) (func(context.Context) (*dump.Dump, error), error) {
+// dumpSource returns the way to get the dump that the argument names. A number is a pid, which live reads.
+func dumpSource(
+	cmd *cli.Command, opts target.DumpOptions, live func(ctx context.Context, pid int) (*dump.Dump, error),
+) (dumpTaker, error) {
 	name := cmd.Args().First()
-	opts := target.DumpOptions{All: cmd.Bool("all"), App: appValue(cmd), Ignore: ignoreValue(cmd)}
 	if cmd.NArg() != 1 {
 		return nil, badUsage(cmd, "give one pid, which vtdiag ps lists, or one file")
 	}
 	if _, err := strconv.ParseFloat(name, 64); err == nil {
 		pid, err := parsePID(cmd, name)
-		return func(ctx context.Context) (*dump.Dump, error) { return opts.Dump(ctx, pid) }, err
+		return func(ctx context.Context) (*dump.Dump, error) { return live(ctx, pid) }, err
 	}
 	path, err := dumpPath(cmd, name)
 	if err != nil {

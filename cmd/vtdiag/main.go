@@ -1,5 +1,5 @@
-// Command vtdiag says which tasks hold a process's threads, on what, and what
-// to do about it.
+// Command vtdiag says why a Go or JVM process is stuck, which tasks hold its
+// threads, and what to do about it.
 package main
 
 import (
@@ -49,6 +49,7 @@ func newApp() *cli.Command {
 		Commands: []*cli.Command{
 			demoCommand(),
 			psCommand(),
+			whyCommand(),
 			dumpCommand(),
 			pinsCommand(),
 			topCommand(),

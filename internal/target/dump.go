@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/diagnose"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/target/focus"
@@ -40,11 +41,17 @@ func (o DumpOptions) Read(ctx context.Context, program Program) (*dump.Dump, err
 }
 
 // Apply makes d, which a reader or a file has given, what the options ask for, and diagnoses it.
-// A finding that d has already is made anew if the options change a mounted task at its site.
+// A finding that d has already is made anew if the options change a task at its site.
 func (o DumpOptions) Apply(d *dump.Dump) {
 	before := slices.Clone(d.Tasks)
+	sitesBefore := o.sitesOf(d.Unmounted)
 	o.App.Dump(d)
 	changed := map[string]bool{}
+	for i, site := range o.sitesOf(d.Unmounted) {
+		if site != sitesBefore[i] {
+			changed[sitesBefore[i].Function] = true
+		}
+	}
 	kept := d.Tasks[:0]
 	for i, task := range d.Tasks {
 		isIgnored := focus.Ignores(o.Ignore, &task)
@@ -63,8 +70,40 @@ func (o DumpOptions) Apply(d *dump.Dump) {
 	diagnose.Withdraw(d, changed)
 	diagnose.Snapshot(d)
 	if !o.All {
-		d.Unmounted = nil // A file has them anyway, and a reader lists them unasked if a rule may need them.
+		// A file has all tasks anyway, and a reader lists them unasked if a rule may need them.
+		d.Unmounted = culpritsOfOtherKinds(d)
 	}
+}
+
+// sitesOf returns the site of each group, or nil if the options cannot change any.
+func (o DumpOptions) sitesOf(groups []dump.Group) (sites []events.Frame) {
+	if len(o.App) == 0 {
+		return nil
+	}
+	for i := range groups {
+		site, _ := groups[i].Task.Site()
+		sites = append(sites, site)
+	}
+	return sites
+}
+
+// culpritsOfOtherKinds returns the platform threads and coroutines that a finding blames.
+func culpritsOfOtherKinds(d *dump.Dump) (groups []dump.Group) {
+	isCulprit := map[uint64]bool{}
+	for _, finding := range d.Findings {
+		for _, id := range finding.Culprits {
+			isCulprit[id] = true
+		}
+	}
+	for _, group := range d.Unmounted {
+		if group.Task.Kind == "" {
+			continue
+		}
+		if culprits, _ := group.Split(func(id uint64) bool { return isCulprit[id] }); len(culprits.IDs) > 0 {
+			groups = append(groups, culprits)
+		}
+	}
+	return groups
 }
 
 // blameOf returns what a finding would say of a task. For one that is not pinned, that is only its place.

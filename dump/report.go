@@ -1,0 +1,239 @@
+package dump
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
+)
+
+// These keep the report of an ordinary incident within one screen.
+const (
+	maxReportStacks   = 3
+	maxStacksPerCause = 2
+	maxReportInfos    = 3
+	maxReportFrames   = 12
+)
+
+// WriteReport writes what "vtdiag why" prints of a dump of every task: the findings with the cause first,
+// the stacks of their culprits, the largest groups of other tasks, and what was not examined.
+// Control characters that came from the target are escaped.
+func (d *Dump) WriteReport(w io.Writer, opts TextOptions) error {
+	t := textWriter{bufio.NewWriterSize(w, writeBufferSize), printable.Style(opts.Color)}
+	groups := d.Groups()
+	told := t.verdict(d)
+	t.culprits(groups, told)
+	t.largestWaits(unexplained(groups, told), len(told) > 0)
+	t.scopePaths(d)
+	t.coverage(d)
+	return t.w.Flush()
+}
+
+// verdict writes the findings, and returns those that it wrote in full. Those at info are
+// folded into a line, unless there are no others.
+func (t textWriter) verdict(d *Dump) (told []Finding) {
+	isMinor := func(f Finding) bool { return f.Severity == Info }
+	told = slices.DeleteFunc(slices.Clone(d.Findings), isMinor)
+	minor := slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !isMinor(f) })
+	if len(told) == 0 {
+		t.line(t.style.Strong(allClear(d)) + "\n")
+		n := min(len(minor), maxReportInfos)
+		told, minor = minor[:n], minor[n:]
+	}
+	for _, f := range told {
+		t.line(f.Text(TextOptions{Color: bool(t.style)}))
+	}
+	if len(minor) > 0 {
+		t.line(t.style.Strong("info:") + " " + printable.String(fold(minor)) + "\n")
+	}
+	return told
+}
+
+// allClear opens a report that has nothing above info. It claims no more than was examined.
+func allClear(d *Dump) string {
+	text := "No findings"
+	if len(d.Findings) > 0 {
+		text += " above info"
+	}
+	if d.Interval == 0 {
+		return text + " in this one look, which cannot tell a stuck task from a busy one."
+	}
+	return text + ". Looked for deadlocks, stuck locks, exhausted pools, silent peers, starvation and pins."
+}
+
+// culprits writes the commonest stacks of the culprits of each finding. For a finding that blames nobody,
+// it writes the commonest stack of those that wait.
+func (t textWriter) culprits(groups []Group, findings []Finding) {
+	shown := map[uint64]bool{}
+	left := maxReportStacks
+	for _, f := range findings {
+		if f.Severity == Info || left == 0 {
+			return
+		}
+		tasks, most := withIDs(groups, f.Culprits), maxStacksPerCause
+		if len(f.Culprits) == 0 {
+			tasks, most = waitingFor(groups, setOf(f.Objects)), 1
+		}
+		sets := groupByAppearance(inOrderOfID(tasks))
+		for _, alike := range sets[:min(len(sets), most, left)] {
+			if first := alike[0].IDs[0]; !shown[first] {
+				shown[first] = true
+				left--
+				t.stackOf(alike)
+			}
+		}
+	}
+}
+
+func (t textWriter) stackOf(alike []Group) {
+	task := &alike[0].Task
+	t.line(t.style.Strong(printable.String(listIDs(alike) + ", " + task.Activity() + ":")))
+	site, _ := task.Site()
+	_, _ = t.w.WriteString(tasktext.Stack(abridge(task.Stack, site), site, task.CreatedBy, t.style))
+	if task.StackNote != "" {
+		t.line("    (" + printable.String(task.StackNote) + ")")
+	}
+	t.line("")
+}
+
+// abridge returns at most about [maxReportFrames] of a stack: the innermost, those around its site, and
+// those that hold monitors. A frame that counts the others stands for each run of them.
+func abridge(stack events.Stack, site events.Frame) events.Stack {
+	const innermost, belowSite, aboveSite = 2, 3, 3
+	if len(stack) <= maxReportFrames {
+		return stack
+	}
+	at := max(slices.Index(stack, site), 0)
+	var kept events.Stack
+	for from := 0; from < len(stack); {
+		to := from
+		for to < len(stack) && to >= innermost && (to < at-belowSite || to > at+aboveSite) && stack[to].Monitors == 0 {
+			to++
+		}
+		if to-from > 1 {
+			kept = append(kept, events.Frame{Function: "… " + printable.Count(to-from, "frame")})
+			from = to
+		} else {
+			kept = append(kept, stack[from])
+			from++
+		}
+	}
+	return kept
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// split returns the tasks that have one of ids, and the others.
+func split(groups []Group, ids []uint64) (with, without []Group) {
+	if len(ids) == 0 {
+		return nil, groups
+	}
+	set := setOf(ids)
+	for i := range groups {
+		passed, others := groups[i].Split(func(id uint64) bool { return set[id] })
+		if len(passed.IDs) > 0 {
+			with = append(with, passed)
+		}
+		if len(others.IDs) > 0 {
+			without = append(without, others)
+		}
+	}
+	return with, without
+}
+
+func withIDs(groups []Group, ids []uint64) []Group {
+	with, _ := split(groups, ids)
+	return with
+}
+
+func waitsFor(g *Group, objects map[string]bool) bool {
+	return g.Task.Wait != nil && objects[g.Task.Wait.Object]
+}
+
+func waitingFor(groups []Group, objects map[string]bool) []Group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g Group) bool { return !waitsFor(&g, objects) })
+}
+
+// unexplained returns the tasks that none of findings blames or counts as a waiter.
+func unexplained(groups []Group, findings []Finding) []Group {
+	var culprits []uint64
+	var objects []string
+	for _, f := range findings {
+		culprits, objects = append(culprits, f.Culprits...), append(objects, f.Objects...)
+	}
+	_, others := split(groups, culprits)
+	explained := setOf(objects)
+	return slices.DeleteFunc(slices.Clone(others), func(g Group) bool { return waitsFor(&g, explained) })
+}
+
+// inOrderOfID returns a group for each of the tasks with the lowest ids, and then the rest. So the tasks that a report
+// names do not depend on how the dump is grouped, which differs once it has been stored.
+func inOrderOfID(groups []Group) []Group {
+	var first, rest []Group
+	for _, group := range groups {
+		lowest := slices.Sorted(slices.Values(group.IDs))
+		last := lowest[min(len(lowest), shownIDs)-1]
+		named, others := group.Split(func(id uint64) bool { return id <= last })
+		for i := range named.IDs {
+			first = append(first, groupOfOne(named.At(i)))
+		}
+		if len(others.IDs) > 0 {
+			rest = append(rest, others)
+		}
+	}
+	slices.SortFunc(first, func(a, b Group) int { return cmp.Compare(a.IDs[0], b.IDs[0]) })
+	return append(first, rest...)
+}
+
+// coverage writes what was examined, and what was not.
+func (t textWriter) coverage(d *Dump) {
+	groups := d.Groups()
+	counts := []string{printable.Count(countKind(groups, ""), "task")}
+	for _, kind := range []TaskKind{PlatformThread, Coroutine} {
+		if n := countKind(groups, kind); n > 0 {
+			counts = append(counts, printable.Count(n, kind.noun()))
+		}
+	}
+	looks := "once"
+	if d.Interval > 0 {
+		looks = "twice, " + printable.Duration(d.Interval) + " apart"
+	}
+	t.process(d)
+	t.line(t.style.Strong("Examined:") + " " + strings.Join(counts, " and ") + ", " + looks + ".")
+	t.line(t.style.Strong("Not examined:") + " " + blindSpots(d, groups))
+	for _, note := range d.Notes {
+		t.line("Note: " + printable.String(note))
+	}
+}
+
+// blindSpots says what the dump cannot tell, and what can.
+func blindSpots(d *Dump, groups []Group) string {
+	const live = " Run vtdiag why PID while the process lives."
+	hasWaits := slices.ContainsFunc(groups, func(g Group) bool { return g.Task.Wait != nil })
+	switch unlisted := d.Summary.Tasks - countKind(groups, ""); {
+	case d.Pause != nil:
+		return "any task, as none can be read during the pause."
+	case d.Interval > 0:
+		return "whether waits on channels, conditions and groups can ever end, and whatever takes less than " +
+			printable.Duration(d.Interval) + "."
+	case unlisted > 0:
+		return printable.Count(unlisted, "task") + " that the dump does not list, and so any lock or pool." + live
+	case !hasWaits:
+		return "what the tasks wait for and who holds it, which the dump does not say." + live
+	case d.FromRuntime:
+		return "whether locks, pools and peers make progress, which takes two looks." + live
+	default:
+		return "deadlocks, and whether locks, pools and peers make progress, which take two looks." + live
+	}
+}

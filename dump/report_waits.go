@@ -1,0 +1,142 @@
+package dump
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
+	"github.com/vtdiag/vtdiag/internal/render/tasktext"
+)
+
+// A report lists this many groups of tasks, and fewer under a finding.
+const (
+	maxWaitLines      = 8
+	maxOtherWaitLines = 4
+	maxScopePaths     = 3
+)
+
+// A waitLine stands for the tasks that do one thing at one site.
+type waitLine struct {
+	text  string
+	tasks int
+	// detail is that of their waits, if all have the same.
+	detail string
+	isBusy bool
+}
+
+// largestWaits writes a line for each of the largest sets of tasks that do one thing at one site.
+func (t textWriter) largestWaits(groups []Group, isUnderFinding bool) {
+	heading, most := "Largest groups of tasks:", maxWaitLines
+	if isUnderFinding {
+		heading, most = "Other tasks:", maxOtherWaitLines
+	}
+	lines := waitLines(groups)
+	if len(lines) == 0 {
+		return
+	}
+	t.line(t.style.Strong(heading))
+	left := countTasks(groups)
+	width := len(printable.Number(lines[0].tasks))
+	for _, line := range lines[:min(len(lines), most)] {
+		t.line(fmt.Sprintf("  %*s %s", width, printable.Number(line.tasks), printable.String(line.String())))
+		left -= line.tasks
+	}
+	if left > 0 {
+		t.line("  and " + printable.Number(left) + " more; vtdiag dump -all has every stack")
+	}
+	t.line("")
+}
+
+// waitLines returns the lines of groups, the one with the most tasks first.
+func waitLines(groups []Group) []*waitLine {
+	lines := map[string]*waitLine{}
+	for i := range groups {
+		task, n := &groups[i].Task, len(groups[i].IDs)
+		text := task.Activity()
+		if site, via := task.Site(); site.Function != "" {
+			text += " in " + tasktext.Site(site, via, events.Frame{})
+		}
+		if task.Kind != "" {
+			text += " [" + string(task.Kind) + "]"
+		}
+		wait := cmp.Or(task.Wait, new(Wait))
+		detail := wait.Detail
+		if task.Pin != nil {
+			detail = task.Pin.BlockedOn
+		}
+
+		line := lines[text]
+		if line == nil {
+			line = &waitLine{text: text, detail: detail}
+			lines[text] = line
+		}
+		line.tasks += n
+		line.isBusy = line.isBusy || wait.Advancing
+		if line.detail != detail {
+			line.detail = ""
+		}
+	}
+	return slices.SortedFunc(maps.Values(lines), func(a, b *waitLine) int {
+		return cmp.Or(cmp.Compare(b.tasks, a.tasks), cmp.Compare(a.text, b.text))
+	})
+}
+
+func (l *waitLine) String() string {
+	text := l.text
+	if l.detail != "" {
+		text += ": " + l.detail
+	}
+	if l.isBusy {
+		text += "; busy, but moving"
+	}
+	return text
+}
+
+// scopePaths writes the commonest paths from a root of the scope tree to a task, such as "100 × home → balances".
+func (t textWriter) scopePaths(d *Dump) {
+	hasParent := func(identity Identity) bool {
+		return slices.ContainsFunc(identity.Scopes, func(s Scope) bool { return s.Parent != 0 })
+	}
+	if !slices.ContainsFunc(d.Unmounted, func(g Group) bool { return slices.ContainsFunc(g.Identities, hasParent) }) {
+		return
+	}
+	paths := d.scopeTree().leaves(nil)
+	paths = slices.DeleteFunc(paths, func(p scopePath) bool { return len(p.names) < 2 })
+	if len(paths) == 0 {
+		return
+	}
+	slices.SortFunc(paths, func(a, b scopePath) int {
+		return cmp.Or(cmp.Compare(b.leaf.count, a.leaf.count), slices.Compare(a.names, b.names))
+	})
+	t.line(t.style.Strong("Scopes:"))
+	for _, path := range paths[:min(len(paths), maxScopePaths)] {
+		text := printable.Number(path.leaf.count) + " × " + strings.Join(path.names, " → ") + path.leaf.activities()
+		t.line("  " + printable.String(text))
+	}
+	if more := len(paths) - maxScopePaths; more > 0 {
+		t.line("  and " + printable.Number(more) + " more; vtdiag dump -all draws the tree")
+	}
+	t.line("")
+}
+
+// A scopePath leads to a branch that has none under it.
+type scopePath struct {
+	names []string
+	leaf  *branch
+}
+
+// leaves returns the paths through b, to which names lead. The tree has at most [maxTreeDepth] levels.
+func (b *branch) leaves(names []string) []scopePath {
+	if len(b.children) == 0 {
+		return []scopePath{{names, b}}
+	}
+	var paths []scopePath
+	for name, child := range b.children {
+		paths = append(paths, child.leaves(append(slices.Clip(names), cmp.Or(name, "(unnamed)")))...)
+	}
+	return paths
+}

@@ -1,0 +1,82 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/diagnose"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
+)
+
+// lookInterval is the time from the end of the first look to the start of the second.
+const lookInterval = time.Second
+
+// Why opens process pid, and returns what [DumpOptions.Examine] does.
+func (o DumpOptions) Why(ctx context.Context, pid int, progress func(step string)) (d *dump.Dump, err error) {
+	err = With(pid, func(program Program) error {
+		d, err = o.Examine(ctx, program, progress)
+		return err
+	})
+	return d, err
+}
+
+// Examine looks at every task of a program twice, a second apart, and diagnoses what has stood still.
+// It looks for the holders of locks and pools only if one of those is a suspect.
+//
+// The dump has every task, whatever o.All says. progress, unless it is nil, is told of each step as it begins.
+func (o DumpOptions) Examine(ctx context.Context, program Program, progress func(step string)) (*dump.Dump, error) {
+	if progress == nil {
+		progress = func(string) {}
+	}
+	d, err := lookTwice(ctx, program, progress)
+	if err != nil {
+		return nil, err
+	}
+	explainer, ok := program.(interface {
+		Explain(context.Context, *dump.Dump) error
+	})
+	if ok && diagnose.HasSuspect(d) {
+		progress("Finding who holds what")
+		err := explainer.Explain(ctx, d)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			// What the two looks have shown is still worth having, above all of a process that has now died.
+			d.Notes = append(d.Notes, fmt.Sprintf("The search for holders failed: %v.", err))
+		}
+	}
+	o.All = true
+	o.Apply(d)
+	return d, nil
+}
+
+// lookTwice returns the second of two looks, compared with the first.
+func lookTwice(ctx context.Context, anyProgram Program, progress func(step string)) (*dump.Dump, error) {
+	program, ok := anyProgram.(interface {
+		Look(context.Context) (*snapshot.Look, error)
+	})
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	progress("Reading every task")
+	first, err := program.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	progress("Waiting to see what moves")
+	if !pace.Sleep(ctx, lookInterval) {
+		return nil, context.Cause(ctx)
+	}
+	progress("Reading every task again")
+	second, err := program.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snapshot.Compare(first, second, lookInterval)
+	return second.Dump, nil
+}
