@@ -83,7 +83,12 @@ func lockHolders(wait *dump.Wait) []dump.Holder {
 
 // takenAt names the line that called package sync.
 func (s *holderScore) takenAt(hold owners.Hold) string {
-	pcs := slices.DeleteFunc(hold.Calls[:], func(pc uint64) bool { return pc == 0 })
+	var pcs []uint64
+	for _, returnAddress := range hold.Calls {
+		if returnAddress != 0 {
+			pcs = append(pcs, returnAddress-1)
+		}
+	}
 	for _, frame := range s.stackOf(pcs) {
 		pkg, _, _ := strings.Cut(frame.Function, ".")
 		if pkg != "runtime" && path.Base(pkg) != "sync" {
