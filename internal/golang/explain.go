@@ -1,0 +1,17 @@
+//go:build linux
+
+package golang
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/vtdiag/vtdiag/dump"
+)
+
+// Explain adds to d, the dump of the latest look, the holders of what its tasks wait for.
+func (p *Process) Explain(ctx context.Context, d *dump.Dump) error {
+	defer p.traces.hold()()
+	r, failures := p.newReader(), p.kernel.TrackFailures()
+	return cmp.Or(p.kernel.Check(), ctx.Err(), r.err, failures.Err())
+}
