@@ -94,11 +94,21 @@ func (t textWriter) stackOf(alike []Group) {
 	task := &alike[0].Task
 	t.line(t.style.Strong(printable.String(listIDs(alike) + ", " + task.Activity() + ":")))
 	site, _ := task.Site()
-	_, _ = t.w.WriteString(tasktext.Stack(abridge(task.Stack, site), site, task.CreatedBy, t.style))
+	stack := task.Stack
+	if task.Wait != nil {
+		stack = withoutParking(stack)
+	}
+	_, _ = t.w.WriteString(tasktext.Stack(abridge(stack, site), site, task.CreatedBy, t.style))
 	if task.StackNote != "" {
 		t.line("    (" + printable.String(task.StackNote) + ")")
 	}
 	t.line("")
+}
+
+// withoutParking returns a stack from its call of the runtime on. How the runtime parks a task is of no interest.
+func withoutParking(stack events.Stack) events.Stack {
+	caller := slices.IndexFunc(stack, func(f events.Frame) bool { return f.Kind != events.RuntimeFrame || f.Monitors > 0 })
+	return stack[max(caller-1, 0):]
 }
 
 // abridge returns at most about [maxReportFrames] of a stack: the innermost, those around its site, and

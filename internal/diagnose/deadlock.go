@@ -29,7 +29,7 @@ func deadlockRemedy(knot []*queue) string {
 	has := func(kind dump.WaitKind) bool {
 		return slices.ContainsFunc(knot, func(q *queue) bool { return q.kind == kind })
 	}
-	isOneLock := !slices.ContainsFunc(knot, func(q *queue) bool { return q.resource != knot[0].resource })
+	isOneLock := haveOneResource(knot)
 	switch {
 	case slices.ContainsFunc(knot, func(q *queue) bool { return !q.kind.IsForHeld() }):
 		return "Do not wait for a task to end while holding what it needs."

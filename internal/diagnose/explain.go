@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -23,12 +24,16 @@ const (
 
 // explain returns the details of an incident: who holds what, from the root outwards, and then who only waits.
 func (in *incident) explain() []string {
+	queues, others := in.queues, len(in.others)
+	if in.root == nil { // Nothing says that the other causes are like this one.
+		queues, others = in.allQueues(), 0
+	}
 	e := explanation{names: map[*resource]string{}, holders: map[uint64]bool{}}
-	e.hasOneResource = !slices.ContainsFunc(in.queues, func(q *queue) bool { return q.resource != in.queues[0].resource })
-	e.addHolders(in.queues)
-	e.addCrowds(in.queues)
-	if n := len(in.others); n > 0 {
-		line := "the same in " + printable.Count(n, "more case")
+	e.hasOneResource = haveOneResource(queues)
+	e.addHolders(queues)
+	e.addCrowds(queues)
+	if others > 0 {
+		line := "the same in " + printable.Count(others, "more case")
 		if affected := in.total - in.affected(); affected > 0 {
 			line += ", behind which " + tasksWait(affected)
 		}
@@ -38,6 +43,10 @@ func (in *incident) explain() []string {
 		e.lines = append(e.lines, "(Holders are inferred, since the runtime does not record them.)")
 	}
 	return e.lines
+}
+
+func haveOneResource(queues []*queue) bool {
+	return !slices.ContainsFunc(queues, func(q *queue) bool { return q.resource != queues[0].resource })
 }
 
 type explanation struct {
@@ -57,7 +66,8 @@ var resourceNouns = map[dump.WaitKind]string{
 
 func (r *resource) noun() string { return cmp.Or(resourceNouns[r.kind], "task") }
 
-// name returns "mutex A", or "the mutex" if there is only one. The first mention adds the detail.
+// name returns "mutex A", or "the mutex" if there is only one. The first mention adds the detail,
+// unless that only names the kind again.
 func (e *explanation) name(r *resource) string {
 	if name, ok := e.names[r]; ok {
 		return name
@@ -67,7 +77,7 @@ func (e *explanation) name(r *resource) string {
 		name = r.noun() + " " + string(rune('A'+len(e.names))) // The bounds on lines keep this within Z.
 	}
 	e.names[r] = name
-	if r.detail != "" && r.pool == nil {
+	if r.detail != "" && r.pool == nil && !strings.HasSuffix(r.detail, "Mutex") {
 		name += " (" + r.detail + ")"
 	}
 	return name

@@ -19,6 +19,7 @@ const (
 
 // An incident is what one finding reports: a cause, and the others that have their roots at the same line.
 // So a task that holds ten locks is one incident, and so are a thousand accounts that deadlock alike.
+// The locks whose holders are unknown are one incident too.
 type incident struct {
 	// cause is the one that affects the most tasks.
 	*cause
@@ -47,7 +48,7 @@ func findIncidents(queues []*queue) []*incident {
 		key := likeness{isKnot: c.knot > 0}
 		if root := c.typicalRoot(); root != nil {
 			key.hasRoot, key.site = true, root.site()
-		} else {
+		} else if c.kind() == dump.PoolExhausted {
 			key.site = crowdsOf(c.queues[:1], nil)[0].site
 		}
 		if _, ok := index[key]; !ok {
@@ -194,12 +195,19 @@ func (in *incident) finding(severity dump.Severity, message, remedy string) dump
 // objects returns the set of what the incident's tasks wait for.
 func (in *incident) objects() map[string]bool {
 	objects := map[string]bool{}
-	for _, c := range append([]*cause{in.cause}, in.others...) {
-		for _, q := range c.queues {
-			objects[q.object] = true
-		}
+	for _, q := range in.allQueues() {
+		objects[q.object] = true
 	}
 	return objects
+}
+
+// allQueues returns the queues of every cause.
+func (in *incident) allQueues() []*queue {
+	queues := slices.Clone(in.queues)
+	for _, c := range in.others {
+		queues = append(queues, c.queues...)
+	}
+	return queues
 }
 
 func (in *incident) isCulprit(task *dump.Task) bool {

@@ -18,6 +18,9 @@ func findStuckLocks(p *pass) []dump.Finding {
 			message = tasksWait(in.affected()) + " behind a " + lead.noun()
 		}
 		if in.root == nil {
+			if more := in.total - in.affected(); more > 0 {
+				message += ", and " + printable.Number(more) + " more for other locks"
+			}
 			return in.finding(in.severity(p.Dump), message+"; no holder found."+howLong(p.Dump, in), noHolderRemedy(p.Dump))
 		}
 
@@ -60,8 +63,8 @@ func howLong(d *dump.Dump, in *incident) string {
 }
 
 func noHolderRemedy(d *dump.Dump) string {
-	remedy := "Look for a path that takes this lock and does not release it, such as an early return or a panic " +
-		"that was recovered. If there is none, look for its holder among the other tasks."
+	remedy := "Look for a path that leaves it locked, such as an early return or a recovered panic; " +
+		"then for a holder among the other tasks."
 	if d.Interval == 0 {
 		return "A file of this kind names no holders; vtdiag why PID looks for them in the live process. " + remedy
 	}

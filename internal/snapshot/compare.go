@@ -108,7 +108,7 @@ func (c *comparison) findAdvancing(earlier, later *dump.Dump) {
 func waitersByObject(d *dump.Dump) map[string][]uint64 {
 	waiters := map[string][]uint64{}
 	for _, group := range d.Groups() {
-		if wait := group.Task.Wait; wait != nil && wait.Object != "" {
+		if wait := group.Task.Wait; wait != nil && wait.Object != "" && (wait.Kind.IsForHeld() || wait.Peer != "") {
 			waiters[wait.Object] = append(waiters[wait.Object], group.IDs...)
 		}
 	}
