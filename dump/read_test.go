@@ -3,6 +3,7 @@ package dump_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/diagnose"
 )
 
 // plain decodes a dump without the package's reader, with its tasks in order.
@@ -83,10 +85,15 @@ func FuzzReadJSON(f *testing.F) {
 	f.Add([]byte(`{"version":1,"summary":{"tasks":-5,"threads":1,"carriers":{"a":-1000}},` +
 		`"tasks":[{"id":1,"mounted":true,"pin":{},` +
 		`"scopes":[{"id":1,"parent":1}],"stack":[{"function":"f"}]},{"name":"a","awaits":{}}]}`))
+	f.Add([]byte(`{"version":1,"interval_ns":1,"pools":[{"object":"p","size":1,"holders":[{"task":1}]}],"tasks":[` +
+		`{"id":1,"wait":{"kind":"mutex","object":"a","holders":[{"task":2}],"unchanged":true}},` +
+		`{"id":2,"wait":{"kind":"pool","object":"p","unchanged":true}},{"id":2,"wait":{"kind":"send","object":"0x1"}}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		d, _ := dump.ReadJSON(bytes.NewReader(text))
 		var shown strings.Builder
-		if err := d.WriteText(&shown, dump.TextOptions{}); err != nil || strings.Contains(shown.String(), "\x1b") {
+		diagnose.Snapshot(d)
+		err := errors.Join(d.WriteText(&shown, dump.TextOptions{}), d.WriteReport(&shown, dump.TextOptions{}))
+		if err != nil || strings.Contains(shown.String(), "\x1b") {
 			t.Errorf("got %v, and %q", err, &shown)
 		}
 		_ = d.WriteJSON(io.Discard) // a time may be out of range
