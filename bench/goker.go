@@ -71,7 +71,7 @@ type kernelRun struct {
 // examine runs vtdiag why on a kernel, once. Many kernels hang only in some runs,
 // so it first starts this one until its record shows a cycle of locks, or the tries are used up.
 func (h *harness) examine(ctx context.Context, k kernels, name string) (kernelRun, error) {
-	const tries = 6
+	const tries = 16
 	run := kernelRun{name: name}
 	for try := 1; run.answer == nil; try++ {
 		if err := h.tryKernel(ctx, k.executable, &run, try, try == tries); err != nil {

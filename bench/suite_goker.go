@@ -19,7 +19,7 @@ var kernelJudges = []func([]kernelRun) []row{judgeCycles}
 
 // gokerSuite checks what vtdiag why says of known blocking bugs.
 func gokerSuite(ctx context.Context, h *harness) ([]row, error) {
-	const atOnce = 4 // A kernel mostly sleeps.
+	const atOnce = 8 // A kernel mostly sleeps.
 	k, err := h.buildKernels(ctx)
 	if err != nil {
 		return nil, err
