@@ -163,7 +163,7 @@ func (r *waitReader) describeCases(w *waiter) string {
 	return detail
 }
 
-// describeChannel returns, for example, "chan *main.job (8 of 8 buffered)".
+// describeChannel returns, for example, "chan *main.job, 8 of 8 buffered".
 func (p *Process) describeChannel(c channelState) string {
 	if c.elementType == 0 || c.length > c.capacity || int(c.capacity) < 0 {
 		return "a channel"
@@ -173,7 +173,7 @@ func (p *Process) describeChannel(c channelState) string {
 		text = "chan " + name
 	}
 	if c.capacity == 0 {
-		return text + " (unbuffered)"
+		return text + ", unbuffered"
 	}
-	return fmt.Sprintf("%s (%s of %s buffered)", text, printable.Number(int(c.length)), printable.Number(int(c.capacity)))
+	return fmt.Sprintf("%s, %s of %s buffered", text, printable.Number(int(c.length)), printable.Number(int(c.capacity)))
 }

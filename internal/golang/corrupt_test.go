@@ -22,9 +22,13 @@ type victim struct {
 	mem *os.File
 }
 
-func startVictim(t testing.TB) victim {
+func startVictim(t testing.TB, scenario string) victim {
 	t.Helper()
-	target := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "mixed")
+	return openVictim(t, testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), scenario))
+}
+
+func openVictim(t testing.TB, target *testtarget.Process) victim {
+	t.Helper()
 	if err := syscall.Kill(target.PID, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +97,7 @@ func (v victim) pinnedG(t *testing.T) (uint64, g) {
 }
 
 func TestCorruptMemoryGivesAMarkedResult(t *testing.T) {
-	v := startVictim(t)
+	v := startVictim(t, "mixed")
 	l, globals := &v.binary.Layout, &v.binary.Globals
 	wantNote := func(t *testing.T, want string) {
 		t.Helper()
@@ -124,10 +128,9 @@ func TestCorruptMemoryGivesAMarkedResult(t *testing.T) {
 	})
 }
 
-// FuzzDump overwrites a word in one of the structures that a dump reads, with a
-// number or with a pointer to another of them.
+// FuzzDump corrupts the structures that every dump reads.
 func FuzzDump(f *testing.F) {
-	v := startVictim(f)
+	v := startVictim(f, "mixed")
 	l, globals := &v.binary.Layout, &v.binary.Globals
 	places := []uint64{globals.AllM, globals.MaxThreads, globals.SystemGs, v.word(globals.AllG), v.word(globals.AllP)}
 	for i := range uint64(3) {
@@ -150,6 +153,11 @@ func FuzzDump(f *testing.F) {
 			places = append(places, g.labels, g.labels+wordSize, v.word(g.labels), v.word(g.labels)+wordSize)
 		}
 	}
+	v.fuzz(f, places)
+}
+
+// fuzz overwrites one of the words at places in each run, with a number or with another of those addresses.
+func (v victim) fuzz(f *testing.F, places []uint64) {
 	for i := range uint16(24) {
 		f.Add(i*i, uint64(1)<<(i*5%64), i%3 == 0)
 	}

@@ -29,12 +29,12 @@ const (
 //
 // The frames tell these waits apart, since the state does not: before Go 1.24 a WaitGroup has that
 // of any semaphore, and a writer that queues behind another has that of a Mutex.
-func (p *Process) newSyncPlan(t *trace, state string) *waitPlan {
+func (r *reader) newSyncPlan(t *trace, state string) *waitPlan {
 	// All of these but Cond park in semacquire1, which is given the address of one of their fields.
 	semaphore := func(kind dump.WaitKind, source waitSource, field uint64, detail string) *waitPlan {
 		return &waitPlan{
 			kind: kind, detail: detail, source: source,
-			argument: p.firstArgument(t, "runtime.semacquire1"), argumentField: field,
+			argument: r.firstArgument(t, "runtime.semacquire1"), argumentField: field,
 		}
 	}
 	switch {
@@ -52,7 +52,7 @@ func (p *Process) newSyncPlan(t *trace, state string) *waitPlan {
 	case state == "sync.Cond.Wait":
 		return &waitPlan{
 			kind: dump.WaitCondition, detail: "sync.Cond", source: fromAddress,
-			argument: p.firstArgument(t, "sync.runtime_notifyListWait"), argumentField: condNotifyListField,
+			argument: r.firstArgument(t, "sync.runtime_notifyListWait"), argumentField: condNotifyListField,
 		}
 	case len(t.stack) > 0 && t.stack[0].Function == "internal/poll.runtime_Semacquire":
 		// This is no lock that can be stuck: a server may have several goroutines read one idle socket.

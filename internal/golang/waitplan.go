@@ -74,7 +74,7 @@ func (r *waitReader) planFor(t *trace, g *g) *waitPlan {
 	return plan
 }
 
-func (p *Process) newPlan(t *trace, state string) *waitPlan {
+func (r *reader) newPlan(t *trace, state string) *waitPlan {
 	// That suffix marks a wait inside a bubble of package synctest.
 	switch strings.TrimSuffix(strings.TrimSuffix(state, " (durable)"), " (synctest)") {
 	case "chan receive":
@@ -93,15 +93,15 @@ func (p *Process) newPlan(t *trace, state string) *waitPlan {
 		return &waitPlan{kind: dump.WaitSleep}
 	case "IO wait":
 		return &waitPlan{
-			kind: dump.WaitNetwork, source: fromDescriptor, argument: p.firstArgument(t, "internal/poll.runtime_pollWait"),
+			kind: dump.WaitNetwork, source: fromDescriptor, argument: r.firstArgument(t, "internal/poll.runtime_pollWait"),
 		}
 	default:
-		return p.newSyncPlan(t, state)
+		return r.newSyncPlan(t, state)
 	}
 }
 
 // firstArgument returns the slot with the first argument, or the receiver, of the innermost call of function.
-func (p *Process) firstArgument(t *trace, function string) stackSlot {
-	offset, _ := p.binary.FirstArgumentHome(t.pcs, function)
+func (r *reader) firstArgument(t *trace, function string) stackSlot {
+	offset, _ := r.unwinder.FirstArgumentHome(t.pcs, function)
 	return stackSlot(offset)
 }

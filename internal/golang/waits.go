@@ -37,16 +37,6 @@ type wait struct {
 	age          time.Duration
 }
 
-// isGroupedByObject reports whether the goroutines that wait for one object are a group of their own.
-func (w *wait) isGroupedByObject() bool {
-	switch w.kind {
-	case dump.WaitMutex, dump.WaitReadLock, dump.WaitWriteLock, dump.WaitPool:
-		return true
-	default:
-		return w.peer != ""
-	}
-}
-
 // export returns w as a dump has it. All that wait for one peer have it as their object.
 func (w *wait) export() *dump.Wait {
 	if w.kind == "" {

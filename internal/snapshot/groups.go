@@ -24,6 +24,9 @@ func (gs *Groups[K]) At(key K, common func() dump.Task) *Group {
 	return group
 }
 
+// Has reports whether there is a group for key.
+func (gs *Groups[K]) Has(key K) bool { return gs.byKey[key] != nil }
+
 // Len returns the number of groups.
 func (gs *Groups[K]) Len() int { return len(gs.inOrder) }
 

@@ -141,3 +141,19 @@ func TestFunctionsThatMayBeInlinedAreNotRequired(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgramOpensWithoutTheLayoutsForWaits(t *testing.T) {
+	for field, wantSudog := range map[string]bool{"dataqsiz": true, "waitlink": false} {
+		b, err := openSelf(t, func(data []byte) {
+			copy(data, bytes.ReplaceAll(data, []byte(field), []byte(strings.ToUpper(field))))
+		})
+		if err != nil {
+			t.Fatalf("without %s: %v", field, err)
+		}
+		l := &b.Layout.Waits
+		lack := errors.Join(l.SudogErr, l.ChanErr)
+		if (l.SudogErr == nil) != wantSudog || lack == nil || !strings.Contains(lack.Error(), field) {
+			t.Errorf("without %s, the layouts lack: %v", field, lack)
+		}
+	}
+}

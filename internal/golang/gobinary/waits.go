@@ -64,19 +64,12 @@ func (b *Binary) findWaitLayout(code runtimeCode, g *structReader) {
 //
 // A caller reserves a word at the bottom of its own frame for each argument that it passes in a register.
 // The compiler mostly saves the argument there, but not one that is dead, and it may prefer another slot.
-func (b *Binary) FirstArgumentHome(pcs []uint64, function string) (offset uint64, ok bool) {
-	for _, pc := range pcs {
-		loc := b.locate(pc)
-		if loc == nil || loc.frameSize < 0 || loc.injected {
-			break
-		}
-		offset += uint64(loc.frameSize)
-		// A return address comes next: on amd64 that of this frame, and on arm64 that of the caller's.
-		if slices.ContainsFunc(loc.calls, func(c call) bool { return c.Function == function }) {
-			return offset + wordSize, true
-		}
-		if !hasLinkRegister {
-			offset += wordSize
+func (u *Unwinder) FirstArgumentHome(pcs []uint64, function string) (offset uint64, ok bool) {
+	isIt := func(c call) bool { return c.Function == function }
+	for _, frame := range u.AppendFrames(nil, Origin{}, pcs) {
+		if loc := u.binary.locate(frame.PC); loc != nil && slices.ContainsFunc(loc.calls, isIt) {
+			// A return address comes first: on amd64 that of this frame, and on arm64 that of the caller's.
+			return frame.EntrySP + wordSize, true
 		}
 	}
 	return 0, false

@@ -17,6 +17,8 @@ import (
 func init() {
 	scenarios["every-wait"] = everyWait
 	scenarios["wait-crowd"] = waitCrowd
+	scenarios["lock-crowd"] = lockCrowd
+	scenarios["turning"] = turning
 }
 
 type parcel struct{ _ [3]int }
@@ -187,4 +189,50 @@ func waitCrowd() {
 func receiveInCrowd(started *sync.WaitGroup, channel chan int) {
 	started.Done()
 	<-channel
+}
+
+// lock-crowd N has N goroutines that each wait for a mutex of their own.
+func lockCrowd() {
+	locks := make([]sync.Mutex, intArg(1))
+	for i := range locks {
+		locks[i].Lock()
+		go locks[i].Lock()
+	}
+	ready()
+}
+
+// turning has goroutines that come back to one wait 256 times in each step, which leaves the runtime's
+// count of their turns as it was. They are named as in every-wait. The one named "still" never runs.
+func turning() {
+	var mutex sync.Mutex
+	mutex.Lock()
+	counted, plain := make(chan struct{}), make(chan struct{})
+	startWait("mutex", "", func() {
+		for {
+			mutex.Lock()
+		}
+	})
+	startWait("counter", "", func() {
+		for turns := 0; turns >= 0; turns++ {
+			<-counted
+		}
+	})
+	startWait("plain", "", func() {
+		for range plain {
+		}
+	})
+	startWait("still", "", park)
+	step = func() {
+		for i := 0; i < 256; i++ {
+			mutex.Unlock()
+			counted <- struct{}{}
+			if i > 0 { // This one makes a turn less.
+				plain <- struct{}{}
+			}
+			for isAnyOtherBusy() {
+				runtime.Gosched()
+			}
+		}
+	}
+	ready()
 }
