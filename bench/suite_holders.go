@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/vtdiag/vtdiag/bench/owners"
-	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 )
@@ -68,12 +66,6 @@ func (h *harness) scoreHolders(ctx context.Context, s *service, wanted int) (*ho
 	if err != nil {
 		return nil, err
 	}
-	explainer, ok := any(reader).(interface {
-		Explain(context.Context, *dump.Dump) error
-	})
-	if !ok {
-		return nil, errors.New("the reader of Go infers no holders")
-	}
 	headers, count, err := p.ProgramHeaders()
 	if err != nil {
 		return nil, err
@@ -93,7 +85,7 @@ func (h *harness) scoreHolders(ctx context.Context, s *service, wanted int) (*ho
 		if err != nil {
 			return err
 		}
-		if err := explainer.Explain(ctx, look.Dump); err != nil {
+		if err := reader.Explain(ctx, look.Dump); err != nil {
 			return err
 		}
 		score.add(look.Dump, truth)
