@@ -124,7 +124,7 @@ func (c *collector) readStacksAndWaits(r *reader, addrs []uint64) {
 	c.stacks = slices.Grow(c.stacks[:0], len(addrs))[:len(addrs)]
 	clear(c.stacks)
 	c.waits.reset(r, len(addrs))
-	r.eachStack(c.before, c.origins, func(i int, s stack, data []byte) {
+	r.unwindStacks(c.before, c.origins, func(i int, s stack, data []byte) {
 		g, w := &c.before[i], &c.waits.waiters[i]
 		c.stacks[i] = s
 		c.waits.begin(w, addrs[i], g, s.trace, data)

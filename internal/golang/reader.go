@@ -137,22 +137,18 @@ func (r *reader) pointers(addr, limit uint64) ([]uint64, bool) {
 // that is no stack. It skips an origin whose SP is not the goroutine's.
 func (r *reader) readStacks(gs []g, origins []gobinary.Origin, stacks []stack) {
 	clear(stacks)
-	r.eachStack(gs, origins, func(i int, s stack, _ []byte) { stacks[i] = s })
+	r.unwindStacks(gs, origins, func(i int, s stack, _ []byte) { stacks[i] = s })
 }
 
-// eachStack calls visit for each of gs that has a sound stack from its origin. data is a copy
+// unwindStacks calls visit for each of gs that has a sound stack from its origin. data is a copy
 // of the memory at the origin's SP. It lies in the batch, so visit must not read with that.
-func (r *reader) eachStack(gs []g, origins []gobinary.Origin, visit func(i int, s stack, data []byte)) {
+func (r *reader) unwindStacks(gs []g, origins []gobinary.Origin, visit func(i int, s stack, data []byte)) {
 	r.forgetNames()
 	for start := 0; start < len(gs); {
 		r.batch.Reset()
 		end := start
 		for ; end < len(gs) && r.batch.Size() < stackBatchBytes; end++ {
-			size := uint64(0)
-			if sp := origins[end].SP; gs[end].owns(sp) {
-				size = min(gs[end].top-sp+wordSize, maxStackBytes) // never nothing, as for a new task on arm64
-			}
-			r.batch.Add(origins[end].SP, int(size))
+			r.batch.Add(origins[end].SP, gs[end].stackSize(origins[end].SP))
 		}
 		if !r.read() {
 			return

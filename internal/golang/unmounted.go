@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/golang/lineage"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
@@ -24,8 +23,8 @@ const (
 // dumpUnmounted adds every goroutine that look does not list yet, and the waits of all.
 func (r *reader) dumpUnmounted(ctx context.Context, look *snapshot.Look, withMarks bool) error {
 	d := look.Dump
-	addrs, ok := r.pointers(r.binary.Globals.AllG, gobinary.MaxGoroutines)
-	if !ok {
+	addrs := r.allGoroutines()
+	if len(addrs) == 0 {
 		d.Notes = append(d.Notes, "The runtime's list of goroutines is corrupt, so only the mounted ones are listed.")
 		d.Summary.Tasks = 0
 		return nil

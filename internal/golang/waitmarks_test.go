@@ -5,7 +5,6 @@ package golang
 import (
 	"testing"
 
-	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
@@ -38,7 +37,7 @@ func markOf(t *testing.T, look *snapshot.Look, id uint64) snapshot.Mark {
 // findG returns the goroutine with an id, and its address.
 func findG(t testing.TB, r *reader, id uint64) (uint64, g) {
 	t.Helper()
-	addrs, _ := r.pointers(r.binary.Globals.AllG, gobinary.MaxGoroutines)
+	addrs := r.allGoroutines()
 	for i, g := range r.readGs(addrs, nil) {
 		if g.id == id {
 			return addrs[i], g
