@@ -81,17 +81,23 @@ func (b *Blockers) subject(kind subject, args [6]uint64) string {
 
 // file names the file, pipe or socket behind a descriptor.
 func (b *Blockers) file(fd int) string {
-	target, err := readlinkAt(b.process.dir, "fd/"+strconv.Itoa(fd))
+	name, err := b.process.descriptor(fd)
 	if err != nil {
 		return "fd " + strconv.Itoa(fd)
 	}
-	if text, ok := strings.CutPrefix(target, "socket:["); ok {
-		inode, _ := strconv.ParseUint(strings.TrimSuffix(text, "]"), 10, 64)
-		if address, ok := b.process.socketName(inode); ok {
-			return address
-		}
+	inode, isSocket := socketInode(name)
+	if !isSocket {
+		return name
 	}
-	return target
+	socket, ok := b.process.recentSocket(inode)
+	switch {
+	case !ok:
+		return name
+	case socket.Local == "" && socket.Remote == "":
+		return socket.Protocol + " " + name
+	default:
+		return socket.String()
+	}
 }
 
 // path reads the path at addr, and resolves it from directory dir.

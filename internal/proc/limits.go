@@ -3,14 +3,13 @@
 package proc
 
 import (
-	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/prometheus/procfs"
 
 	"github.com/vtdiag/vtdiag/events"
 )
@@ -61,24 +60,6 @@ func (p *Process) cgroupLimits() []events.Limit {
 	return limits
 }
 
-// Cores returns how many CPUs the process may use, by its affinity and the cpu.max of its cgroups, or zero.
-func (p *Process) Cores() int {
-	var allowed unix.CPUSet
-	if unix.SchedGetaffinity(p.PID, &allowed) != nil {
-		return 0
-	}
-	cores := allowed.Count()
-	for _, dir := range p.cgroupDirs("cpu") {
-		text, err := os.ReadFile(dir + "/cpu.max") // such as "150000 100000", or "max 100000"
-		p.recordShortage(err)
-		var quota, period int
-		if _, err := fmt.Sscan(string(text), &quota, &period); err == nil && period > 0 {
-			cores = min(cores, (quota+period-1)/period)
-		}
-	}
-	return cores
-}
-
 // cgroupDirs returns the folders of the process's cgroup for a controller, and of each above it.
 func (p *Process) cgroupDirs(controller string) (dirs []string) {
 	groups, err := p.proc.Cgroups()
@@ -90,8 +71,8 @@ func (p *Process) cgroupDirs(controller string) (dirs []string) {
 		} else if group.HierarchyID != 0 {
 			continue
 		}
-		if strings.HasPrefix(group.Path, "/..") {
-			continue // It is outside our cgroup namespace, and so not in our mount of that.
+		if isOutsideOurCgroups(group) {
+			continue
 		}
 		for dir := path.Join(root, group.Path); strings.HasPrefix(dir, root); dir = path.Dir(dir) {
 			dirs = append(dirs, dir)
@@ -99,6 +80,9 @@ func (p *Process) cgroupDirs(controller string) (dirs []string) {
 	}
 	return dirs
 }
+
+// isOutsideOurCgroups reports whether a cgroup is outside our cgroup namespace, and so not in our mount of that.
+func isOutsideOurCgroups(group procfs.Cgroup) bool { return strings.HasPrefix(group.Path, "/..") }
 
 func readNumber(file string) (int, error) {
 	text, err := os.ReadFile(file)

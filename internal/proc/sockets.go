@@ -3,12 +3,14 @@
 package proc
 
 import (
+	"errors"
 	"net"
-	"strconv"
+	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // socketLifetime is how long the tables of sockets are used. They can be long,
@@ -18,11 +20,11 @@ const socketLifetime = time.Second
 type socketCache struct {
 	mu     sync.Mutex
 	made   time.Time
-	tables []func() map[uint64]string
+	tables socketTables
 }
 
-// socketName returns the addresses of the socket with this inode.
-func (p *Process) socketName(inode uint64) (string, bool) {
+// recentSocket describes the socket with this inode, from tables that are shared for a time.
+func (p *Process) recentSocket(inode uint64) (Connection, bool) {
 	c := &p.sockets
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -30,68 +32,98 @@ func (p *Process) socketName(inode uint64) (string, bool) {
 		c.tables = p.socketTables()
 		defer func() { c.made = time.Now() }()
 	}
-	for _, table := range c.tables {
-		if name, ok := table()[inode]; ok {
-			return name, true
-		}
-	}
-	return "", false
+	found, ok, _ := c.tables.find(inode) // Without it the caller gives a plainer name.
+	return found, ok
 }
 
-// socketTables returns readers of the sockets of the process's network
-// namespace, by inode. The most costly to read come last.
-func (p *Process) socketTables() []func() map[uint64]string {
-	table := func(read func(procfs.FS, map[uint64]string)) func() map[uint64]string {
-		return sync.OnceValue(func() map[uint64]string {
-			names := map[uint64]string{}
-			if fs, err := procfs.NewFS(p.path("")); err == nil {
-				read(fs, names)
+// A socketTable has the sockets of one protocol, by inode.
+type socketTable map[uint64]Connection
+
+// socketTables has a reader for each protocol, which reads only once. With an error it gives what it has got.
+type socketTables []func() (socketTable, error)
+
+// socketTables returns those of the process's network namespace. The most costly to read come last.
+func (p *Process) socketTables() socketTables {
+	once := func(read func(procfs.FS) (socketTable, error)) func() (socketTable, error) {
+		return sync.OnceValues(func() (socketTable, error) {
+			fs, err := procfs.NewFS(p.path(""))
+			if err != nil {
+				return nil, err
 			}
-			return names
+			return read(fs)
 		})
 	}
-	return []func() map[uint64]string{table(unixSockets), table(udpSockets), table(tcpSockets)}
+	return socketTables{once(unixSockets), once(udpSockets), once(tcpSockets)}
 }
 
-func unixSockets(fs procfs.FS, names map[uint64]string) {
-	sockets, err := fs.NetUNIX()
-	if err != nil {
-		return
-	}
-	for _, s := range sockets.Rows {
-		name := s.Path
-		if name == "" {
-			name = "socket:[" + strconv.FormatUint(s.Inode, 10) + "]"
+// find returns the socket with an inode. If there is none, err has the errors of the tables.
+func (tables socketTables) find(inode uint64) (found Connection, ok bool, err error) {
+	for _, read := range tables {
+		table, readErr := read()
+		if found, ok := table[inode]; ok {
+			return found, true, nil
 		}
-		names[s.Inode] = "unix " + name
+		err = errors.Join(err, readErr)
 	}
+	return Connection{}, false, err
 }
 
-func udpSockets(fs procfs.FS, names map[uint64]string) {
-	v4, _ := fs.NetUDP()
-	v6, _ := fs.NetUDP6()
-	addIPSockets(names, "udp", procfs.NetIPSocket(append(v4, v6...)))
+func udpSockets(fs procfs.FS) (socketTable, error) {
+	v4, err4 := fs.NetUDP()
+	v6, err6 := fs.NetUDP6()
+	return ipSockets("udp", procfs.NetIPSocket(append(v4, v6...))), errors.Join(err4, err6)
 }
 
 // tcpSockets uses the files and not the netlink interface that replaces them,
 // because only a process inside the namespace can use that.
 //
 //nolint:staticcheck // deprecated in favour of netlink
-func tcpSockets(fs procfs.FS, names map[uint64]string) {
-	v4, _ := fs.NetTCP()
-	v6, _ := fs.NetTCP6()
-	addIPSockets(names, "tcp", procfs.NetIPSocket(append(v4, v6...)))
+func tcpSockets(fs procfs.FS) (socketTable, error) {
+	v4, err4 := fs.NetTCP()
+	v6, err6 := fs.NetTCP6()
+	return ipSockets("tcp", procfs.NetIPSocket(append(v4, v6...))), errors.Join(err4, err6)
 }
 
-func addIPSockets(names map[uint64]string, protocol string, sockets procfs.NetIPSocket) {
-	address := func(ip net.IP, port uint64) string {
-		return net.JoinHostPort(ip.String(), strconv.FormatUint(port, 10))
-	}
+func ipSockets(protocol string, sockets procfs.NetIPSocket) socketTable {
+	listening := listeners{}
 	for _, s := range sockets {
-		name := protocol + " " + address(s.LocalAddr, s.LocalPort)
-		if s.RemPort != 0 {
-			name += "->" + address(s.RemAddr, s.RemPort)
+		if s.St == unix.BPF_TCP_LISTEN {
+			listening[addressOf(s.LocalAddr, s.LocalPort)] = true
 		}
-		names[s.Inode] = name
 	}
+	table := make(socketTable, len(sockets))
+	for _, s := range sockets {
+		if s.Inode == 0 {
+			continue // No process has it: it is closed, or not accepted yet.
+		}
+		local := addressOf(s.LocalAddr, s.LocalPort)
+		c := Connection{Protocol: protocol, Local: local.String()}
+		switch {
+		case s.St == unix.BPF_TCP_LISTEN:
+			c.Role = Listening
+		case s.RemPort != 0:
+			c.Role, c.Remote = listening.roleOf(local), addressOf(s.RemAddr, s.RemPort).String()
+		}
+		table[s.Inode] = c
+	}
+	return table
+}
+
+// addressOf gives an IPv4 address one form, although an IPv6 socket can have it too.
+func addressOf(ip net.IP, port uint64) netip.AddrPort {
+	addr, _ := netip.AddrFromSlice(ip)
+	return netip.AddrPortFrom(addr.Unmap(), uint16(port))
+}
+
+// listeners is a set of the addresses on which sockets listen.
+type listeners map[netip.AddrPort]bool
+
+// roleOf returns the role of a connected socket with this local address.
+func (l listeners) roleOf(local netip.AddrPort) Role {
+	for _, addr := range []netip.Addr{local.Addr(), netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
+		if l[netip.AddrPortFrom(addr, local.Port())] {
+			return Accepted
+		}
+	}
+	return Dialled
 }
