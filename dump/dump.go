@@ -32,6 +32,9 @@ type Dump struct {
 	// FromRuntime says that the runtime itself wrote the dump, so that a task's wait and what it holds
 	// are of one instant. A single look can then show a deadlock.
 	FromRuntime bool `json:"from_runtime,omitempty"`
+	// Stopped says that a signal or a debugger had stopped the process at both of two looks. They count as one,
+	// since nothing could move, and that one is of a single instant.
+	Stopped bool `json:"stopped,omitempty"`
 	// Pools has those that tasks wait for.
 	Pools []Pool `json:"pools,omitempty"`
 	// LimiterStalled says that, from the start of the dump to its end, a limiter of package task

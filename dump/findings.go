@@ -59,6 +59,7 @@ const (
 	PoolExhausted     FindingKind = "pool-exhausted"
 	SlowPeer          FindingKind = "slow-peer"
 	CPUStarvation     FindingKind = "cpu-starvation"
+	ProcessStopped    FindingKind = "process-stopped"
 	// Only a watch finds these two.
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"

@@ -135,6 +135,8 @@ func (in *jsonReader) readField(name string) error {
 		return jsonstream.Decode(in.dec, &d.Interval)
 	case "from_runtime":
 		return jsonstream.Decode(in.dec, &d.FromRuntime)
+	case "stopped":
+		return jsonstream.Decode(in.dec, &d.Stopped)
 	case "pools":
 		return jsonstream.Decode(in.dec, &d.Pools)
 	case "limiter_stalled":

@@ -234,6 +234,8 @@ func blindSpots(d *Dump, groups []Group) string {
 	switch unlisted := d.Summary.Tasks - countKind(groups, ""); {
 	case d.Pause != nil:
 		return "any task, as none can be read during the pause."
+	case d.Stopped:
+		return "whether locks, pools and peers make progress, as none can while the process is stopped."
 	case d.Interval > 0:
 		return "whether waits on channels, conditions and groups can ever end, and whatever takes less than " +
 			printable.Duration(d.Interval) + "."

@@ -17,6 +17,7 @@ import (
 
 // rules lists every rule. Findings of equal severity are reported in this order.
 var rules = []rule{
+	stopped,
 	deadlock,
 	carrierStarvation,
 	limiterDeadlock,

@@ -25,7 +25,7 @@ func findPause(p *pass) []dump.Finding {
 		"If they are not, look for swapping, a CPU quota, or a blocked write to the GC log."
 	if p.Pause.Stopped {
 		message = "The JVM was stopped inside a garbage collector's pause, so no task runs and none could be read."
-		remedy = fmt.Sprintf("Let it go on, with kill -CONT %d or from its debugger, and look again.", p.Process.PID)
+		remedy = resumeRemedy(p.Process.PID)
 	}
 	if len(p.Pause.Threads) > 0 {
 		message += " The kernel shows its threads as " + listThreads(p.Pause.Threads) + "."

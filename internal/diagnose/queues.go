@@ -52,7 +52,7 @@ type holder struct {
 // Only then can its holders, which are costly to find, lead to a finding.
 func HasSuspect(d *dump.Dump) bool {
 	return slices.ContainsFunc(readQueues(d), func(q *queue) bool {
-		return q.kind.IsForHeld() && (q.hasStoodStill() || q.isAdvancing && waitersMayGiveUp(d, q.kind))
+		return q.kind.IsForHeld() && (d.Stopped || q.hasStoodStill() || q.isAdvancing && waitersMayGiveUp(d, q.kind))
 	})
 }
 
@@ -62,7 +62,7 @@ func stuckQueues(d *dump.Dump) []*queue {
 	case d.Interval > 0:
 		queues := slices.DeleteFunc(withHolders(d, readQueues(d)), func(q *queue) bool { return !q.isStuck(d) })
 		return link(queues, func(wait *dump.Wait) bool { return wait.Unchanged })
-	case d.FromRuntime:
+	case d.FromRuntime || d.Stopped:
 		return allQueues(d)
 	default:
 		// The tasks were read one after another, so those of busy locks can seem to form a cycle.

@@ -65,8 +65,8 @@ func howLong(d *dump.Dump, in *incident) string {
 func noHolderRemedy(d *dump.Dump) string {
 	remedy := "Look for a path that leaves it locked, such as an early return or a recovered panic; " +
 		"then for a holder among the other tasks."
-	if d.Interval == 0 {
-		return "A file of this kind names no holders; vtdiag why PID looks for them in the live process. " + remedy
+	if d.FromRuntime {
+		return "The file names no holder; vtdiag why PID looks for one in the live process. " + remedy
 	}
 	return remedy
 }

@@ -68,6 +68,7 @@ func lookTwice(ctx context.Context, anyProgram Program, progress func(step strin
 	if err != nil {
 		return nil, err
 	}
+	wasStopped := isStopped(first.Process.PID)
 	progress("Waiting to see what moves")
 	if !pace.Sleep(ctx, lookInterval) {
 		return nil, context.Cause(ctx)
@@ -77,6 +78,9 @@ func lookTwice(ctx context.Context, anyProgram Program, progress func(step strin
 	if err != nil {
 		return nil, err
 	}
-	snapshot.Compare(first, second, lookInterval)
+	second.Stopped = wasStopped && isStopped(first.Process.PID)
+	if !second.Stopped {
+		snapshot.Compare(first, second, lookInterval)
+	}
 	return second.Dump, nil
 }
