@@ -35,6 +35,8 @@ type Dump struct {
 	// Stopped says that a signal or a debugger had stopped the process at both of two looks. They count as one,
 	// since nothing could move, and that one is of a single instant.
 	Stopped bool `json:"stopped,omitempty"`
+	// CPU is nil unless a quota or hogs were found between two looks.
+	CPU *CPU `json:"cpu,omitempty"`
 	// Pools has those that tasks wait for.
 	Pools []Pool `json:"pools,omitempty"`
 	// LimiterStalled says that, from the start of the dump to its end, a limiter of package task

@@ -137,6 +137,8 @@ func (in *jsonReader) readField(name string) error {
 		return jsonstream.Decode(in.dec, &d.FromRuntime)
 	case "stopped":
 		return jsonstream.Decode(in.dec, &d.Stopped)
+	case "cpu":
+		return jsonstream.Decode(in.dec, &d.CPU)
 	case "pools":
 		return jsonstream.Decode(in.dec, &d.Pools)
 	case "limiter_stalled":

@@ -9,7 +9,6 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/diagnose"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
-	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 // lookInterval is the time from the end of the first look to the start of the second.
@@ -70,8 +69,9 @@ func lookTwice(ctx context.Context, anyProgram Program, progress func(step strin
 	}
 	wasStopped := isStopped(first.Process.PID)
 	progress("Waiting to see what moves")
-	if !pace.Sleep(ctx, lookInterval) {
-		return nil, context.Cause(ctx)
+	measured, err := measureCPU(ctx, anyProgram, first.Dump, lookInterval)
+	if err != nil {
+		return nil, err
 	}
 	progress("Reading every task again")
 	second, err := program.Look(ctx)
@@ -80,6 +80,7 @@ func lookTwice(ctx context.Context, anyProgram Program, progress func(step strin
 	}
 	second.Stopped = wasStopped && isStopped(first.Process.PID)
 	if !second.Stopped {
+		second.CPU, second.Notes = measured.cpu, append(second.Notes, measured.notes...)
 		snapshot.Compare(first, second, lookInterval)
 	}
 	return second.Dump, nil
