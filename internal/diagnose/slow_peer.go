@@ -32,6 +32,9 @@ const slowPeerRemedy = "Find out why that server, or the network to it, is slow.
 	"Give these calls a timeout, and bound how many run at once."
 
 func findSlowPeers(p *pass) []dump.Finding {
+	if p.Interval == 0 {
+		return nil // One look cannot tell whether answers come.
+	}
 	var findings []dump.Finding
 	for _, peer := range awaitedPeers(p.Dump) {
 		if len(peer.sites) > 0 && (peer.sites[0].frame.Kind == events.AppFrame || peer.waiting >= minStuckRequests) {
@@ -67,19 +70,15 @@ type peerSite struct {
 // awaitedPeers returns the peers that tasks wait for, in order of address.
 func awaitedPeers(d *dump.Dump) []*awaitedPeer {
 	peers := map[string]*awaitedPeer{}
-	add := func(task *dump.Task, ids ...uint64) {
-		if task.Wait == nil || task.Wait.Peer == "" {
-			return
+	for _, group := range d.Groups() {
+		wait := group.Task.Wait
+		if wait == nil || wait.Peer == "" {
+			continue
 		}
-		address := task.Wait.Peer
-		peers[address] = cmp.Or(peers[address], &awaitedPeer{address: address})
-		peers[address].add(task, ids)
-	}
-	for i := range d.Tasks {
-		add(&d.Tasks[i], d.Tasks[i].ID)
-	}
-	for i := range d.Unmounted {
-		add(&d.Unmounted[i].Task, d.Unmounted[i].IDs...)
+		if peers[wait.Peer] == nil {
+			peers[wait.Peer] = &awaitedPeer{address: wait.Peer}
+		}
+		peers[wait.Peer].add(&group.Task, group.IDs)
 	}
 	for _, peer := range peers {
 		for _, site := range peer.sites {
