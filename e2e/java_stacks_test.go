@@ -117,7 +117,7 @@ func wantZooPlaces(t *testing.T, jdk testtarget.JDK, d *dump.Dump, options strin
 		mounted += `|monitors|owner|blocked|waiting`
 	}
 	isMounted := regexp.MustCompile(mounted).MatchString
-	for task := range d.All() {
+	for _, task := range virtualThreads(d) {
 		wantEqual(t, fmt.Sprintf("whether %q is pinned", task.Name), task.Pin != nil, isMounted(task.Name))
 	}
 }
@@ -145,7 +145,7 @@ type javaFrame struct {
 func wantAsTheJDKSays(t *testing.T, jdk testtarget.JDK, d *dump.Dump, threads []testtarget.JavaThread) {
 	t.Helper()
 	tasks, scopeOwners := map[uint64]dump.Task{}, map[uint64]uint64{}
-	for task := range d.All() {
+	for _, task := range virtualThreads(d) {
 		tasks[task.ID] = task
 		for _, scope := range task.Scopes {
 			if scope.Group {

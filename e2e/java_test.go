@@ -49,6 +49,11 @@ func named(t *testing.T, d *dump.Dump, name string) dump.Task {
 	return found[0]
 }
 
+// virtualThreads returns the tasks of d without its platform threads.
+func virtualThreads(d *dump.Dump) []dump.Task {
+	return slices.DeleteFunc(slices.Collect(d.All()), func(task dump.Task) bool { return task.Kind != "" })
+}
+
 // pinOf returns the pin of the one task with that name.
 func pinOf(t *testing.T, d *dump.Dump, name string) dump.Pin {
 	t.Helper()

@@ -29,7 +29,7 @@ func wantCrowdRead(t *testing.T, p *testtarget.Process) {
 	t.Helper()
 	d := dumpJSON(t, p, "-all")
 	wantEqual(t, "mounted", mountedSites(d), crowdPin)
-	wantEqual(t, "listed tasks", len(slices.Collect(d.All())), 2)
+	wantEqual(t, "listed tasks", len(virtualThreads(d)), 2)
 	b := inBackground(t, vtdiag(t, "pins", pid(p)))
 	b.await(t, "pinned (class-init)")
 	wantPhrases(t, "the trace", b.interrupt(t), "1 pin at 1 site", "Target.parkForGood")

@@ -159,6 +159,9 @@ func (p churningJVM) inspect(t *testing.T, d *dump.Dump, all bool, c *tally) {
 			c.countWrong(t, "task %d is listed twice", task.ID)
 		}
 		listed[task.ID] = true
+		if task.Kind == dump.PlatformThread {
+			continue // The judge knows only the stacks of virtual threads.
+		}
 		if fault := p.judge.fault(task); fault != "" {
 			c.countWrong(t, "%s: %+v", fault, task)
 		} else {

@@ -18,6 +18,7 @@ import (
 // A batch is some bins of a census, which are read in one attempt. Its slices are reused by the next.
 type batch struct {
 	*reader
+	errand errand
 	// stretches are what it was given to read. It reads only the first size bins of those.
 	stretches []stretch
 	size      int
@@ -49,11 +50,13 @@ type bin struct {
 
 // A member is a virtual thread.
 type member struct {
-	id          uint64
+	locator
 	name, state string
 	// trace is nil if note says why.
 	trace *hotspot.Trace
 	note  string
+	wait  waiting
+	clues []clue
 	// It was made from the objects that were read between these marks.
 	from, to hotspot.Mark
 }
@@ -114,7 +117,7 @@ func (b *batch) readBins() {
 	b.Reread()
 	for i := range b.members {
 		if m := &b.members[i]; b.Changed(m.from, m.to) {
-			m.state, m.trace, m.note = runnable, nil, keptRunningNote
+			m.state, m.trace, m.note, m.wait = runnable, nil, keptRunningNote, waiting{}
 		}
 	}
 }
@@ -134,10 +137,9 @@ func (b *batch) readHeads(s stretch) {
 	}
 }
 
-// prefetch copies what readBin will read, a level at a time: the nodes, the
-// threads, their names and continuations, and the chunks of their frames.
+// prefetch copies what readBin will read, a level at a time: the nodes, the threads, and what the errand needs.
 func (b *batch) prefetch() {
-	const usualBinLength, usualString, usualText = 8, 32, 64
+	const usualBinLength = 8
 	jdk := b.jdk
 	b.nodes, b.threads = b.nodes[:0], b.threads[:0]
 	for i := range b.bins {
@@ -151,15 +153,14 @@ func (b *batch) prefetch() {
 		b.nodes = b.Gather(b.nodes[:0], b.nodes, jdk.next)
 	}
 	b.Prefetch(b.threads, jdk.virtualThread.Size)
+	b.errand.prefetch(b)
+}
 
-	b.next = b.Gather(b.next[:0], b.threads, jdk.name)
-	b.Prefetch(b.next, usualString)
-	b.further = b.Gather(b.further[:0], b.next, jdk.text)
-	b.Prefetch(b.further, usualText)
-
-	b.next = b.Gather(b.next[:0], b.threads, jdk.ownContinuation)
-	b.Prefetch(b.next, jdk.continuation.Size)
-	b.further = b.Gather(b.further[:0], b.next, jdk.tail)
+// prefetchFrames copies the continuations of the batch's threads, and the chunks of their frames.
+func (b *batch) prefetchFrames() {
+	b.next = b.Gather(b.next[:0], b.threads, b.jdk.ownContinuation)
+	b.Prefetch(b.next, b.jdk.continuation.Size)
+	b.further = b.Gather(b.further[:0], b.next, b.jdk.tail)
 	b.PrefetchChunks(b.further)
 }
 
@@ -172,7 +173,7 @@ func (b *batch) readBin(bin *bin) {
 		case bin.set.isRegistry:
 			bin.discoveries = append(bin.discoveries, b.discoverRegistered(bin.set, o, hash))
 		case o.Class == b.jdk.virtualThread:
-			b.readMember(o, from)
+			b.readMember(o, locator{id: b.idOf(o), set: bin.set, hash: hash}, from)
 			if o.RefAt(b.jdk.scopes) != 0 {
 				bin.discoveries = append(bin.discoveries, b.discoverScopesOfMember(bin.set, b.idOf(o), hash))
 			}
@@ -187,30 +188,10 @@ func (b *batch) readBin(bin *bin) {
 	}
 }
 
-// readMember adds a virtual thread to the batch, unless it has ended.
-func (b *batch) readMember(task hotspot.Object, from hotspot.Mark) {
-	state := b.jdk.stateOf(task)
-	if ref := task.RefAt(b.jdk.name); ref != b.nameRef {
-		b.name, b.nameRef = b.Object(ref).Text(), ref
+// readMember adds a virtual thread to the batch, if the errand wants it.
+func (b *batch) readMember(task hotspot.Object, at locator, from hotspot.Mark) {
+	b.members = append(b.members, member{locator: at, from: from, to: from})
+	if !b.errand.examine(b, task, &b.members[len(b.members)-1]) {
+		b.members = b.members[:len(b.members)-1]
 	}
-	if !b.OK() {
-		b.name, b.nameRef = "", 0
-		return
-	}
-	m := member{id: b.idOf(task), name: b.name, state: state.word, from: from}
-	switch state.place {
-	case gone:
-		return
-	case notStarted:
-		m.note = notStartedNote
-	case inHeap:
-		m.trace = b.UnmountedTrace(b.framesOf(task), state.isEntering)
-		if b.TakeFault() != nil {
-			m.note = unreadableNote
-		}
-	default: // It is on a carrier. The census tries again, unless the dump has it among the mounted tasks.
-		m.state, m.note = runnable, keptRunningNote
-	}
-	m.to = b.Mark()
-	b.members = append(b.members, m)
 }

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
-	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // A census lists every virtual thread. That takes longer than the time between two
@@ -36,9 +35,6 @@ const (
 	maxTries  = 4
 	// maxTasks is far above what a heap can hold. It stops a census of corrupt memory.
 	maxTasks = 50_000_000
-
-	notStartedNote  = "no stack: it has not started"
-	keptRunningNote = "no stack: it kept running while it was read"
 )
 
 // A stretch is the bins of a set from one index up to another, in a table of a given length.
@@ -49,18 +45,31 @@ type stretch struct {
 	tries            int
 }
 
+// An errand is what a census does with each virtual thread.
+type errand interface {
+	// prefetch copies what examine will read of the batch's threads.
+	prefetch(b *batch)
+	// examine completes m. It may be called for several batches at once, and again for one task.
+	examine(b *batch, task hotspot.Object, m *member) (isWanted bool)
+	// collect is called once for each member that is wanted, for one at a time.
+	collect(m *member)
+}
+
 // A census is what the goroutines that read batches share.
 type census struct {
-	// mounted has the ids of the tasks that the dump lists already.
-	mounted map[uint64]bool
+	errand errand
+	// skipped has the ids of tasks that are not to be collected.
+	skipped map[uint64]bool
+	// untracked counts the tasks that are in no set.
+	untracked int
 
 	// mu guards all that follows.
 	mu    sync.Mutex
 	queue []stretch
 	// queued counts the bins in the queue.
-	queued int
-	roster roster
-	scopes []*java.Scope
+	queued    int
+	collected int
+	scopes    []*java.Scope
 	// owners has the threads whose scopes have been queued.
 	owners map[uint64]bool
 	// maxID is the highest id of a task or an owner. Scopes are numbered from there on.
@@ -68,42 +77,29 @@ type census struct {
 	unreadableBins int
 }
 
-// addUnmounted adds to d all tasks that it does not list as mounted, and the tree of scopes.
-func (r *reader) addUnmounted(ctx context.Context, d *dump.Dump) error {
-	c := &census{mounted: map[uint64]bool{}, owners: map[uint64]bool{}}
-	for _, task := range d.Tasks {
-		c.mounted[task.ID], c.maxID = true, max(c.maxID, task.ID)
+func newCensus(e errand) *census {
+	return &census{errand: e, skipped: map[uint64]bool{}, owners: map[uint64]bool{}}
+}
+
+// take runs the errand for every virtual thread.
+func (c *census) take(ctx context.Context, r *reader) error {
+	if !r.hasScheduler {
+		return nil
 	}
-	var untracked int
 	var roots []discovery
-	err := r.steadily(ctx, func() { roots, untracked = r.discoverRoots(), r.untrackedTasks() })
+	err := r.steadily(ctx, func() { roots, c.untracked = r.discoverRoots(), r.untrackedTasks() })
 	if err != nil {
 		return err
 	}
 	for _, found := range roots {
 		c.enqueue(found)
 	}
-	if err := c.run(ctx, r); err != nil {
-		return err
-	}
-
-	d.Unmounted = c.roster.groups()
-	java.AddScopes(d, c.scopes, c.maxID+1)
-	if untracked > 0 {
-		d.Notes = append(d.Notes, "With -Djdk.trackAllThreads=false the JVM keeps no list of the tasks that were "+
-			"started outside an executor or scope. Of these "+printable.Number(untracked)+", only the mounted ones are listed.")
-	} else {
-		d.Summary.Tasks = len(d.Tasks) + c.roster.size
-	}
-	if c.unreadableBins > 0 || len(c.queue) > 0 {
-		d.Notes = append(d.Notes, "Some of the JVM's sets of threads could not be read, so tasks may be missing.")
-	}
-	return nil
+	return c.run(ctx, r)
 }
 
 // run works through the queue.
 func (c *census) run(ctx context.Context, r *reader) error {
-	first := &batch{reader: r, size: firstBatchBins}
+	first := &batch{reader: r, errand: c.errand, size: firstBatchBins}
 	err := c.work(ctx, first, func() bool { return c.queued < longQueue })
 	if err != nil || c.queued == 0 {
 		return err
@@ -112,7 +108,7 @@ func (c *census) run(ctx context.Context, r *reader) error {
 	var wg sync.WaitGroup
 	var errSecond error
 	if runtime.GOMAXPROCS(0) > 1 {
-		second := &batch{reader: r.newReader(false), size: firstBatchBins}
+		second := &batch{reader: r.newReader(false), errand: c.errand, size: firstBatchBins}
 		wg.Go(func() { errSecond = c.work(ctx, second, always) })
 	}
 	err = c.work(ctx, first, always)
@@ -144,7 +140,7 @@ func (c *census) exchange(b *batch, shouldGoOn func() bool) {
 		c.push(s)
 	}
 	b.bins, b.stretches = b.bins[:0], b.stretches[:0]
-	if c.roster.size < maxTasks && shouldGoOn() {
+	if c.collected < maxTasks && shouldGoOn() {
 		b.stretches = c.pop(b.stretches, b.size)
 	}
 }
@@ -189,8 +185,12 @@ func (c *census) enqueue(found discovery) {
 
 // merge lists the members of a bin that has been read, or queues it for another try.
 func (c *census) merge(b *bin, members []member) {
-	needsRetry := func(m member) bool { return m.note != "" && m.note != notStartedNote && !c.mounted[m.id] }
-	if (b.isBroken || slices.ContainsFunc(members, needsRetry)) && b.tries+1 < maxTries {
+	needsRetry := b.isBroken
+	for i := range members {
+		m := &members[i]
+		needsRetry = needsRetry || (m.note != "" && m.note != notStartedNote && !c.skipped[m.id])
+	}
+	if needsRetry && b.tries+1 < maxTries {
 		c.push(stretch{set: b.set, from: b.index, to: b.index + 1, length: b.length, tries: b.tries + 1})
 		return
 	}
@@ -205,9 +205,9 @@ func (c *census) merge(b *bin, members []member) {
 		if b.set.scope != nil {
 			b.set.scope.Members = append(b.set.scope.Members, m.id)
 		}
-		if !c.mounted[m.id] {
-			c.maxID = max(c.maxID, m.id)
-			c.roster.add(m, b.set.container)
+		if !c.skipped[m.id] {
+			c.maxID, c.collected = max(c.maxID, m.id), c.collected+1
+			c.errand.collect(m)
 		}
 	}
 	for _, found := range b.discoveries {

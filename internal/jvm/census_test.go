@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -16,18 +15,16 @@ func TestACensusOnTwoGoroutinesListsEachTaskOnce(t *testing.T) {
 	const parked = longQueue
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	jdks := testtarget.JDKs(t)
-	k, err := proc.Open(jdks[len(jdks)-1].Start(t, nil, "crowd", strconv.Itoa(parked)).PID)
-	check(t, err)
-	defer k.Close()
-	p, err := Open(k)
-	check(t, err)
+	p := open(t, jdks[len(jdks)-1].Start(t, nil, "crowd", strconv.Itoa(parked)))
 	d, err := p.Dump(t.Context(), true)
 	check(t, err)
 
 	listed, ids := 0, map[uint64]bool{}
 	for task := range d.All() {
-		listed++
-		ids[task.ID] = true
+		if task.Kind == "" {
+			listed++
+			ids[task.ID] = true
+		}
 	}
 	if want := parked + 1; listed != want || len(ids) != want || countWithout(d) != 0 {
 		t.Errorf("got %d tasks with %d ids, %d without a stack; want %d whole ones", listed, len(ids), countWithout(d), want)

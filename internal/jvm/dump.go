@@ -12,6 +12,8 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
@@ -19,15 +21,40 @@ import (
 // samplingTime bounds the time that one dump spends on the stacks of running tasks.
 const samplingTime = 250 * time.Millisecond
 
-// Dump returns the mounted virtual threads, and the others too if all is set.
+// Dump returns the mounted virtual threads. If all is set it adds the others and the platform
+// threads, and what each task waits for.
 func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
+	if all {
+		return p.dump(ctx, p.newListing(nil))
+	}
+	return p.dump(ctx, nil)
+}
+
+// Look is a dump of all tasks, with a mark for each that waits or is pinned.
+func (p *Process) Look(ctx context.Context) (*snapshot.Look, error) {
+	m := newMarker(p.trail.Load())
+	d, err := p.dump(ctx, p.newListing(m))
+	if err != nil {
+		return nil, err
+	}
+	p.trail.Store(m.next)
+	return &snapshot.Look{Dump: d, Marks: m.marks}, nil
+}
+
+func (p *Process) newListing(m *marker) *listing {
+	return &listing{connections: p.kernel.Connections(), marker: m, mounted: map[uint64]listedWait{}}
+}
+
+// dump reads the mounted tasks, and all others too unless l is nil.
+func (p *Process) dump(ctx context.Context, l *listing) (*dump.Dump, error) {
 	d := &dump.Dump{Time: time.Now().UTC(), Process: p.info}
 	r, failures := p.newReader(false), p.kernel.TrackFailures()
+	r.listing = l
 	err := r.addMounted(ctx, d)
 	switch {
-	case err != nil || r.jdk == nil:
-	case all:
-		err = r.addUnmounted(ctx, d)
+	case err != nil:
+	case l != nil:
+		err = r.addOthers(ctx, d)
 	case r.hasScopes:
 		d.Notes = append(d.Notes,
 			"The count of tasks leaves out those that a StructuredTaskScope has forked; -all has them.")
@@ -40,7 +67,11 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 	if err := p.explain(cmp.Or(err, failures.Err())); err != nil {
 		return nil, err
 	}
+	counted := d.Summary.Tasks
 	snapshot.Finish(d)
+	if l != nil {
+		d.Summary.Tasks = counted // That leaves out the platform threads.
+	}
 	return d, nil
 }
 
@@ -128,6 +159,9 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 		}
 		listed[found.Task.ID] = true
 		d.Tasks = append(d.Tasks, found.Task)
+		if l := r.listing; l != nil {
+			l.mounted[found.Task.ID] = l.admit(&found.wait, locator{id: found.Task.ID, thread: c.addr}, found.Task.Pin != nil)
+		}
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Summary = r.summary(states)
@@ -145,4 +179,35 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 		return nil
 	}
 	return r.timePins(ctx, d)
+}
+
+// addOthers adds to d all tasks that it does not list as mounted, and the tree of scopes.
+func (r *reader) addOthers(ctx context.Context, d *dump.Dump) error {
+	maxID, err := r.listPlatformThreads(ctx)
+	if err != nil {
+		return err
+	}
+	c := newCensus(r.listing)
+	for _, task := range d.Tasks {
+		c.skipped[task.ID], maxID = true, max(maxID, task.ID)
+	}
+	if err := c.take(ctx, r); err != nil {
+		return err
+	}
+	if err := r.listing.finish(ctx, r, d); err != nil {
+		return err
+	}
+	java.AddScopes(d, c.scopes, max(maxID, c.maxID)+1)
+	if c.untracked > 0 {
+		d.Notes = append(d.Notes, "With -Djdk.trackAllThreads=false the JVM keeps no list of the tasks that were "+
+			"started outside an executor or scope. Of these "+printable.Number(c.untracked)+
+			", only the mounted ones are listed.")
+		d.Summary.Tasks = max(d.Summary.Tasks, len(d.Tasks)+c.collected)
+	} else {
+		d.Summary.Tasks = len(d.Tasks) + c.collected
+	}
+	if c.unreadableBins > 0 || len(c.queue) > 0 {
+		d.Notes = append(d.Notes, "Some of the JVM's sets of threads could not be read, so tasks may be missing.")
+	}
+	return nil
 }

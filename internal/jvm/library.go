@@ -15,8 +15,8 @@ type library struct {
 	thread, virtualThread, continuation, node *hotspot.Class
 	// These are fields of Thread. mounted is the continuation that a platform thread runs.
 	id, name, mounted, container, scopes, parkBlocker hotspot.Field
-	// These are fields of VirtualThread.
-	state, ownContinuation hotspot.Field
+	// These are fields of VirtualThread. waiter is zero before JDK 24.
+	state, ownContinuation, termination, waiter hotspot.Field
 	// tail is a field of Continuation, and text one of String.
 	tail, text hotspot.Field
 	// These are fields of ConcurrentHashMap.Node.
@@ -30,17 +30,17 @@ type library struct {
 type taskState struct {
 	// word is the name of its java.lang.Thread.State, unless it is on a carrier.
 	word  string
-	place place
+	place whereabouts
 	// isEntering says that it has unmounted at a monitor.
 	isEntering bool
 }
 
-// A place says where the frames of a virtual thread are.
-type place int
+// whereabouts say where the frames of a virtual thread are.
+type whereabouts int
 
 const (
 	// onCarrier includes a task that is being mounted or unmounted.
-	onCarrier place = iota
+	onCarrier whereabouts = iota
 	parkedOnCarrier
 	inHeap
 	notStarted
@@ -79,15 +79,19 @@ func (l *library) stateOf(task hotspot.Object) taskState {
 
 // hasVirtualThreads reports whether the program has used a virtual thread, and if so sets r.jdk.
 func (r *reader) hasVirtualThreads() bool {
+	r.hasScheduler = r.hasScheduler || (!r.scheduler().IsNull() && r.hasLibrary() && r.IsSteady())
+	return r.hasScheduler
+}
+
+// hasLibrary sets r.jdk. It fails only in an attempt that fails.
+func (r *reader) hasLibrary() bool {
 	if r.jdk != nil {
 		return true
-	}
-	if r.scheduler().IsNull() {
-		return false
 	}
 	l := new(library)
 	l.virtualThread = r.requiredClass(virtualThreadClass)
 	l.state, l.ownContinuation = r.Field(l.virtualThread, "state"), r.Field(l.virtualThread, "cont")
+	l.termination, l.waiter = r.Field(l.virtualThread, "termination"), r.OptionalField(l.virtualThread, "objectWaiter")
 	for name, state := range taskStates {
 		if number, ok := r.Constant(l.virtualThread, name); ok {
 			l.states[uint8(number)] = state
@@ -122,8 +126,11 @@ func (r *reader) requiredClass(name string) *hotspot.Class {
 	return class
 }
 
-// framesOf says where the frames of a virtual thread are.
+// framesOf says where the frames of a virtual thread are. It is zero for a platform thread.
 func (r *reader) framesOf(task hotspot.Object) hotspot.Task {
+	if task.Class != r.jdk.virtualThread {
+		return hotspot.Task{}
+	}
 	continuation := r.Instance(task.RefAt(r.jdk.ownContinuation), r.jdk.continuation)
 	return hotspot.Task{Continuation: continuation.Ref, Tail: continuation.RefAt(r.jdk.tail)}
 }

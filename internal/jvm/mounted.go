@@ -30,11 +30,14 @@ const (
 type carrier struct {
 	addr hotspot.ThreadAddr
 	events.Carrier
+	// isTask says that it carries none, and is read as a task of its own (platform.go).
+	isTask bool
 }
 
 // carrierOf describes a thread, whose java.lang.Thread is self, as a carrier.
 func (r *reader) carrierOf(t hotspot.Thread, self hotspot.Object) carrier {
-	return carrier{t.Addr, events.Carrier{TID: r.kernel.Translate(t.TID), Custom: !hasClass(self, workerClass)}}
+	described := events.Carrier{TID: r.kernel.Translate(t.TID), Custom: !hasClass(self, workerClass)}
+	return carrier{addr: t.Addr, Carrier: described}
 }
 
 // selfOf returns the java.lang.Thread of a platform thread, which is null while that starts.
@@ -63,11 +66,26 @@ func (r *reader) taskOn(t hotspot.Thread) hotspot.Object {
 	return r.Object(0)
 }
 
+// taskOf returns the task that a look at c is about, or null if there is none now.
+func (r *reader) taskOf(c carrier, t hotspot.Thread) hotspot.Object {
+	switch task := r.taskOn(t); {
+	case r.kernel.Translate(t.TID) != c.TID, c.isTask && !task.IsNull():
+		return r.Object(0)
+	case c.isTask:
+		return r.selfOf(t)
+	default:
+		return task
+	}
+}
+
 // describe returns a mounted task without its stack. Its state is running, until a pin is found.
 func (r *reader) describe(task hotspot.Object, c carrier) dump.Task {
 	described := dump.Task{ID: r.idOf(task), State: java.Running, Mounted: true}
 	described.Name = r.Object(task.RefAt(r.jdk.name)).Text()
 	described.Carrier, described.Container = c.Carrier, containerName(r.Object(task.RefAt(r.jdk.container)))
+	if c.isTask {
+		described.State = stateOfPlatform(task)
+	}
 	return described
 }
 
@@ -76,6 +94,10 @@ type observation struct {
 	poll.Inspection
 	// clock is the carrier's, if that stood still.
 	clock proc.Clock
+	// trace has the task's stack, if it has one.
+	trace *hotspot.Trace
+	// wait is read only for a listing.
+	wait waiting
 }
 
 var (
@@ -96,23 +118,25 @@ func (r *reader) observe(c carrier, blockers *proc.Blockers) (observation, error
 	}
 	err = r.Attempt(func() {
 		t := r.Thread(c.addr)
-		if task := r.taskOn(t); !task.IsNull() && r.kernel.Translate(t.TID) == c.TID {
-			s.Inspection = poll.Mounted(r.readStill(c, t, task, thread, blockers))
+		if task := r.taskOf(c, t); !task.IsNull() {
+			r.readStill(&s, c, place{task, &t}, thread, blockers)
 		}
 	})
+	if s.wait.signs.retries {
+		s.wait.signs.sleeps = r.kernel.Sleeps(c.TID)
+	}
 	if isTransient(err) || r.kernel.Clock(c.TID) != s.clock {
 		return observation{Inspection: unsettled}, nil
 	}
 	return s, err
 }
 
-// readStill reads the task of a carrier that does not run.
-func (r *reader) readStill(
-	c carrier, t hotspot.Thread, task hotspot.Object, thread proc.Thread, blockers *proc.Blockers,
-) dump.Task {
+// readStill reads the task of a carrier that does not run, into s.
+func (r *reader) readStill(s *observation, c carrier, at place, thread proc.Thread, blockers *proc.Blockers) {
+	t, task := *at.thread, at.task
 	described, frames := r.describe(task, c), r.framesOf(task)
 	if !r.OK() {
-		return described
+		return
 	}
 	var trace *hotspot.Trace
 	if t.Anchor.SP == 0 { // It is stopped within Java code, or waits for a page.
@@ -127,10 +151,17 @@ func (r *reader) readStill(
 	r.requireUnchanged()
 
 	described.Stack = trace.Stack
-	if pin := r.findPin(t, task, trace, thread, blockers); pin != nil {
-		described.State, described.Pin = java.Pinned, pin
+	if !c.isTask {
+		described.Pin = r.findPin(t, task, trace, thread, blockers)
 	}
-	return described
+	if described.Pin != nil {
+		described.State = java.Pinned
+	}
+	s.Inspection, s.trace = poll.Mounted(described), trace
+	if r.listing != nil && r.OK() {
+		s.wait = r.waitOnThread(at, trace, thread)
+		s.wait.signs.stack, s.wait.signs.clock = trace.Hash, s.clock
+	}
 }
 
 // requireUnchanged makes it a fault if any object that the attempt has read is different now.
@@ -168,12 +199,21 @@ func (r *reader) findPin(
 		wait.Kind, wait.On = java.Parks, classNameOf(r.Object(task.RefAt(r.jdk.parkBlocker)))
 	case trace.Stack == nil && (t.Awaiting != 0 || r.jdk.stateOf(task).place == parkedOnCarrier):
 		return &dump.Pin{Reason: events.Unknown}
-	case t.Awaiting != 0, thread.Syscall == unix.SYS_FUTEX && r.IsInitMonitor(thread.Args[0]):
-		wait.Kind = java.AwaitsClass // For nothing else does the JVM wait on a monitor on the program's behalf.
+	case r.awaitsClass(t, trace, thread):
+		wait.Kind = java.AwaitsClass
 	default:
 		return nil // It waits for the JVM's own work, such as a collection.
 	}
 	return java.WaitPin(trace.Stack, wait)
+}
+
+// awaitsClass reports whether a thread waits for another to initialize a class. For nothing
+// else does the JVM wait on a monitor on the program's behalf.
+func (r *reader) awaitsClass(t hotspot.Thread, trace *hotspot.Trace, thread proc.Thread) bool {
+	if t.Awaiting != 0 {
+		return trace.Stack != nil && !java.WaitsOnObject(trace.Stack)
+	}
+	return thread.Syscall == unix.SYS_FUTEX && r.IsInitMonitor(thread.Args[0])
 }
 
 // classNameOf returns the name of an object's class, or "" for null.

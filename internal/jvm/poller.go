@@ -74,7 +74,8 @@ type slot struct {
 	// mayWait says that it is outside Java code.
 	mayWait bool
 	// entering is the monitor that it waits to enter, and sp the frame that does.
-	entering, sp uint64
+	entering hotspot.Monitor
+	sp       uint64
 	// wait is nil unless it is in one.
 	wait *wait
 	// clock is the kernel's, as of the poll clockTick.

@@ -12,6 +12,8 @@
 //     (mounted.go), or else from a sample (running.go).
 //   - Every virtual thread is in the hash set of one container: the root, an executor or
 //     a scope (containers.go, hashset.go). A census reads those in batches (census.go).
+//   - A dump of all tasks adds the platform threads (platform.go), what each task waits for (waits.go), and
+//     one name for each such object (names.go). A look adds marks (marks.go), and Explain holders (explain.go).
 //   - A watch compares two words of each thread to see whether it carries, and the kernel's
 //     clock to see whether it has run (poller.go).
 //   - The scheduler says how many carriers there can be, and how many tasks wait for one (scheduler.go).
@@ -29,6 +31,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
@@ -52,6 +55,8 @@ type Process struct {
 	kernel *proc.Process
 	vm     *hotspot.VM
 	info   dump.Process
+	// trail is that of the last look, or nil.
+	trail atomic.Pointer[trail]
 }
 
 // Open recognises a JVM, which can be read until k is closed.

@@ -26,18 +26,27 @@ var errPaused = errors.New("the JVM stays inside a pause of its garbage collecto
 type reader struct {
 	*hotspot.Reader
 	*Process
-	// jdk is nil until the program has used a virtual thread.
+	// jdk is nil until it is needed.
 	jdk *library
+	// hasScheduler says that the program has used a virtual thread.
+	hasScheduler bool
 	// hasScopes says that the program has used structured concurrency.
 	hasScopes bool
 	// followed has the objects that routes have led to, in the attempt with the number followedIn.
 	followed   map[*route]hotspot.Object
 	followedIn int
+
+	// listing is nil unless the reader is to list every task, with its wait.
+	listing *listing
+	causes  map[causeKey]cause
+	// initializing has the classes that were being initialized, once a thread has been found to wait for one.
+	initializing     []hotspot.ClassAddr
+	hasListedClasses bool
 }
 
 // newReader returns a reader. raw is as in [proc.Batch].
 func (p *Process) newReader(raw bool) *reader {
-	return &reader{Reader: p.vm.NewReader(raw), Process: p}
+	return &reader{Reader: p.vm.NewReader(raw), Process: p, causes: map[causeKey]cause{}}
 }
 
 // steadily repeats read until an attempt succeeds, so read must begin by discarding what it found before.

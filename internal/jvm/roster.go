@@ -12,11 +12,11 @@ import (
 // A roster gathers a million tasks into groups. To grow each group's slices as its tasks
 // come would take twice the memory, so it lists them first, and makes the groups at the end.
 type roster struct {
-	size  int
 	pages []*page
 	plans []groupPlan
-	// byTrace has the indexes of the groups with each stack.
-	byTrace map[*hotspot.Trace][]int32
+	// byKey has the index of each plan. lastByTrace spares most look-ups in it, whose keys are long.
+	byKey       map[groupKey]int32
+	lastByTrace map[*hotspot.Trace]int32
 }
 
 const pageLength = 4096
@@ -25,6 +25,8 @@ const pageLength = 4096
 type page struct {
 	tasks []listedTask
 	names strings.Builder
+	// tokens is nil, or has for each task what it waits for, unless its group says that.
+	tokens []token
 }
 
 type listedTask struct {
@@ -35,68 +37,109 @@ type listedTask struct {
 	plan int32
 }
 
-// A groupPlan is what the tasks of one group have in common, and how much room they need.
-type groupPlan struct {
+// A groupKey is what the tasks of one group have in common.
+type groupKey struct {
 	trace                  *hotspot.Trace
+	kind                   dump.TaskKind
 	state, container, note string
-
-	tasks    int
-	hasNames bool
+	wait                   listedWait
 }
 
-func (r *roster) add(m *member, container string) {
-	if r.size%pageLength == 0 {
+// A groupPlan says how much room the tasks of one group need.
+type groupPlan struct {
+	groupKey
+	tasks               int
+	hasNames, hasTokens bool
+}
+
+func (r *roster) add(id uint64, name string, key groupKey) {
+	if len(r.pages) == 0 || len(r.pages[len(r.pages)-1].tasks) == pageLength {
 		r.pages = append(r.pages, &page{tasks: make([]listedTask, 0, pageLength)})
 	}
-	r.size++
-	i, page := r.planFor(m, container), r.pages[len(r.pages)-1]
-	page.names.WriteString(m.name)
-	page.tasks = append(page.tasks, listedTask{m.id, int32(page.names.Len()), i})
-	r.plans[i].tasks++
-	r.plans[i].hasNames = r.plans[i].hasNames || m.name != ""
+	page := r.pages[len(r.pages)-1]
+	var own token
+	if !key.wait.groupsByObject() {
+		own, key.wait.token = key.wait.token, 0
+	}
+	if own != 0 {
+		if page.tokens == nil {
+			page.tokens = make([]token, pageLength)
+		}
+		page.tokens[len(page.tasks)] = own
+	}
+	i := r.planFor(&key)
+	page.names.WriteString(name)
+	page.tasks = append(page.tasks, listedTask{id, int32(page.names.Len()), i})
+	plan := &r.plans[i]
+	plan.tasks++
+	plan.hasNames, plan.hasTokens = plan.hasNames || name != "", plan.hasTokens || own != 0
 }
 
 // planFor returns the index of the group that a task belongs in, and plans one if there is none.
-func (r *roster) planFor(m *member, container string) int32 {
-	known := r.byTrace[m.trace]
-	for _, i := range known {
-		if plan := &r.plans[i]; plan.state == m.state && plan.container == container && plan.note == m.note {
-			return i
-		}
+func (r *roster) planFor(key *groupKey) int32 {
+	if i, ok := r.lastByTrace[key.trace]; ok && r.plans[i].groupKey == *key {
+		return i
 	}
-	if r.byTrace == nil {
-		r.byTrace = map[*hotspot.Trace][]int32{}
+	if r.byKey == nil {
+		r.byKey, r.lastByTrace = map[groupKey]int32{}, map[*hotspot.Trace]int32{}
 	}
-	i := int32(len(r.plans))
-	r.plans = append(r.plans, groupPlan{trace: m.trace, state: m.state, container: container, note: m.note})
-	r.byTrace[m.trace] = append(known, i)
+	i, ok := r.byKey[*key]
+	if !ok {
+		i = int32(len(r.plans))
+		r.plans, r.byKey[*key] = append(r.plans, groupPlan{groupKey: *key}), i
+	}
+	r.lastByTrace[key.trace] = i
 	return i
 }
 
-// groups returns the tasks. It can be called once.
-func (r *roster) groups() []dump.Group {
-	groups := make([]dump.Group, len(r.plans))
+// groups returns the tasks, given the name for each token. It can be called once.
+func (r *roster) groups(nameOf func(token) uint64) []dump.Group {
+	// The tokens of several plans may have turned out to be of one lock.
+	var named roster
+	groupOfPlan := make([]int32, len(r.plans))
 	for i, plan := range r.plans {
-		g := &groups[i]
-		g.Task = dump.Task{State: plan.state, Container: plan.container, StackNote: plan.note}
-		g.IDs = make([]uint64, 0, plan.tasks)
-		if plan.trace != nil {
-			g.Task.Stack = plan.trace.Stack
-		}
-		if plan.hasNames {
-			g.Identities = make([]dump.Identity, plan.tasks)
-		}
+		plan.wait.token = token(nameOf(plan.wait.token))
+		groupOfPlan[i] = named.planFor(&plan.groupKey)
+		sum := &named.plans[groupOfPlan[i]]
+		sum.tasks += plan.tasks
+		sum.hasNames, sum.hasTokens = sum.hasNames || plan.hasNames, sum.hasTokens || plan.hasTokens
+	}
+	groups := make([]dump.Group, len(named.plans))
+	for i := range named.plans {
+		groups[i] = named.plans[i].emptyGroup()
 	}
 	for i, page := range r.pages {
 		names, nameStart := page.names.String(), int32(0)
-		for _, task := range page.tasks {
-			g := &groups[task.plan]
+		for j, task := range page.tasks {
+			g := &groups[groupOfPlan[task.plan]]
 			if task.nameEnd > nameStart {
 				g.Identities[len(g.IDs)].Name = names[nameStart:task.nameEnd]
 			}
 			g.IDs, nameStart = append(g.IDs, task.id), task.nameEnd
+			if g.Objects != nil && page.tokens != nil && nameOf(page.tokens[j]) != 0 {
+				g.Objects = append(g.Objects, nameOf(page.tokens[j]))
+			} else {
+				g.Objects = nil // A group names the objects of all its tasks, or of none.
+			}
 		}
 		r.pages[i] = nil
 	}
 	return groups
+}
+
+// emptyGroup returns a group with room for the tasks. The plan's token must be a name by now.
+func (p *groupPlan) emptyGroup() dump.Group {
+	g := dump.Group{IDs: make([]uint64, 0, p.tasks), Task: dump.Task{
+		Kind: p.kind, State: p.state, Container: p.container, StackNote: p.note, Wait: p.wait.wait(uint64(p.wait.token)),
+	}}
+	if p.trace != nil {
+		g.Task.Stack = p.trace.Stack
+	}
+	if p.hasNames {
+		g.Identities = make([]dump.Identity, p.tasks)
+	}
+	if p.hasTokens {
+		g.Objects = make([]uint64, 0, p.tasks)
+	}
+	return g
 }

@@ -25,35 +25,34 @@ const (
 // [reader.sample] until one of them has a stack. After deadline it takes no more samples.
 func (r *reader) settle(
 	ctx context.Context, c carrier, blockers *proc.Blockers, deadline time.Time,
-) (poll.Inspection, error) {
+) (observation, error) {
 	sampler := &lazySampler{tid: c.TID, deadline: deadline}
 	defer sampler.close()
 	// stackless is a task that was on the carrier, but whose stack could not be had.
 	var stackless *dump.Task
 	for range maxLooks {
 		seen, err := r.observe(c, blockers)
-		found := seen.Inspection
-		if err == nil && found.Verdict == poll.Unsettled {
+		if err == nil && seen.Verdict == poll.Unsettled {
 			// This also waits for the end of a pause, which may be what spoilt the look.
-			err = r.steadily(ctx, func() { found = r.sample(ctx, c, sampler) })
+			err = r.steadily(ctx, func() { seen = r.sample(ctx, c, sampler) })
 		}
-		if err != nil || found.Verdict == poll.Running || found.Verdict == poll.Pinned {
-			return found, err
+		if err != nil || seen.Verdict == poll.Running || seen.Verdict == poll.Pinned {
+			return seen, err
 		}
-		if found.Verdict == poll.Idle {
+		if seen.Verdict == poll.Idle {
 			break
 		}
-		stackless = &found.Task
+		stackless = &seen.Task
 	}
 	if stackless == nil {
-		return idle, nil
+		return observation{Inspection: idle}, nil
 	}
 	// To call it idle because its task has left by now would hide all work that comes in short turns.
 	stackless.StackNote = keptRunningNote
 	if sampler.err != nil {
 		stackless.StackNote = "no stack: it is running, and " + sampler.err.Error()
 	}
-	return poll.Mounted(*stackless), nil
+	return observation{Inspection: poll.Mounted(*stackless)}, nil
 }
 
 // A lazySampler samples a carrier from when it is first found to run.
@@ -84,16 +83,17 @@ func (l *lazySampler) close() {
 // sample reads the task of a carrier that runs, from a sample by the kernel. The task and its frozen
 // frames are read before the sample is taken, and must be the same after it. If that fails, the
 // verdict is unsettled, but the result names the task.
-func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) poll.Inspection {
+func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) observation {
 	t := r.Thread(c.addr)
-	task := r.taskOn(t)
-	if task.IsNull() || r.kernel.Translate(t.TID) != c.TID {
-		return idle
+	task := r.taskOf(c, t)
+	if task.IsNull() {
+		return observation{Inspection: idle}
 	}
 	described, frames := r.describe(task, c), r.framesOf(task)
+	stackless := observation{Inspection: poll.Inspection{Verdict: poll.Unsettled, Task: described}}
 	sampler := lazy.open()
 	if sampler == nil || !r.OK() {
-		return poll.Inspection{Verdict: poll.Unsettled, Task: described}
+		return stackless
 	}
 	r.PrefetchChunks([]hotspot.Ref{frames.Tail})
 	sampler.Discard()
@@ -114,8 +114,8 @@ func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) poll.
 	}
 	r.requireUnchanged()
 	if r.TakeFault() != nil || trace == nil {
-		return poll.Inspection{Verdict: poll.Unsettled, Task: described}
+		return stackless
 	}
 	described.Stack, described.StackNote = trace.Stack, runningNote
-	return poll.Mounted(described)
+	return observation{Inspection: poll.Mounted(described), trace: trace}
 }

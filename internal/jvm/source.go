@@ -91,7 +91,7 @@ func (s *source) Review(context.Context) *dump.Dump {
 
 // readCounts reads the scheduler, and counts the tasks as often as the budget allows.
 func (s *source) readCounts() {
-	if s.jdk == nil {
+	if !s.hasScheduler {
 		return
 	}
 	tell := func(loss string, err error) {

@@ -2,6 +2,8 @@
 
 package hotspot
 
+import "hash/maphash"
+
 // The frames of an unmounted virtual thread are in the heap, in a list of chunks, innermost
 // first. A chunk is an object whose fields are followed by a piece of stack.
 
@@ -59,7 +61,7 @@ func (r *Reader) walkChunks(tail Ref, marks frameMarks) (preempted bool) {
 		}
 		if offset, size := r.liveFrames(chunk); size > 0 {
 			w := walker{Reader: r, start: uint64(chunk.Ref) + uint64(offset), data: chunk.part(offset, size), isFrozen: true}
-			w.SP = w.start + 2*wordSize
+			w.SP, w.format = w.start+2*wordSize, r.slotFormatOf(chunk)
 			w.returnFrom(w.SP)
 			if w.walk(marks) != atChunkEnd {
 				r.Failf("the chunk at %#x has a frame that cannot be frozen", chunk.Ref)
@@ -69,6 +71,17 @@ func (r *Reader) walkChunks(tail Ref, marks frameMarks) (preempted bool) {
 		tail = chunk.RefAt(r.chunks.parent)
 	}
 	return preempted
+}
+
+// Fingerprint returns a hash of the place and the bytes of an unmounted task's newest frames. It changes only
+// if the task runs, and nearly always then. isFresh is false once the collector has been at those frames, and
+// may have changed them. They are then at least as old as that collection.
+func (r *Reader) Fingerprint(task Task) (hash uint64, isFresh bool) {
+	chunk := r.chunk(task.Tail)
+	if chunk.IsNull() || chunk.data.uint8(uint64(r.chunks.flags))&collectedChunkFlag != 0 {
+		return 0, false
+	}
+	return maphash.Bytes(hashSeed, chunk.part(r.liveFrames(chunk))) ^ uint64(chunk.Ref), true
 }
 
 // PrefetchChunks copies the chunks of many tasks in few system calls, as [Reader.Prefetch] does. It overwrites tails.

@@ -191,6 +191,12 @@ func (r *Reader) findField(class *Class, name string) (Field, bool) {
 	return 0, false
 }
 
+// OptionalField is like [Reader.Field] for one that some releases lack. It is then zero.
+func (r *Reader) OptionalField(class *Class, name string) Field {
+	offset, _ := r.findField(class, name)
+	return offset
+}
+
 // FieldOfType returns an instance field of class by its type, such as "Ljava/lang/Thread;".
 func (r *Reader) FieldOfType(class *Class, signature string) (Field, bool) {
 	for _, field := range r.fieldsOf(class) {

@@ -189,10 +189,14 @@ func (r *Reader) readCalls(parts sections, scope uint64) (calls []call) {
 		scope = s.number()
 		// Both are stored plus one. The entry of a synchronized method has the bytecode index -1.
 		methodIndex, index := s.number()-1, int(s.number())-1
-		_, _, monitors := s.number(), s.number(), s.number()
+		variables, _, monitors := s.number(), s.number(), s.number()
 		c := call{method: r.methodAt(r.word(parts.metadata + methodIndex*wordSize)), index: max(index, 0)}
+		if variables != 0 {
+			c.variableList = parts.scopes + variables
+		}
 		if monitors != 0 {
-			c.monitors = r.countCompiledMonitors(parts.scopes + monitors)
+			c.monitorList = parts.scopes + monitors
+			c.monitors = r.countCompiledMonitors(c.monitorList)
 		}
 		calls = append(calls, c)
 	}

@@ -35,6 +35,22 @@ func (r *Reader) beginEpoch() bool {
 	return now == r.epoch && !now.inPause
 }
 
+// An Era is a time in which no object moves, so that an address stands for one object.
+type Era struct {
+	collections uint32
+	// These are zero unless the collector also moves objects between its pauses.
+	reader  *Reader
+	attempt int
+}
+
+// Era returns that of the current attempt.
+func (r *Reader) Era() Era {
+	if r.heap.movesConcurrently() {
+		return Era{reader: r, attempt: r.attempts}
+	}
+	return Era{collections: r.epoch.collections}
+}
+
 func (r *Reader) readEpoch() epoch {
 	const inPause, collections, firstSafepoint = 0, 1, 2 // These number the pieces of the batch.
 	b := &r.batch

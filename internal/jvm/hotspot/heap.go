@@ -40,11 +40,14 @@ func (r *Reader) refAt(data block, offset uint64) Ref {
 	if r.heap.refSize == wordSize {
 		return r.wideRef(data.word(offset))
 	}
-	narrow := uint64(data.uint32(offset))
-	if narrow == 0 {
+	return r.narrowRef(data.uint32(offset))
+}
+
+func (r *Reader) narrowRef(value uint32) Ref {
+	if value == 0 {
 		return 0
 	}
-	return Ref(r.heap.refBase + narrow<<r.heap.refShift)
+	return Ref(r.heap.refBase + uint64(value)<<r.heap.refShift)
 }
 
 func (r *Reader) wideRef(value uint64) Ref {
@@ -73,6 +76,15 @@ func (r *Reader) movedTo(header block) Ref {
 		return Ref(mark &^ forwarded)
 	}
 	return 0
+}
+
+// Latest returns where an object is now. Shenandoah may have copied it since the attempt first read
+// it, and then one object has two addresses in that attempt.
+func (r *Reader) Latest(ref Ref) Ref {
+	if !r.heap.shenandoah {
+		return ref
+	}
+	return cmp.Or(r.movedTo(r.readOnce(uint64(ref), wordSize)), ref)
 }
 
 // classAddr returns the address of the class that an object's header names.

@@ -22,6 +22,8 @@ type method struct {
 	function, file                     string
 	isNative, isSynchronized, isHidden bool
 	bytecode                           addressRange
+	// variables counts the words of its arguments and local variables.
+	variables uint64
 	// lines has the line of each stretch of bytecode, in no particular order.
 	lines []lineStart
 }
@@ -45,6 +47,7 @@ func (r *Reader) methodAt(addr uint64) *method {
 		class:          class,
 		function:       class.Name + "." + r.poolSymbol(pool, r.uint16(constant+l.name)),
 		file:           unknownFile,
+		variables:      r.uint16(constant + r.variables.count),
 		isNative:       access&accessNative != 0,
 		isSynchronized: access&accessSynchronized != 0,
 		isHidden:       flags&hiddenMethodFlag != 0,
@@ -105,6 +108,8 @@ type call struct {
 	// index is the place in the bytecode, or unknownIndex.
 	index    int
 	monitors int
+	// These are the addresses of the lists in a compiled call's scope, or zero.
+	variableList, monitorList uint64
 }
 
 const unknownIndex = -1

@@ -67,6 +67,28 @@ func (o Object) Is(class *Class) bool {
 	return false
 }
 
+// Null returns the null of o's reader.
+func (o Object) Null() Object { return Object{reader: o.reader} }
+
+// IsSame reports whether o and other are one object, and not null.
+func (o Object) IsSame(other Object) bool { return !o.IsNull() && o.Ref == other.Ref }
+
+// Extends reports whether o is an instance of the class with this name.
+func (o Object) Extends(name string) bool {
+	for c := o.Class; c != nil; c = c.super {
+		if c.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// Has reports whether o has a field with this name.
+func (o Object) Has(name string) bool {
+	_, ok := o.reader.findField(o.Class, name)
+	return ok
+}
+
 // Field looks up a field of o by its name.
 func (o Object) Field(name string) Field { return o.reader.Field(o.Class, name) }
 

@@ -33,6 +33,8 @@ type Reader struct {
 	// walked and key are reused for each stack.
 	walked []physicalFrame
 	key    []byte
+	// inspection is nil unless the current walk is to gather calls.
+	inspection *inspection
 }
 
 // learned is what holds until classes are unloaded or redefined, or code is freed.

@@ -4,7 +4,7 @@ package hotspot
 
 import "runtime"
 
-// This file has all that depends on the JDK's release. To support a new one, add it to
+// This file and release_locks.go have all that depends on the JDK's release. To support a new one, add it to
 // .ci/install, run the tests, mend what they find here, and raise NewestRelease.
 
 const (
@@ -73,10 +73,12 @@ func readRelease(m *memory, t *tables) int {
 
 // A layout has the offsets of the fields that are read, and the addresses of the static ones.
 type layout struct {
-	threads threadLayout
-	classes classLayout
-	methods methodLayout
-	blobs   blobLayout
+	threads   threadLayout
+	classes   classLayout
+	methods   methodLayout
+	blobs     blobLayout
+	locks     lockLayout
+	variables variableLayout
 }
 
 type threadLayout struct {
@@ -88,7 +90,7 @@ type threadLayout struct {
 	pendingMonitor, waitingMonitor uint64
 	monitorObject                  uint64
 	callWrapperAnchor              uint64
-	inNative, blocked              uint64 // values of state
+	inJava, inNative, blocked      uint64 // values of state
 }
 
 type classLayout struct {
@@ -132,7 +134,10 @@ type sections struct {
 }
 
 func readLayout(t *tables) layout {
-	return layout{readThreadLayout(t), readClassLayout(t), readMethodLayout(t), readBlobLayout(t)}
+	return layout{
+		readThreadLayout(t), readClassLayout(t), readMethodLayout(t), readBlobLayout(t),
+		readLockLayout(t), readVariableLayout(t),
+	}
 }
 
 func readThreadLayout(t *tables) threadLayout {
@@ -156,6 +161,7 @@ func readThreadLayout(t *tables) threadLayout {
 		waitingMonitor:    t.field("JavaThread::_current_waiting_monitor"),
 		monitorObject:     t.field("ObjectMonitor::_object"),
 		callWrapperAnchor: t.field("JavaCallWrapper::_anchor"),
+		inJava:            t.constant("_thread_in_Java"),
 		inNative:          t.constant("_thread_in_native"),
 		blocked:           t.constant("_thread_blocked"),
 	}

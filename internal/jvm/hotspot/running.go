@@ -30,7 +30,7 @@ func (r *Reader) CaptureStopped(t Thread, at Registers) Capture {
 }
 
 // CapturedTrace returns the stack of the task that was running in a capture of its carrier t,
-// or nil if the capture is of no use. That is no fault.
+// or nil if the capture is of no use. That is no fault. If task is zero, it is the thread's own stack.
 func (r *Reader) CapturedTrace(t Thread, task Task, capture Capture) *Trace {
 	if !r.OK() {
 		return nil
@@ -39,7 +39,7 @@ func (r *Reader) CapturedTrace(t Thread, task Task, capture Capture) *Trace {
 		w := walker{Reader: r, start: capture.SP, data: capture.Stack}
 		w.resume(from)
 		trace := w.finish(task, marks)
-		if r.TakeFault() != nil || !w.isEntryOf(task) {
+		if r.TakeFault() != nil || (task.Continuation != 0 && !w.isEntryOf(task)) {
 			return nil
 		}
 		return trace

@@ -30,10 +30,12 @@ type Thread struct {
 	State ThreadState
 	// Self holds its java.lang.Thread. Current holds the mounted virtual thread, or else the same.
 	Self, Current Handle
-	// Entering is the address of the monitor that it waits to enter, and Awaiting that of the one it waits on.
-	Entering, Awaiting uint64
+	// Entering is the monitor that it waits to enter, and Awaiting the one that it waits on.
+	Entering, Awaiting Monitor
 	// Anchor has the registers of its innermost Java frame. It is zero while it runs Java code.
 	Anchor Registers
+	// HasFrames says that it has Java frames, which a thread of the compiler, for one, has not.
+	HasFrames bool
 
 	stack addressRange
 }
@@ -91,11 +93,13 @@ func (r *Reader) Thread(addr ThreadAddr) Thread {
 	t := Thread{
 		Addr: addr, TID: r.int32(r.word(at+l.osThread) + l.tid),
 		Self: Handle(r.word(at + l.object)), Current: Handle(r.word(at + l.current)),
-		Entering: r.word(at + l.pendingMonitor), Awaiting: r.word(at + l.waitingMonitor),
+		Entering: Monitor(r.word(at + l.pendingMonitor)), Awaiting: Monitor(r.word(at + l.waitingMonitor)),
 		Anchor: r.anchorIn(r.word, at+l.anchor),
 		stack:  addressRange{base - r.word(at+l.stackSize), base},
 	}
-	switch r.uint32(at + l.state) {
+	state := r.uint32(at + l.state)
+	t.HasFrames = t.Anchor.SP != 0 || state == l.inJava
+	switch state {
 	case l.inNative:
 		t.State = InNative
 	case l.blocked:
@@ -119,22 +123,4 @@ func (r *Reader) anchorIn(word func(addr uint64) uint64, addr uint64) Registers 
 		return Registers{}
 	}
 	return Registers{SP: sp, PC: word(addr + l.pc), FP: word(addr + l.fp)}
-}
-
-// MonitorObject returns the object that a monitor belongs to.
-func (r *Reader) MonitorObject(monitor uint64) Object {
-	return r.Object(r.Resolve(Handle(r.word(monitor + r.threads.monitorObject))))
-}
-
-// IsInitMonitor reports whether a futex is that of the JVM's own lock for initializing a class.
-// The JVM's locks have a pointer to their name just after their condition variable.
-func (r *Reader) IsInitMonitor(futex uint64) bool {
-	const reach = 64
-	for at := futex &^ (wordSize - 1); at < futex+reach && r.OK(); at += wordSize {
-		name, _, err := r.native.Get(r.word(at), len(initMonitorName))
-		if err == nil && string(name[:len(initMonitorName)]) == initMonitorName {
-			return true
-		}
-	}
-	return false
 }

@@ -4,6 +4,7 @@ package hotspot
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"slices"
 	"strconv"
 	"sync"
@@ -33,6 +34,8 @@ const (
 // of one VM are the same Trace, unless there have been very many.
 type Trace struct {
 	Stack events.Stack
+	// Hash is equal for equal stacks.
+	Hash uint64
 
 	// The rest is what the hidden frames tell.
 
@@ -165,9 +168,9 @@ func (r *Reader) interpretedCall(f physicalFrame) []call {
 		r.Failf("a frame of %s is outside its bytecode", m.function)
 		return nil
 	case f.marks&interrupted != 0: // The interpreter has the true place in a register.
-		return []call{{m, unknownIndex, int(f.monitors)}}
+		return []call{{method: m, index: unknownIndex, monitors: int(f.monitors)}}
 	default:
-		return []call{{m, int(f.pc - m.bytecode.start), int(f.monitors)}}
+		return []call{{method: m, index: int(f.pc - m.bytecode.start), monitors: int(f.monitors)}}
 	}
 }
 
@@ -182,6 +185,8 @@ func (r *Reader) compiledCalls(c *code, f physicalFrame) []call {
 		return nil
 	}
 }
+
+var hashSeed = maphash.MakeSeed()
 
 // A traceSet keeps one of each stack for all readers of a VM. Code that is compiled anew,
 // or differently, has other addresses but gives equal stacks.
@@ -200,7 +205,8 @@ func (s *traceSet) intern(trace *Trace) *Trace {
 	}
 	s.key = snapshot.AppendFrames(s.key, trace.Stack)
 	s.traces.MaxBytes = maxKeptKeys
-	return s.traces.Intern(s.key, func(string) *Trace {
+	return s.traces.Intern(s.key, func(key string) *Trace {
+		trace.Hash = maphash.String(hashSeed, key)
 		trace.Stack = slices.Clone(trace.Stack) // The copy has no spare capacity.
 		return trace
 	})

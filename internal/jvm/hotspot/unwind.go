@@ -64,6 +64,9 @@ type walker struct {
 	start    uint64
 	data     block
 	isFrozen bool
+	format   slotFormat
+	// savedFP is the word that FP was made from. Compiled code may keep any value in that register.
+	savedFP uint64
 	// Registers locate the current frame. SP is where the frame ended before a callee extended it.
 	Registers
 }
@@ -93,6 +96,7 @@ func (w *walker) pointerSlot(index int) uint64 {
 // pointer and its return address.
 func (w *walker) returnFrom(end uint64) {
 	w.PC, w.FP = w.wordAt(end-wordSize)&codeMask, w.wordAt(end-2*wordSize)
+	w.savedFP = w.FP
 	if w.isFrozen {
 		w.FP = end - 2*wordSize + w.FP*wordSize
 	}
@@ -100,7 +104,7 @@ func (w *walker) returnFrom(end uint64) {
 
 // resume moves to the frame of an anchor, and reports whether there is one.
 func (w *walker) resume(anchor Registers) bool {
-	w.Registers = anchor
+	w.Registers, w.savedFP = anchor, anchor.FP
 	if anchor.SP != 0 && anchor.PC == 0 {
 		w.PC = w.wordAt(anchor.SP - wordSize)
 	}
@@ -151,6 +155,9 @@ func (w *walker) step(marks frameMarks) walkEnd {
 		w.Failf("%s has no frame", c.name)
 	}
 	w.walked = append(w.walked, physicalFrame{pc: w.PC, marks: marks})
+	if w.inspection != nil {
+		w.inspectCompiled(c)
+	}
 	w.SP += c.frameSize
 	if w.isFrozen && w.SP+2*wordSize >= w.end() {
 		return atChunkEnd
@@ -179,6 +186,9 @@ func (w *walker) stepInterpreted(marks frameMarks) walkEnd {
 		}
 	}
 	w.walked = append(w.walked, frame)
+	if w.inspection != nil && w.OK() {
+		w.inspectInterpreted(frame, top, bottom)
+	}
 	if w.isFrozen && w.pointerSlot(slots.locals)+wordSize >= w.end() {
 		return atChunkEnd
 	}

@@ -51,6 +51,10 @@ public class Target {
       case "schedulers" -> Incidents.schedulers();
       case "early-pin" -> Incidents.earlyPin();
       case "ten-reads" -> Incidents.tenReads(args[1]);
+      case "waits" -> Waits.setUp(args[1]);
+      case "deadlock" -> Hangs.deadlock(args[1]);
+      case "busy-locks" -> Hangs.busy();
+      case "moving-locks" -> Hangs.moving(Integer.parseInt(args[1]));
       case "collecting" -> Frail.collect();
       case "no-threads" -> {
         crowd(1);
