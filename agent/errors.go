@@ -7,7 +7,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/target"
 )
 
-// The errors of [Dump], [DumpAll] and [Agent.Run] match these, by [errors.Is], if they are the cause.
+// The errors of [Dump], [DumpAll], [Why] and [Agent.Run] match these, by [errors.Is], if they are the cause.
 var (
 	// ErrExited means that there is no such process, or that it ended while it was read.
 	ErrExited = proc.ErrExited

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/vtdiag/vtdiag/agent"
+	"github.com/vtdiag/vtdiag/dump"
 )
 
 func ExampleDump() {
@@ -19,6 +20,17 @@ func ExampleDump() {
 		if task.Pin != nil {
 			fmt.Println(task.Pin.Site, "waits on", task.Pin.BlockedOn)
 		}
+	}
+}
+
+// A health check that has failed can log the cause before the process is restarted.
+func ExampleWhy() {
+	d, err := agent.Why(context.Background(), os.Getpid())
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := d.WriteReport(os.Stderr, dump.TextOptions{}); err != nil {
+		log.Fatal(err)
 	}
 }
 

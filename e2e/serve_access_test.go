@@ -52,11 +52,15 @@ func (s served) as(uid int) served {
 	return s
 }
 
-// wantAccess checks that the dump, the profile and the index all show p, or that none does.
+// wantAccess checks that each page of p and the index show it, or that none does.
 func (s served) wantAccess(t *testing.T, who string, p *testtarget.Process, isAllowed bool) {
 	t.Helper()
-	// The profile's duration is bad, so that none is taken.
-	allowed := map[string]int{"/dump/" + pid(p): http.StatusOK, "/profile/" + pid(p) + "?seconds=0": http.StatusBadRequest}
+	// The slow pages get a bad parameter, so that no time is spent on them.
+	allowed := map[string]int{
+		"/dump/" + pid(p):                   http.StatusOK,
+		"/why/" + pid(p) + "?format=none":   http.StatusBadRequest,
+		"/profile/" + pid(p) + "?seconds=0": http.StatusBadRequest,
+	}
 	for path, want := range allowed {
 		if !isAllowed {
 			want = http.StatusForbidden
@@ -129,7 +133,7 @@ func TestServeRefusesAClientThatItCannotIdentify(t *testing.T) {
 	s := awaitServer(t, command(t, "nsenter", "--target", pid(p), "--user", "--preserve-credentials",
 		testtarget.CLI(t), "serve", "-listen", "127.0.0.1:0", pid(p)))
 	s.awaitMetric(t, "vtdiag_target_up.* 1")
-	for _, path := range []string{"/", "/dump/" + pid(p), "/profile/" + pid(p)} {
+	for _, path := range []string{"/", "/dump/" + pid(p), "/why/" + pid(p), "/profile/" + pid(p)} {
 		status, body := s.get(t, path)
 		wantEqual(t, "the status of "+path, status, http.StatusForbidden)
 		wantPhrases(t, "the refusal", body, "cannot tell which user", "-web-config")

@@ -12,4 +12,8 @@ import (
 //
 // A dump holds paths and labels. Like net/http/pprof, mount it only where just
 // those who may see them can reach it.
-func DumpHandler() http.Handler { return httpdump.NewQueue().Handler(os.Getpid()) }
+func DumpHandler() http.Handler { return httpdump.NewQueue().Process(os.Getpid()).Dump() }
+
+// WhyHandler is like [DumpHandler], but says why this process is stuck, as the command
+// "vtdiag why" does. That takes a second. Its one parameter is format.
+func WhyHandler() http.Handler { return httpdump.NewQueue().Process(os.Getpid()).Why() }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/exporters"
 )
 
@@ -14,5 +15,13 @@ func TestDumpHandlerServesTheOwnProcess(t *testing.T) {
 	exporters.DumpHandler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/?all", nil))
 	if body := response.Body.String(); response.Code != http.StatusOK || !strings.Contains(body, "testing.(*M).Run") {
 		t.Errorf("got %d, and a dump without the main goroutine:\n%s", response.Code, body)
+	}
+}
+
+func TestWhyHandlerLooksTwiceAtTheOwnProcess(t *testing.T) {
+	response := httptest.NewRecorder()
+	exporters.WhyHandler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/?format=json", nil))
+	if d, err := dump.ReadJSON(response.Body); err != nil || d.Interval == 0 || len(d.Unmounted) == 0 {
+		t.Errorf("got the status %d, %+v and %v", response.Code, d, err)
 	}
 }

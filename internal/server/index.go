@@ -16,8 +16,8 @@ const indexHead = `<!doctype html>
 <table><tr><th>PID<th>Process<th>Runtime<th>Threads<th>Findings<th>Look
 `
 
-const indexLinks = `<td><a href="dump/%d">dump</a> <a href="dump/%[1]d?all">all tasks</a>` +
-	` <a href="profile/%[1]d">profile</a>` + "\n"
+const indexLinks = `<td><a href="why/%d">why</a> <a href="dump/%[1]d">dump</a>` +
+	` <a href="dump/%[1]d?all">all tasks</a> <a href="profile/%[1]d">profile</a>` + "\n"
 
 // index lists the processes that its client may see.
 func (s *server) index(w http.ResponseWriter, r *http.Request) {

@@ -155,7 +155,8 @@ func (s *server) routes(errorLog *log.Logger) http.Handler {
 	}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /{$}", s.index)
-	mux.Handle("GET /dump/{pid}", s.private(func(t *watched) http.Handler { return t.dumps }))
+	mux.Handle("GET /dump/{pid}", s.private(func(t *watched) http.Handler { return t.dumps.Dump() }))
+	mux.Handle("GET /why/{pid}", s.private(func(t *watched) http.Handler { return t.dumps.Why() }))
 	mux.Handle("GET /profile/{pid}", s.private(s.profileHandler))
 	return mux
 }

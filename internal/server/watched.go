@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/server/httpdump"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/watch"
 )
@@ -26,7 +26,7 @@ type watched struct {
 	container, pod string
 	since          time.Time
 	watch.Watch
-	dumps   http.Handler
+	dumps   *httpdump.Process
 	failure atomic.Pointer[failure] // nil unless the last attempt to read it failed
 }
 
@@ -75,7 +75,7 @@ func (t *watched) setFailure(err error) {
 
 // watch serves process pid until it ends or ctx is done.
 func (s *server) watch(ctx context.Context, pid int) {
-	t := &watched{pid: pid, since: time.Now(), dumps: s.dumps.Handler(pid, s.Watching.App...)}
+	t := &watched{pid: pid, since: time.Now(), dumps: s.dumps.Process(pid, s.Watching.App...)}
 	t.container, t.pod = target.Container(pid)
 	if !s.add(t) {
 		return

@@ -20,6 +20,8 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		return tea.Quit
 	case key == "s" && m.live != nil:
 		m.save()
+	case key == "w" && m.live != nil:
+		m.askWhy()
 	case m.pager != nil && (key == "esc" || key == "enter"):
 		m.pager = nil
 	case m.pager != nil:
@@ -89,7 +91,7 @@ func (m *model) keyHints(width int) string {
 		if l.paused {
 			pause = "p go on"
 		}
-		hints = []string{"enter stack", tab, "/ filter", "←→ sort", pause, "s save", "f findings", "r reverse"}
+		hints = []string{"w why", "enter stack", tab, "/ filter", "←→ sort", pause, "s save", "f findings", "r reverse"}
 		if m.opts.PID == 0 {
 			hints = slices.Insert(hints, slices.Index(hints, "f findings"), "esc list")
 		}

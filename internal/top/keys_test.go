@@ -1,6 +1,7 @@
 package top
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -72,4 +73,19 @@ func TestAFindingShowsItsSeverity(t *testing.T) {
 	m := screenOf(t, &snapshot{findings: []dump.Finding{finding}})
 	wantAfter(t, m, nil, "critical long-pin: It is stuck.")
 	wantAfter(t, m, letter('f'), "critical long-pin: It is stuck.", "esc back")
+}
+
+func TestWhyRunsOnceAtATimeAndOpensItsReport(t *testing.T) {
+	m := screenOf(t, new(snapshot))
+	jobs := 0
+	m.start = func(job) { jobs++ }
+	wantAfter(t, m, letter('w'), "Examining every task…")
+	wantAfter(t, m, letter('w'), "Examining every task…")
+	wantAfter(t, m, reportMsg{view: new(live), report: "of another process"}, "[Tasks 0]", "Examining")
+	wantAfter(t, m, reportMsg{view: m.live, err: errors.New("it hangs")}, "not examined: it hangs")
+	wantAfter(t, m, letter('w'), "Examining every task…")
+	wantAfter(t, m, reportMsg{view: m.live, report: "critical deadlock\n"}, "critical deadlock", "esc back")
+	if jobs != 2 {
+		t.Errorf("%d jobs were started, want 2", jobs)
+	}
 }

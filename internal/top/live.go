@@ -18,6 +18,8 @@ type live struct {
 	paused        bool
 	tasks, sites  table
 	onSites       bool
+	// isExamining says that the user waits for a report.
+	isExamining bool
 }
 
 // A moment is a snapshot, and the thread counts that led up to it.

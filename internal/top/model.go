@@ -60,6 +60,11 @@ type (
 		view *live
 		err  error
 	}
+	reportMsg struct {
+		view   *live
+		report string
+		err    error
+	}
 	savedMsg struct {
 		name string
 		err  error
@@ -111,6 +116,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case endedMsg:
 		if msg.view == m.live {
 			return m, m.watchEnded(msg.err)
+		}
+	case reportMsg:
+		if msg.view == m.live {
+			m.showReport(msg)
 		}
 	case savedMsg:
 		m.saved(msg)

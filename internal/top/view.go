@@ -98,9 +98,12 @@ func (m *model) footer() string {
 		return m.status
 	}
 	var aside string
-	if m.saving {
+	switch {
+	case m.saving:
 		aside = "Taking a dump…"
-	} else if m.pager != nil {
+	case m.live != nil && m.live.isExamining:
+		aside = "Examining every task…"
+	case m.pager != nil:
 		aside = m.pager.position()
 	}
 	return spread(m.keyHints(m.width-widthOf(aside)-min(len(aside), len(gap))), aside, m.width)

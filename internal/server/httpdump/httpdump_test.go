@@ -11,14 +11,14 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 )
 
-// handlerAfter returns a handler whose reads return only once released is closed, like those of a process that hangs.
-func handlerAfter(q Queue, released <-chan struct{}) http.Handler {
-	h := q.Handler(0).(*handler)
-	h.read = func(context.Context, bool) (*dump.Dump, error) {
+// processAfter returns a process whose reads return only once released is closed, like those of one that hangs.
+func processAfter(q Queue, released <-chan struct{}) *Process {
+	p := q.Process(0)
+	p.read = func(context.Context, depth) (*dump.Dump, error) {
 		<-released
 		return new(dump.Dump), nil
 	}
-	return h
+	return p
 }
 
 func status(h http.Handler) int {
@@ -32,14 +32,14 @@ func TestAProcessThatHangsHoldsUpOnlyItsOwnDumps(t *testing.T) {
 		queue := NewQueue()
 		later, now := make(chan struct{}), make(chan struct{})
 		close(now)
-		hung, healthy := handlerAfter(queue, later), handlerAfter(queue, now)
+		hung, healthy := processAfter(queue, later), processAfter(queue, now)
 
 		waiting := make(chan int, maxRequests)
 		for range maxRequests {
-			go func() { waiting <- status(hung) }()
+			go func() { waiting <- status(hung.Dump()) }()
 		}
 		synctest.Wait()
-		got := []int{status(hung), status(healthy)}
+		got := []int{status(hung.Why()), status(healthy.Why())}
 		if want := []int{http.StatusTooManyRequests, http.StatusOK}; !slices.Equal(got, want) || len(waiting) > 0 {
 			t.Errorf("got %v, want %v; %d requests did not wait", got, want, len(waiting))
 		}
@@ -50,7 +50,7 @@ func TestAProcessThatHangsHoldsUpOnlyItsOwnDumps(t *testing.T) {
 		}
 
 		close(later)
-		if got := status(hung); got != http.StatusOK {
+		if got := status(hung.Dump()); got != http.StatusOK {
 			t.Errorf("once the process answers, a request got %d", got)
 		}
 	})
