@@ -79,7 +79,7 @@ func (t textWriter) culprits(groups []Group, findings []Finding) {
 		if len(f.Culprits) == 0 {
 			tasks, most = waitingFor(groups, setOf(f.Objects)), 1
 		}
-		sets := groupByAppearance(inOrderOfID(tasks))
+		sets := groupByAppearance(inOrderOfID(withoutCreators(tasks)))
 		for _, alike := range sets[:min(len(sets), most, left)] {
 			if first := alike[0].IDs[0]; !shown[first] {
 				shown[first] = true
@@ -88,6 +88,17 @@ func (t textWriter) culprits(groups []Group, findings []Finding) {
 			}
 		}
 	}
+}
+
+// withoutCreators drops the go statement of each group whose site is elsewhere, so that it keeps no equal stacks apart.
+func withoutCreators(groups []Group) []Group {
+	for i := range groups {
+		task := &groups[i].Task
+		if site, _ := task.Site(); site != task.CreatedBy {
+			task.CreatedBy = events.Frame{}
+		}
+	}
+	return groups
 }
 
 func (t textWriter) stackOf(alike []Group) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -18,6 +19,9 @@ const (
 	maxOtherWaitLines = 4
 	maxScopePaths     = 3
 )
+
+// maxDetailWidth cuts short the detail of a wait, such as the cases of a large select.
+const maxDetailWidth = 48
 
 // A waitLine stands for the tasks that do one thing at one site.
 type waitLine struct {
@@ -87,7 +91,9 @@ func waitLines(groups []Group) []*waitLine {
 
 func (l *waitLine) String() string {
 	text := l.text
-	if l.detail != "" {
+	if utf8.RuneCountInString(l.detail) > maxDetailWidth {
+		text += fmt.Sprintf(": %.*s…", maxDetailWidth-1, l.detail)
+	} else if l.detail != "" {
 		text += ": " + l.detail
 	}
 	if l.isBusy {

@@ -19,36 +19,45 @@ func findExhaustedPools(p *pass) []dump.Finding {
 
 func describePool(d *dump.Dump, in *incident) dump.Finding {
 	lead := in.lead()
-	message, behind := lead.occupancy(), in.affected()
-	severity := in.severity(d)
-	if severity == dump.Critical {
-		severity = dump.Warning // A pool is there to make work wait, and its holders may be merely slow.
+	message := lead.occupancy() + ", and " + tasksWait(lead.waiting) + "."
+	if in.isDeadlocked() {
+		return in.finding(dump.Critical, message+" Every holder waits for another slot, so none can go on.", nestedRemedy)
 	}
 
 	var remedy string
 	switch {
-	case in.isDeadlocked():
-		severity, remedy = dump.Critical, nestedRemedy
-		message += ", and every holder waits for another, so none can go on."
 	case in.knot > 0:
+		message += " Holders wait for another slot."
 		remedy = nestedRemedy
-		message += ", and holders wait for another." + howLongPool(d, in)
 	case in.root != nil:
+		message += " " + in.describeRoots()
 		remedy = rootRemedy(in.root.task, "a slot") + lead.resizeAdvice()
-		message += ", and " + agree(len(in.roots()), "its holder is ", "a holder is ") + in.root.whereabouts() + "." +
-			howLongPool(d, in)
 	case lead.hasRoom():
 		remedy = "The pool has room, but does not grow: see why it cannot open a new connection."
-		message += "." + howLongPool(d, in)
 	default:
+		message += " No holder found."
 		remedy = "Look for a path that takes a slot and does not give it back, such as rows that are never closed." +
 			lead.resizeAdvice()
-		message += "; no holder found." + howLongPool(d, in)
 	}
-	if behind > 0 {
-		message += " " + tasksWait(behind) + " behind that."
+	severity := in.severity(d)
+	if severity == dump.Critical {
+		severity = dump.Warning // A pool is there to make work wait, and its holders may be merely slow.
 	}
-	return in.finding(severity, message, remedy)
+	return in.finding(severity, message+howLongPool(d, in), remedy)
+}
+
+// describeRoots returns, for example, "4 holders are sleeping in main.f (a.go:7)."
+func (in *incident) describeRoots() string {
+	n := 0
+	for _, root := range in.roots() {
+		if root.site() == in.root.site() {
+			n++
+		}
+	}
+	if !isPool(in.queues[0]) {
+		return "Holders wait for a task that is " + in.root.whereabouts() + "."
+	}
+	return printable.Count(n, "holder") + agree(n, " is ", " are ") + in.root.whereabouts() + "."
 }
 
 const nestedRemedy = "Give back one slot before asking for the next, or do the inner work with the slot that is held. " +
@@ -73,7 +82,7 @@ func (r *resource) occupancy() string {
 	}
 	switch {
 	case r.hasRoom():
-		return fmt.Sprintf("Only %d of the %d slots of %s are taken, yet none is free", pool.InUse, pool.Size, name)
+		return fmt.Sprintf("Only %d of the %d slots of %s are taken", pool.InUse, pool.Size, name)
 	case pool.Size == 1:
 		return "The one slot of " + name + " is taken"
 	case pool.Size > 1:

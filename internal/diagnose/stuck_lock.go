@@ -58,7 +58,7 @@ func howLong(d *dump.Dump, in *incident) string {
 	case lead.isAdvancing:
 		return " It was not released in " + printable.Duration(d.Interval) + ", and waiters are giving up."
 	default:
-		return " None got it in " + printable.Duration(d.Interval) + "."
+		return " No waiter got it in " + printable.Duration(d.Interval) + "."
 	}
 }
 
