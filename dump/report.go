@@ -220,8 +220,8 @@ func inOrderOfID(groups []Group) []Group {
 // coverage writes what was examined, and what was not.
 func (t textWriter) coverage(d *Dump) {
 	groups := d.Groups()
-	counts := []string{printable.Count(countKind(groups, ""), "task")}
-	for _, kind := range []TaskKind{PlatformThread, Coroutine} {
+	var counts []string
+	for _, kind := range []TaskKind{"", PlatformThread, Coroutine} {
 		if n := countKind(groups, kind); n > 0 {
 			counts = append(counts, printable.Count(n, kind.noun()))
 		}
@@ -231,7 +231,7 @@ func (t textWriter) coverage(d *Dump) {
 		looks = "twice, " + printable.Duration(d.Interval) + " apart"
 	}
 	t.process(d)
-	t.line(t.style.Strong("Examined:") + " " + strings.Join(counts, " and ") + ", " + looks + ".")
+	t.line(t.style.Strong("Examined:") + " " + cmp.Or(strings.Join(counts, " and "), "no task") + ", " + looks + ".")
 	t.line(t.style.Strong("Not examined:") + " " + blindSpots(d, groups))
 	for _, note := range d.Notes {
 		t.line("Note: " + printable.String(note))

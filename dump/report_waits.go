@@ -20,6 +20,9 @@ const (
 	maxScopePaths     = 3
 )
 
+// minJVMThreads is how many of the JDK's own threads at one site are worth a line.
+const minJVMThreads = 5
+
 // maxDetailWidth cuts short the detail of a wait, such as the cases of a large select.
 const maxDetailWidth = 48
 
@@ -30,6 +33,8 @@ type waitLine struct {
 	// detail is that of their waits, if all have the same.
 	detail string
 	isBusy bool
+	// isOfJVM says that they are platform threads that run only the JDK's code.
+	isOfJVM bool
 }
 
 // largestWaits writes a line for each of the largest sets of tasks that do one thing at one site.
@@ -38,7 +43,8 @@ func (t textWriter) largestWaits(groups []Group, isUnderFinding bool) {
 	if isUnderFinding {
 		heading, most = "Other tasks:", maxOtherWaitLines
 	}
-	lines := waitLines(groups)
+	// Every JVM has a few threads of its own, such as the finalizer.
+	lines := slices.DeleteFunc(waitLines(groups), func(l *waitLine) bool { return l.isOfJVM && l.tasks < minJVMThreads })
 	if len(lines) == 0 {
 		return
 	}
@@ -61,7 +67,8 @@ func waitLines(groups []Group) []*waitLine {
 	for i := range groups {
 		task, n := &groups[i].Task, len(groups[i].IDs)
 		text := task.Activity()
-		if site, via := task.Site(); site.Function != "" {
+		site, via := task.Site()
+		if site.Function != "" {
 			text += " in " + tasktext.Site(site, via, events.Frame{})
 		}
 		if task.Kind != "" {
@@ -71,11 +78,13 @@ func waitLines(groups []Group) []*waitLine {
 		detail := wait.Detail
 		if task.Pin != nil {
 			detail = task.Pin.BlockedOn
+		} else if len(task.Stack) == 0 {
+			detail = task.StackNote
 		}
 
 		line := lines[text]
 		if line == nil {
-			line = &waitLine{text: text, detail: detail}
+			line = &waitLine{text: text, detail: detail, isOfJVM: task.Kind == PlatformThread && site.Kind == events.RuntimeFrame}
 			lines[text] = line
 		}
 		line.tasks += n

@@ -142,10 +142,10 @@ func (e *explanation) holderLine(q *queue, alike []holder) string {
 	who := nameTasks(alike)
 	switch {
 	case !q.kind.IsForHeld():
-		return who + " " + e.doing(h, n)
+		return who + " " + e.doing(h, n, events.Frame{})
 	case q.kind == dump.WaitWriteLock && h.waitsIn != nil && h.waitsIn != q && h.waitsIn.resource == q.resource &&
 		h.task.Wait.Kind == dump.WaitWriteLock:
-		return who + " " + e.doing(h, n) + ", and so keeps all later tasks out"
+		return who + " " + e.doing(h, n, events.Frame{}) + ", and so keeps all later tasks out"
 	}
 
 	var holds string
@@ -157,10 +157,17 @@ func (e *explanation) holderLine(q *queue, alike []holder) string {
 	default:
 		holds = agree(n, "holds ", "hold ") + e.name(q.resource)
 	}
-	if h.Site.Function != "" && q.kind != dump.WaitClassInit {
-		holds += ", taken in " + h.Site.String() + ","
+	taken := h.Site
+	switch {
+	case taken.Function == "", q.kind == dump.WaitClassInit,
+		q.kind == dump.WaitMonitor && taken.Function == h.site().Function:
+		taken = events.Frame{}
+	case q.kind == dump.WaitMonitor: // Only the frame that holds it is known, and not the line that entered it.
+		holds += ", synchronized in " + taken.String() + ","
+	default:
+		holds += ", taken in " + taken.String() + ","
 	}
-	return who + " " + holds + " and " + e.doing(h, n)
+	return who + " " + holds + " and " + e.doing(h, n, taken)
 }
 
 func nameTasks(holders []holder) string {
@@ -175,14 +182,14 @@ func nameTasks(holders []holder) string {
 	return tasktext.List(names, len(holders))
 }
 
-// doing says what n holders like h do now.
-func (e *explanation) doing(h holder, n int) string {
+// doing says what n holders like h do now. It does not repeat the function of a frame that the line has named.
+func (e *explanation) doing(h holder, n int, named events.Frame) string {
 	if h.task == nil {
 		return agree(n, "is", "are") + " not in this dump"
 	}
 	site, via := h.task.Site()
 	place := " in " + tasktext.Site(site, via, events.Frame{})
-	if site.Function == h.Site.Function && site.File != "" && via == "" {
+	if site.Function == named.Function && site.File != "" && via == "" {
 		place = fmt.Sprintf(" at %s:%d", path.Base(site.File), site.Line)
 	}
 	if h.waitsIn == nil {
