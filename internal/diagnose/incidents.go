@@ -145,11 +145,17 @@ func (p *pass) isWorthReporting(in *incident) bool {
 		return true
 	case p.Interval == 0 && !in.hasLasted() && in.crowd < warningWaiters:
 		return false // At any instant some task waits for a lock.
-	case isStarved(p.Dump) && in.needsCarrier():
-		return false // No virtual thread can run, so their locks stand still whoever holds them.
+	case isStarved(p.Dump) || in.isBehindHogs(p.Dump):
+		return !in.needsCarrier() // No virtual thread can run, so their locks stand still whoever holds them.
 	default:
 		return true
 	}
+}
+
+// isBehindHogs reports whether tasks that compute keep every carrier, and none of them is the incident's culprit.
+func (in *incident) isBehindHogs(d *dump.Dump) bool {
+	isCulprit := func(id uint64) bool { return slices.Contains(in.culprits, id) }
+	return d.CPU != nil && len(findHogs(d)) > 0 && !slices.ContainsFunc(d.CPU.Hogs, isCulprit)
 }
 
 // needsCarrier reports whether a root or a waiter of the incident is not a platform thread.

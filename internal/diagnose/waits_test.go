@@ -266,3 +266,17 @@ func TestStarvationBlamesTheRealHolder(t *testing.T) {
 		}
 	}
 }
+
+func TestALockBehindAHogIsReportedOnlyIfTheHogHoldsIt(t *testing.T) {
+	heldBy := func(holder uint64) *scene {
+		return newScene().add(1, "queued", asleep).add(10, "w", mutex("a", holder)).with(func(d *dump.Dump) {
+			d.Tasks, d.CPU = []dump.Task{{ID: 99, Mounted: true}}, &dump.CPU{Hogs: []uint64{99}}
+			d.Summary.MaxCarriers, d.Summary.Queued = 1, new(1)
+		})
+	}
+	const starved = "warning cpu-starvation [99] +1"
+	wantVerdicts(t, map[string]verdictCase{
+		"another holds it": {heldBy(1), starved},
+		"the hog holds it": {heldBy(99), "critical stuck-lock [99] +10; " + starved},
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
 
@@ -17,7 +18,13 @@ var ErrUnknownRuntime = errors.New("not a Go program or a JVM")
 // A Program is what a process runs, open for reading.
 type Program interface {
 	poll.Program
+	// Dump lists the mounted tasks, or all tasks with their waits.
 	Dump(ctx context.Context, all bool) (*dump.Dump, error)
+	// Look lists all tasks, and marks their waits so that a later look can tell which have lasted.
+	Look(ctx context.Context) (*snapshot.Look, error)
+	// Explain adds to d, the dump of the latest look, the pools that its tasks wait for, and the holders of those
+	// and of locks. It names only holders that agree with a second read.
+	Explain(ctx context.Context, d *dump.Dump) error
 }
 
 // A Listing describes a process.

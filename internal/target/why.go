@@ -2,7 +2,6 @@ package target
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -35,12 +34,9 @@ func (o DumpOptions) Examine(ctx context.Context, program Program, progress func
 	if err != nil {
 		return nil, err
 	}
-	explainer, ok := program.(interface {
-		Explain(context.Context, *dump.Dump) error
-	})
-	if ok && diagnose.HasSuspect(d) {
+	if diagnose.HasSuspect(d) {
 		progress("Finding who holds what")
-		err := explainer.Explain(ctx, d)
+		err := program.Explain(ctx, d)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -55,13 +51,7 @@ func (o DumpOptions) Examine(ctx context.Context, program Program, progress func
 }
 
 // lookTwice returns the second of two looks, compared with the first.
-func lookTwice(ctx context.Context, anyProgram Program, progress func(step string)) (*dump.Dump, error) {
-	program, ok := anyProgram.(interface {
-		Look(context.Context) (*snapshot.Look, error)
-	})
-	if !ok {
-		return nil, errors.ErrUnsupported
-	}
+func lookTwice(ctx context.Context, program Program, progress func(step string)) (*dump.Dump, error) {
 	progress("Reading every task")
 	first, err := program.Look(ctx)
 	if err != nil {
@@ -69,7 +59,7 @@ func lookTwice(ctx context.Context, anyProgram Program, progress func(step strin
 	}
 	wasStopped := isStopped(first.Process.PID)
 	progress("Waiting to see what moves")
-	measured, err := measureCPU(ctx, anyProgram, first.Dump, lookInterval)
+	measured, err := measureCPU(ctx, program, first.Dump, lookInterval)
 	if err != nil {
 		return nil, err
 	}
