@@ -13,5 +13,6 @@ import (
 func (p *Process) Explain(ctx context.Context, d *dump.Dump) error {
 	defer p.traces.hold()()
 	r, failures := p.newReader(), p.kernel.TrackFailures()
-	return cmp.Or(p.kernel.Check(), ctx.Err(), r.err, failures.Err())
+	err := r.findHolders(ctx, d)
+	return cmp.Or(p.kernel.Check(), err, r.err, failures.Err())
 }
