@@ -198,11 +198,13 @@ func (in *incident) finding(severity dump.Severity, message, remedy string) dump
 	return f
 }
 
-// objects returns the set of what the incident's tasks wait for.
+// objects returns the set of the locks and pools that the incident's tasks wait for.
 func (in *incident) objects() map[string]bool {
 	objects := map[string]bool{}
 	for _, q := range in.allQueues() {
-		objects[q.object] = true
+		if q.kind.IsForHeld() {
+			objects[q.object] = true
+		}
 	}
 	return objects
 }

@@ -12,6 +12,9 @@ import (
 
 // limiterDeadlock reports a task.Limiter of which every holder waits for another slot.
 //
+// The wait-for graph finds the same, and deadlocks among several limiters and locks too, but it needs two
+// looks. This rule needs only one, since the limiter itself reports that it has stood still.
+//
 // A holder need not wait itself: a scope cannot end before the scopes within it do, also those
 // of the tasks that it has spawned. So the rule walks outwards from each task that waits for
 // a slot, and counts the scopes on the way that hold one. If those hold all, none can go on.
@@ -69,7 +72,7 @@ func describeDeadlock(limiter dump.Limiter, culprits []dump.Task, waiters int) d
 
 // isOfDeadlockedLimiter reports whether the incident is about a limiter that [limiterDeadlock] reports.
 func (in *incident) isOfDeadlockedLimiter(p *pass) bool {
-	if in.kind != dump.PoolExhausted {
+	if in.lead() == nil || !isPool(in.lead()) {
 		return false
 	}
 	return slices.ContainsFunc(findLimiterDeadlocks(p), func(f dump.Finding) bool {

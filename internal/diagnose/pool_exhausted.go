@@ -109,7 +109,8 @@ func findSlowPools(p *pass) []dump.Finding {
 		return nil
 	}
 	var findings []dump.Finding
-	for _, q := range withHolders(p.Dump, slices.DeleteFunc(readQueues(p.Dump), isNotSlowPool)) {
+	groups := p.Groups()
+	for _, q := range withHolders(groups, slices.DeleteFunc(readQueues(p.Dump, groups), isNotSlowPool)) {
 		if q.isStuck(p.Dump) || len(findings) == maxSitesReported {
 			continue
 		}

@@ -17,7 +17,7 @@ import (
 const longWait = 3 * time.Minute
 
 // A resource is one thing that tasks wait for and others hold: a lock, a class that is being
-// initialized, a pool, or a task that is joined.
+// initialized, a pool, or a task or group that is joined.
 type resource struct {
 	object, detail string
 	kind           dump.WaitKind
@@ -51,7 +51,7 @@ type holder struct {
 // HasSuspect reports whether a lock, class or pool may have made no progress between two looks.
 // Only then can its holders, which are costly to find, lead to a finding.
 func HasSuspect(d *dump.Dump) bool {
-	return slices.ContainsFunc(readQueues(d), func(q *queue) bool {
+	return slices.ContainsFunc(readQueues(d, d.Groups()), func(q *queue) bool {
 		return q.kind.IsForHeld() && (d.Stopped || q.hasStoodStill() || q.isAdvancing && waitersMayGiveUp(d, q.kind))
 	})
 }
@@ -60,7 +60,7 @@ func HasSuspect(d *dump.Dump) bool {
 func stuckQueues(d *dump.Dump) []*queue {
 	switch {
 	case d.Interval > 0:
-		queues := slices.DeleteFunc(withHolders(d, readQueues(d)), func(q *queue) bool { return !q.isStuck(d) })
+		queues := slices.DeleteFunc(queuesWithHolders(d), func(q *queue) bool { return !q.isStuck(d) })
 		return link(queues, func(wait *dump.Wait) bool { return wait.Unchanged })
 	case d.FromRuntime || d.Stopped:
 		return allQueues(d)
@@ -72,7 +72,7 @@ func stuckQueues(d *dump.Dump) []*queue {
 
 // allQueues returns the graph of all waits, however brief.
 func allQueues(d *dump.Dump) []*queue {
-	return link(withHolders(d, readQueues(d)), func(*dump.Wait) bool { return true })
+	return link(queuesWithHolders(d), func(*dump.Wait) bool { return true })
 }
 
 // isStuck reports whether a queue has made no progress between two looks.
@@ -107,14 +107,27 @@ func (q *queue) hasAllHolders() bool {
 	return len(q.holders) > 0
 }
 
-// readQueues returns the queues of a dump. Their order does not depend on that of its tasks.
-func readQueues(d *dump.Dump) []*queue {
+// queuesWithHolders returns the queues of a dump, whose holders have their tasks but are not yet linked.
+func queuesWithHolders(d *dump.Dump) []*queue {
+	groups := d.Groups()
+	canBlock := func(g dump.Group) bool {
+		return g.Task.Wait != nil && (g.Task.Wait.Kind.IsForHeld() || len(g.Task.Wait.Holders) > 0)
+	}
+	if !slices.ContainsFunc(groups, canBlock) {
+		return nil
+	}
+	groups = withMembers(groups)
+	return withHolders(groups, readQueues(d, groups))
+}
+
+// readQueues returns the queues of some groups of a dump. Their order does not depend on that of the groups.
+func readQueues(d *dump.Dump, groups []dump.Group) []*queue {
 	pools := map[string]*dump.Pool{}
 	for i := range d.Pools {
 		pools[d.Pools[i].Object] = &d.Pools[i]
 	}
 	resources, queues := map[string]*resource{}, map[string]*queue{}
-	for _, group := range d.Groups() {
+	for _, group := range groups {
 		wait := group.Task.Wait
 		if wait == nil || wait.Object == "" || (!wait.Kind.IsForHeld() && len(wait.Holders) == 0) {
 			continue
@@ -175,7 +188,7 @@ func (r *resource) count(wait *dump.Wait, n int, hasTwoLooks bool) {
 }
 
 // withHolders looks up the holders' tasks, and returns queues.
-func withHolders(d *dump.Dump, queues []*queue) []*queue {
+func withHolders(groups []dump.Group, queues []*queue) []*queue {
 	tasks := map[uint64]*dump.Task{}
 	for _, q := range queues {
 		for _, h := range q.holders {
@@ -185,7 +198,7 @@ func withHolders(d *dump.Dump, queues []*queue) []*queue {
 	if len(tasks) == 0 {
 		return queues
 	}
-	for _, group := range d.Groups() {
+	for _, group := range groups {
 		for i, id := range group.IDs {
 			if _, isHolder := tasks[id]; isHolder {
 				tasks[id] = new(group.At(i))

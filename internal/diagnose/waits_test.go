@@ -280,3 +280,17 @@ func TestALockBehindAHogIsReportedOnlyIfTheHogHoldsIt(t *testing.T) {
 		"the hog holds it": {heldBy(99), "critical stuck-lock [99] +10; " + starved},
 	})
 }
+
+func TestAChainLeadsThroughTheMembersOfAGroup(t *testing.T) {
+	withMember := func(member dump.Wait, parent uint64) *scene {
+		s := newScene().add(1, "owner", still(dump.WaitGroup, "")).add(1, "member", member).add(3, "w", mutex("a", 1))
+		s.Unmounted[0].Identities = []dump.Identity{{Scopes: []dump.Scope{{ID: 10, Group: true}}}}
+		s.Unmounted[1].Identities = []dump.Identity{{Scopes: []dump.Scope{{ID: 11, Parent: parent, Spawned: true}}}}
+		return s
+	}
+	wantVerdicts(t, map[string]verdictCase{
+		"a member needs the lock": {withMember(mutex("a", 1), 10), "critical deadlock member[1 2] +3"},
+		"a member sleeps":         {withMember(asleep, 10), "warning stuck-lock member[2] +3"},
+		"another group's member":  {withMember(asleep, 99), "warning stuck-lock owner[1] +3"},
+	})
+}
