@@ -18,7 +18,8 @@ func TestDemoDiagnosesAndCleansUp(t *testing.T) {
 	cmd.Dir, cmd.Env = dir, []string{"TMPDIR=" + dir}
 
 	text := run(t, cmd).output(t)
-	wantPhrases(t, "the text", text, "pin-hotspot", "Remedy", "blocked on", "vtdiag: pinned", "by pinned time")
+	wantPhrases(t, "the text", text, "$ vtdiag why", "critical deadlock", "100 more", "taken in demo.transfer",
+		"pin-hotspot", "Remedy", "blocked on", "vtdiag: pinned", "by pinned time")
 	wantOnlyText(t, text)
 	wantFiles(t, dir)
 	process := regexp.MustCompile(`Process: (\d+)`).FindStringSubmatch(text)

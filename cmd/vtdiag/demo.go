@@ -37,12 +37,12 @@ func runDemo(ctx context.Context, cmd *cli.Command) error {
 	}
 	defer stop()
 
-	d, err := agent.Dump(ctx, pid)
+	d, err := agent.Why(ctx, pid)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Started a service whose requests hang on a file.\n\n$ vtdiag dump %d\n", pid)
-	if err := d.WriteText(stdout{}, dump.TextOptions{Color: hasColor(os.Stdout)}); err != nil {
+	fmt.Printf("Started a service whose requests hang.\n\n$ vtdiag why %d\n", pid)
+	if err := d.WriteReport(stdout{}, dump.TextOptions{Color: hasColor(os.Stdout)}); err != nil {
 		return err
 	}
 	fmt.Printf("\n$ vtdiag pins %d -duration %s\n", pid, cmd.Duration("duration"))

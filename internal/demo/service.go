@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	stuckRequests = 24
+	stuckRequests = 120
 	laterRequests = 300
 	idleSessions  = 1000
 	requestPeriod = 200 * time.Millisecond
@@ -38,6 +38,7 @@ func Misbehave() error {
 	for range idleSessions {
 		go awaitClient()
 	}
+	startDeadlock()
 	go render()
 	pprof.Do(context.Background(), pprof.Labels("tenant", "acme"), func(context.Context) {
 		for range stuckRequests {
