@@ -103,6 +103,7 @@ func (s shop) wantRightStacks(t *testing.T) *dump.Dump {
 	s.Step(t)
 	wantAsTheJDKSays(t, s.jdk, d, testtarget.ReadJavaThreads(t, s.dir))
 	wantShopKinds(t, d)
+	s.wantExhaustedPool(t, inH2)
 
 	var want []string
 	if s.jdk.MonitorsPin() {
@@ -115,6 +116,29 @@ func (s shop) wantRightStacks(t *testing.T) *dump.Dump {
 		}
 	}
 	return d
+}
+
+// wantExhaustedPool checks that why blames the two requests that, as the JDK says, are in a function.
+func (s shop) wantExhaustedPool(t *testing.T, function string) {
+	t.Helper()
+	var holders []uint64
+	for _, thread := range testtarget.ReadJavaThreads(t, s.dir) {
+		if slices.ContainsFunc(thread.Stack, func(f testtarget.Frame) bool { return f.Function == function }) {
+			holders = append(holders, thread.ID)
+		}
+	}
+	slices.Sort(holders)
+
+	d := whyOfJVM(t, s.Process)
+	wantEqual(t, "culprits", slices.Sorted(slices.Values(findingOf(t, d, dump.PoolExhausted).Culprits)), holders)
+	if len(d.Pools) != 1 || len(holders) != 2 {
+		t.Fatalf("want one pool with two holders, got %+v and %v", d.Pools, holders)
+	}
+	wantEqual(t, "the pool", d.Pools[0], dump.Pool{
+		Kind: "HikariCP", Object: d.Pools[0].Object, Name: "HikariPool-1", Size: 2, InUse: 2, Waiting: 3,
+		Holders: []dump.Holder{{Task: holders[0], Inferred: true}, {Task: holders[1], Inferred: true}},
+		Setting: "maximumPoolSize",
+	})
 }
 
 func wantShopKinds(t *testing.T, d *dump.Dump) {

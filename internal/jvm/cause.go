@@ -103,6 +103,8 @@ func causeOfPark(path callPath, blocker hotspot.Object) cause {
 	}
 	// The calls of a pool take locks too, and a condition takes its lock again, so the blocker comes first.
 	switch {
+	case path.accepts(): // Of the threads that accept on one socket, all but one wait for its lock.
+		return causeOfNetwork(path)
 	case blocker.Extends(locks + "ReentrantLock$Sync"):
 		return on(dump.WaitMutex, "ReentrantLock")
 	case blocker.Extends(readWriteSyncClass) && path.has(locks+"ReentrantReadWriteLock$ReadLock."):
@@ -157,12 +159,16 @@ func (p callPath) conditionsUser() string {
 	return "Condition.await"
 }
 
+func (p callPath) accepts() bool {
+	return p.has("sun.nio.ch.NioSocketImpl.accept", "sun.nio.ch.ServerSocketChannelImpl.accept",
+		"sun.nio.ch.ServerSocketChannelImpl.blockingAccept")
+}
+
 func causeOfNetwork(path callPath) cause {
-	const socket, channel = "sun.nio.ch.NioSocketImpl.", "sun.nio.ch.SocketChannelImpl."
 	switch {
-	case path.has(socket+"accept", "sun.nio.ch.ServerSocketChannelImpl."):
+	case path.accepts():
 		return cause{kind: dump.WaitNetwork, detail: "a client to connect"}
-	case path.has(socket, channel):
+	case path.has("sun.nio.ch.NioSocketImpl.", "sun.nio.ch.SocketChannelImpl."):
 		return cause{kind: dump.WaitNetwork, detail: "a socket", via: viaSocket}
 	default:
 		return cause{kind: dump.WaitNetwork}

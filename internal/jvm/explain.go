@@ -71,8 +71,10 @@ type answer struct {
 	// endedOwner is the id of a thread that has ended, and still holds the lock.
 	endedOwner uint64
 	pool       *dump.Pool
-	// fault says why there is no answer.
-	fault error
+
+	// These say why there is no answer. A holder is unknown if it was caught while it mounted or unmounted.
+	fault                     error
+	hasLostWaiters, isUnknown bool
 }
 
 // Explain adds to d, the dump of the latest look, the holders of what its tasks wait for, and the pools.
@@ -181,8 +183,8 @@ func (r *reader) answerAll(ctx context.Context, questions []*question, s *search
 
 // take keeps of the answers so far what a new one confirms.
 func (q *question) take(a answer) {
-	if a.fault != nil || (q.kind == dump.WaitPool && a.pool == nil) { // The read was torn, or its waiters have left.
-		q.fault = cmp.Or(a.fault, q.fault)
+	if a.fault != nil || a.hasLostWaiters || a.isUnknown {
+		q.fault, q.isAdvancing = cmp.Or(a.fault, q.fault), q.isAdvancing || a.hasLostWaiters
 		return
 	}
 	if q.answers > 0 {
@@ -216,11 +218,14 @@ func addAnswers(d *dump.Dump, questions []*question) {
 	answered := func(w *dump.Wait, task uint64) *dump.Wait {
 		t, ok := topicOf(w, task)
 		q := byTopic[t]
-		if !ok || q == nil || q.kind == dump.WaitPool || (len(q.holders) == 0 && !q.isAdvancing) {
+		if !ok || q == nil || (len(q.holders) == 0 && !q.isAdvancing) {
 			return w
 		}
 		own := *w
-		own.Holders, own.Advancing = q.holders, w.Advancing || q.isAdvancing
+		own.Advancing = w.Advancing || q.isAdvancing
+		if q.pool == nil { // A pool lists its own.
+			own.Holders = q.holders
+		}
 		return &own
 	}
 	for i := range d.Tasks {

@@ -22,7 +22,7 @@ func (r *reader) answer(q *question, s *search) answer {
 	case dump.WaitMonitor:
 		isWaiting := func(at place) bool { return r.monitorAwaitedBy(at) == hotspot.Monitor(address) }
 		if !slices.ContainsFunc(waiters, isWaiting) {
-			return answer{}
+			return answer{hasLostWaiters: true}
 		}
 		return r.answerMonitor(hotspot.Monitor(address), s)
 	case dump.WaitClassInit:
@@ -33,7 +33,7 @@ func (r *reader) answer(q *question, s *search) answer {
 	blocker := r.blockerOfMost(waiters, func(hotspot.Object) bool { return true })
 	switch {
 	case blocker.IsNull():
-		return answer{}
+		return answer{hasLostWaiters: true}
 	case q.kind == dump.WaitPool:
 		return answer{pool: r.readPoolOf(q, blocker, waiters)}
 	default:
@@ -120,6 +120,7 @@ func (r *reader) answerMonitor(m hotspot.Monitor, s *search) answer {
 	id := a.owner.ID
 	if a.owner != (hotspot.Owner{}) && id == 0 {
 		id = r.findOwner(a.owner, object, s)
+		a.isUnknown = id == 0
 	}
 	if id != 0 {
 		a.owner = hotspot.Owner{ID: id}
@@ -150,27 +151,20 @@ func (r *reader) findOwner(owner hotspot.Owner, object hotspot.Object, s *search
 	return ids[0]
 }
 
-// siteOfLock returns the frame in which a task holds the monitor of an object, or zero if the frames do not tell.
+// siteOfLock returns where a task has taken the monitor of an object, or zero if its frames do not tell.
 func (r *reader) siteOfLock(holder place, object hotspot.Object) (site events.Frame) {
 	if !r.OK() {
 		return events.Frame{}
 	}
-	var unknown []events.Frame // These have locked an object that they do not show.
 	for _, call := range r.callsOf(holder, func(string) bool { return true }) {
-		switch locked := call.Locked(); {
-		case slices.ContainsFunc(locked, object.IsSame):
-			site = call.Frame // The outermost has taken it.
-		case call.Frame.Monitors > len(locked):
-			unknown = append(unknown, call.Frame)
+		if line, isLocked := call.LockedAt(object); isLocked { // The outermost was the first.
+			site = call.Frame
+			site.Line, site.Monitors = line, 0
 		}
 	}
 	if r.TakeFault() != nil {
 		return events.Frame{}
 	}
-	if site == (events.Frame{}) && len(unknown) == 1 {
-		site = unknown[0]
-	}
-	site.Monitors = 0
 	return site
 }
 
@@ -183,6 +177,7 @@ func (r *reader) answerClass(class hotspot.ClassAddr, name string, s *search) an
 	calls := r.callsOf(s.find(r, a.owner.ID), func(function string) bool { return function == name+".<clinit>" })
 	if len(calls) > 0 && len(a.holders) > 0 {
 		a.holders[0].Site = calls[0].Frame
+		a.holders[0].Site.Monitors = 0
 	}
 	return a
 }

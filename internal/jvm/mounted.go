@@ -213,7 +213,7 @@ func (r *reader) awaitsClass(t hotspot.Thread, trace *hotspot.Trace, thread proc
 	if t.Awaiting != 0 {
 		return trace.Stack != nil && !java.WaitsOnObject(trace.Stack)
 	}
-	return thread.Syscall == unix.SYS_FUTEX && r.IsInitMonitor(thread.Args[0])
+	return thread.Syscall == unix.SYS_FUTEX && !java.ParksOnThread(trace.Stack) && r.IsInitMonitor(thread.Args[0])
 }
 
 // classNameOf returns the name of an object's class, or "" for null.

@@ -21,7 +21,8 @@ type search struct {
 	suspects []uint64
 	hasJoins bool
 
-	found map[uint64]locator
+	// inSets and onThreads have the locators, by the ids. A task may be mounted only for a while.
+	inSets, onThreads map[uint64]locator
 	// byClue has the virtual threads that each clue points to.
 	byClue map[clue][]locator
 }
@@ -37,7 +38,7 @@ type clue struct {
 
 func newSearch(d *dump.Dump, questions []*question) *search {
 	s := &search{
-		wanted: map[uint64]bool{}, lockers: map[uint64]bool{}, found: map[uint64]locator{}, byClue: map[clue][]locator{},
+		wanted: map[uint64]bool{}, lockers: map[uint64]bool{}, inSets: map[uint64]locator{}, byClue: map[clue][]locator{},
 	}
 	hasMonitors, hasShares := false, false
 	for _, q := range questions {
@@ -64,28 +65,22 @@ func newSearch(d *dump.Dump, questions []*question) *search {
 }
 
 func (s *search) run(ctx context.Context, r *reader) error {
-	var onThreads []locator
 	err := r.steadily(ctx, func() {
-		onThreads = nil
+		s.onThreads = map[uint64]locator{}
 		if !r.hasLibrary() {
 			return
 		}
 		r.hasVirtualThreads()
 		threads, _ := r.readThreads(r.Threads(nil))
 		for _, t := range threads {
-			onThreads = append(onThreads, locator{id: r.idOf(r.currentOn(t)), thread: t.Addr})
+			id := r.idOf(r.currentOn(t))
+			s.onThreads[id] = locator{id: id, thread: t.Addr}
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if err := newCensus(s).take(ctx, r); err != nil {
-		return err
-	}
-	for _, l := range onThreads {
-		s.found[l.id] = l
-	}
-	return nil
+	return newCensus(s).take(ctx, r)
 }
 
 func (s *search) prefetch(b *batch) {
@@ -120,7 +115,7 @@ func (s *search) examine(b *batch, task hotspot.Object, m *member) (isWanted boo
 }
 
 func (s *search) collect(m *member) {
-	s.found[m.id] = m.locator
+	s.inSets[m.id] = m.locator
 	for _, c := range m.clues {
 		s.byClue[c] = append(s.byClue[c], m.locator)
 	}
@@ -128,8 +123,12 @@ func (s *search) collect(m *member) {
 
 // find returns a task that the search has found.
 func (s *search) find(r *reader, id uint64) place {
-	if l, ok := s.found[id]; ok {
-		return r.find(l)
+	for _, found := range []map[uint64]locator{s.onThreads, s.inSets} {
+		if l, ok := found[id]; ok {
+			if at := r.find(l); !at.task.IsNull() {
+				return at
+			}
+		}
 	}
 	return place{task: r.Object(0)}
 }

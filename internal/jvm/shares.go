@@ -74,7 +74,7 @@ func suspectsIn(d *dump.Dump) (ids []uint64) {
 func (s *search) findShareHolders(ctx context.Context, r *reader, questions []*question) error {
 	budget := maxSuspects * maxSearches
 	for _, q := range questions {
-		if shareFinderOf(q) == nil || q.answers == 0 || len(q.holders) > 0 || q.isAdvancing {
+		if shareFinderOf(q) == nil || q.answers == 0 || len(q.holders) > 0 {
 			continue
 		}
 		suspects := s.suspects[:min(len(s.suspects), budget)]

@@ -60,7 +60,10 @@ func asRecorded(task dump.Task) recordedWait {
 	got.Kind, got.Peer = string(task.Wait.Kind), task.Wait.Peer
 	var ids []uint64
 	for _, holder := range task.Wait.Holders {
-		ids, got.Site = append(ids, holder.Task), holder.Site.Function
+		ids = append(ids, holder.Task)
+		if site := holder.Site; site.Function != "" {
+			got.Site = fmt.Sprint(site.Function, ":", site.Line)
+		}
 	}
 	slices.Sort(ids)
 	got.Holders = strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ",")

@@ -49,6 +49,8 @@ type code struct {
 	// calls are the methods that are active here, innermost first. The JVM records them
 	// only where a thread can stop, so elsewhere they are nil.
 	calls []call
+	// constants is the address of the references that the method has built in.
+	constants uint64
 	// hasFrame says that the method has set up its frame by this address.
 	hasFrame bool
 	// checked is the last attempt in which compileID was found to be the same.
@@ -149,6 +151,7 @@ func (r *Reader) readCompiledMethod(c *code, pc uint64) {
 	if !r.OK() {
 		return
 	}
+	c.constants = parts.constants
 	frameComplete := int16(r.uint16(c.blob + l.frameComplete))
 	c.hasFrame = frameComplete >= 0 && pc >= parts.code+uint64(frameComplete)
 	switch {

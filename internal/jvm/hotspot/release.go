@@ -128,7 +128,7 @@ type blobLayout struct {
 
 // sections are the addresses of the parts of a compiled method.
 type sections struct {
-	code, pcs, pcsEnd, scopes, metadata uint64
+	code, pcs, pcsEnd, scopes, metadata, constants uint64
 	// deoptHandlers replace the return address of a frame that has been deoptimized.
 	deoptHandlers [2]uint64
 }
@@ -252,14 +252,15 @@ func sectionsReader(t *tables) func(*memory, uint64) sections {
 		return func(m *memory, blob uint64) uint64 { return base(m, blob) + uint64(m.int32(blob+field)) }
 	}
 
-	var code, pcs, pcsEnd, scopes, metadata, deopt, deoptHandle locator
+	var code, pcs, pcsEnd, scopes, metadata, constants, deopt, deoptHandle locator
 	if t.has("CodeBlob::_code_begin") { // Up to JDK 22, all parts lie within the blob.
 		code, scopes = pointer("CodeBlob::_code_begin"), pointer("CompiledMethod::_scopes_data_begin")
 		pcs, pcsEnd = past(start, "nmethod::_scopes_pcs_offset"), past(start, "nmethod::_dependencies_offset")
+		constants = past(start, "nmethod::_oops_offset")
 		deopt = pointer("CompiledMethod::_deopt_handler_begin")
 		deoptHandle = pointer("CompiledMethod::_deopt_mh_handler_begin")
 	} else {
-		code = past(start, "CodeBlob::_code_offset")
+		code, constants = past(start, "CodeBlob::_code_offset"), past(start, "CodeBlob::_data_offset")
 		pcs = past(pointer("nmethod::_immutable_data"), "nmethod::_scopes_pcs_offset")
 		scopes = past(pointer("nmethod::_immutable_data"), "nmethod::_scopes_data_offset")
 		deopt = past(start, "nmethod::_deopt_handler_offset", "nmethod::_deopt_handler_entry_offset")
@@ -280,7 +281,8 @@ func sectionsReader(t *tables) func(*memory, uint64) sections {
 	return func(m *memory, blob uint64) sections {
 		return sections{
 			code: code(m, blob), pcs: pcs(m, blob), pcsEnd: pcsEnd(m, blob), scopes: scopes(m, blob),
-			metadata: metadata(m, blob), deoptHandlers: [2]uint64{deopt(m, blob), deoptHandle(m, blob)},
+			metadata: metadata(m, blob), constants: constants(m, blob),
+			deoptHandlers: [2]uint64{deopt(m, blob), deoptHandle(m, blob)},
 		}
 	}
 }

@@ -22,7 +22,9 @@ const maxVariables = 256
 type Call struct {
 	Frame events.Frame
 
-	reader              *Reader
+	reader *Reader
+	call   call
+	// The monitors are in the order in which they were entered.
 	variables, monitors []slot
 }
 
@@ -41,11 +43,12 @@ func (c Call) Int(index int) int {
 }
 
 // Objects returns those that its arguments and local variables may refer to.
-func (c Call) Objects() []Object { return c.reader.objectsInSlots(c.variables) }
-
-// Locked returns the objects whose monitors it holds or waits to enter. It lacks those that
-// are constants in compiled code.
-func (c Call) Locked() []Object { return c.reader.objectsInSlots(c.monitors) }
+func (c Call) Objects() (objects []Object) {
+	for _, s := range c.variables {
+		objects = append(objects, c.reader.objectsInSlot(s.word, s.format)...)
+	}
+	return objects
+}
 
 // An inspection gathers the calls that a walk passes.
 type inspection struct {
@@ -80,13 +83,15 @@ func (w *walker) inspectInterpreted(f physicalFrame, top, bottom uint64) {
 	if !w.OK() || !w.inspection.isWanted(calls[0].method.function) {
 		return
 	}
-	found := Call{Frame: w.frameOf(calls[0]), reader: w.Reader}
+	found := Call{Frame: w.frameOf(calls[0]), reader: w.Reader, call: calls[0]}
 	first := w.pointerSlot(interpreterSlots.locals)
 	for i := range min(calls[0].method.variables, maxVariables) {
 		found.variables = append(found.variables, slot{w.data.word(first - i*wordSize - w.start), w.format})
 	}
 	for monitor := top; monitor < bottom; monitor += 2 * wordSize {
-		found.monitors = append(found.monitors, slot{w.wordAt(monitor + wordSize), w.format})
+		if word := w.wordAt(monitor + wordSize); w.isObject(word) {
+			found.monitors = slices.Insert(found.monitors, 0, slot{word, w.format})
+		}
 	}
 	w.inspection.calls = append(w.inspection.calls, found)
 }
@@ -97,16 +102,16 @@ func (w *walker) inspectCompiled(at *code) {
 		if !w.inspection.isWanted(c.method.function) {
 			continue
 		}
-		found := Call{Frame: w.frameOf(c), reader: w.Reader}
+		found := Call{Frame: w.frameOf(c), reader: w.Reader, call: c}
 		if s := (stream{&w.memory, c.variableList}); s.addr != 0 {
 			for range min(s.number(), maxVariables) {
-				found.variables = append(found.variables, w.readValue(&s))
+				found.variables = append(found.variables, w.readValue(&s, at))
 			}
 		}
 		if s := (stream{&w.memory, c.monitorList}); s.addr != 0 {
 			for range min(s.number(), maxMonitors) {
 				s.number()
-				found.monitors = append(found.monitors, w.readValue(&s))
+				found.monitors = append(found.monitors, w.readValue(&s, at))
 				s.byte()
 			}
 		}
@@ -115,11 +120,15 @@ func (w *walker) inspectCompiled(at *code) {
 }
 
 // readValue reads one value of a scope.
-func (w *walker) readValue(s *stream) slot {
+func (w *walker) readValue(s *stream, at *code) slot {
 	switch code := s.number(); code {
 	case locationValue:
 		return w.slotAt(s.number())
-	case intValue, constantRefValue, eliminatedObjectValue:
+	case constantRefValue:
+		if index := s.number(); index > 0 { // Zero is null.
+			return slot{w.word(at.constants + (index-1)*wordSize), plainSlots}
+		}
+	case intValue, eliminatedObjectValue:
 		s.number()
 	case longValue, doubleValue:
 		s.number()
@@ -172,13 +181,6 @@ func (r *Reader) slotFormatOf(chunk Object) slotFormat {
 	default:
 		return plainSlots
 	}
-}
-
-func (r *Reader) objectsInSlots(slots []slot) (objects []Object) {
-	for _, s := range slots {
-		objects = append(objects, r.objectsInSlot(s.word, s.format)...)
-	}
-	return objects
 }
 
 // objectsInSlot returns the object that a word of a stack refers to, if any. Generational ZGC mends a plain

@@ -13,7 +13,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -32,6 +34,9 @@ class Waits {
   private static final List<String> record = new ArrayList<>();
   /** Keeps sockets from being closed by the collector. */
   private static final List<Object> kept = new ArrayList<>();
+
+  private static final Map<Object, String> sites = new ConcurrentHashMap<>();
+  private static final Object CONSTANT = new Object();
 
   private final Thread.Builder own, other;
   private final String prefix;
@@ -86,14 +91,32 @@ class Waits {
     Thread.sleep(1_800_000);
   }
 
+  /** Notes the site of a lock that the caller takes on the same line, and returns the lock. */
+  static <T> T noteSite(T lock) {
+    var caller = new Throwable().getStackTrace()[1];
+    sites.put(lock, "Waits." + caller.getMethodName() + ":" + caller.getLineNumber());
+    return lock;
+  }
+
   static void holdOuter(Object outer, Object inner) throws InterruptedException {
-    synchronized (outer) {
+    synchronized (inner) {
+      Thread.yield(); // This block has ended by the time that the frame is read.
+    }
+    synchronized (noteSite(outer)) {
       holdInner(inner);
     }
   }
 
   static void holdInner(Object inner) throws InterruptedException {
-    synchronized (inner) {
+    synchronized (noteSite(new Object())) {
+      synchronized (noteSite(inner)) {
+        rest();
+      }
+    }
+  }
+
+  static void holdConstant() throws InterruptedException {
+    noteSite(CONSTANT); synchronized (CONSTANT) {
       rest();
     }
   }
@@ -111,7 +134,7 @@ class Waits {
   }
 
   static void notifyAndHold(Object lock) throws InterruptedException {
-    synchronized (lock) {
+    synchronized (noteSite(lock)) {
       lock.notify();
       rest();
     }
@@ -122,16 +145,20 @@ class Waits {
     Object outer = new Object(), inner = new Object();
     var holder = holder("holds monitors", () -> holdOuter(outer, inner));
     for (var builder : List.of(own, other)) {
-      expect(start(builder, "enters outer", () -> enter(outer)), "monitor", "outer", "Waits.holdOuter", "", holder);
+      expect(start(builder, "enters outer", () -> enter(outer)), "monitor", "outer", sites.get(outer), "", holder);
     }
-    expect(start(own, "enters inner", () -> enter(inner)), "monitor", "inner", "Waits.holdInner", "", holder);
+    expect(start(own, "enters inner", () -> enter(inner)), "monitor", "inner", sites.get(inner), "", holder);
+    if (own instanceof Thread.Builder.OfVirtual) {
+      holder = holder("holds a constant", Waits::holdConstant);
+      expect(start(own, "enters it", () -> enter(CONSTANT)), "monitor", "constant", sites.get(CONSTANT), "", holder);
+    }
 
     Object silent = new Object(), notified = new Object();
     waiter("waits", "condition", "silent", () -> awaitNotice(silent));
     waiter("waits too", "condition", "silent", () -> awaitNotice(silent));
     var woken = start(own, "is notified", () -> awaitNotice(notified));
     var notifier = holder("notifies", () -> notifyAndHold(notified));
-    expect(woken, "monitor", "notified", "Waits.notifyAndHold", "", notifier);
+    expect(woken, "monitor", "notified", sites.get(notified), "", notifier);
   }
 
   private void locks() throws Exception {
@@ -190,7 +217,9 @@ class Waits {
     expect(start(own, "reads an answer", client.getInputStream()::read), "network", "peer", "", peer);
     expect(start(own, "reads a channel", () -> channel.read(ByteBuffer.allocate(1))), "network", "peer", "", peer);
     waiter("reads a request", "network", "", accepted.getInputStream()::read);
-    waiter("accepts", "network", "", new ServerSocket(0, 50, loopback)::accept);
+    var idle = new ServerSocket(0, 50, loopback);
+    waiter("accepts", "network", "", idle::accept);
+    waiter("accepts too", "network", "", idle::accept);
 
     var request = HttpRequest.newBuilder(URI.create("http://" + peer)).build();
     var sender = start(own, "sends", () -> HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString()));
@@ -220,6 +249,8 @@ class Waits {
 
   private void initializer(Target.Work first, Target.Work second, String name) throws Exception {
     var holder = holder("initializes", first);
-    expect(start(own, "needs a class", second), "class-init", "class", name + ".<clinit>", "", holder);
+    var frame = Arrays.stream(holder.getStackTrace()).filter(f -> f.getClassName().equals(name)).findFirst().get();
+    var site = name + ".<clinit>:" + frame.getLineNumber();
+    expect(start(own, "needs a class", second), "class-init", "class", site, "", holder);
   }
 }
