@@ -32,19 +32,21 @@ func findHogs(d *dump.Dump) []dump.Finding {
 	if len(hogs) == 0 || len(hogs)+len(pinned) < d.Summary.MaxCarriers || queued == nil || *queued == 0 {
 		return nil // It has ended by the second look.
 	}
-	finding := dump.Finding{Severity: dump.Warning, Remedy: hogRemedy, Culprits: d.CPU.Hogs, Affected: *queued}
-	finding.Message = fmt.Sprintf("No carrier has changed its task for %s, and the scheduler has %s queued. "+
-		"Tasks that compute hold %s of %s", printable.Duration(d.Interval), printable.Count(*queued, "task"),
-		printable.Number(len(hogs)), printable.Count(len(hogs)+len(pinned), "carrier"))
+	finding := dump.Finding{Severity: dump.Warning, Remedy: hogRemedy, Affected: *queued}
+	for _, hog := range hogs {
+		finding.Culprits = append(finding.Culprits, hog.ID)
+	}
+	finding.Message = fmt.Sprintf("For %s, every carrier has been held by %s that %s",
+		printable.Duration(d.Interval), printable.Count(len(hogs), "task"), agree(len(hogs), "computes", "compute"))
 	site, count := commonestSite(hogs)
 	if count > 0 {
 		finding.Site = site.Function
-		finding.Message += ", " + shareIn(count, len(hogs), site)
+		finding.Message += shareIn(count, len(hogs), site)
 	}
 	if len(pinned) > 0 {
-		finding.Message += "; pins hold the rest"
+		finding.Message += ", or by " + printable.Count(len(pinned), "pin")
 	}
-	finding.Message += "."
+	finding.Message += ". The scheduler has " + printable.Count(*queued, "task") + " queued."
 	return []dump.Finding{finding}
 }
 
@@ -78,8 +80,7 @@ func findThrottling(d *dump.Dump) []dump.Finding {
 	running := mountedWhere(d, func(task *dump.Task) bool { return task.Pin == nil && task.Wait == nil })
 	site, count := commonestSite(running)
 	if count > 0 {
-		finding.Message += ", and has " + printable.Count(len(running), "running task") + ", " +
-			shareIn(count, len(running), site)
+		finding.Message += ", and has " + printable.Count(len(running), "running task") + shareIn(count, len(running), site)
 	}
 	finding.Message += "."
 	return []dump.Finding{finding}
@@ -131,10 +132,10 @@ func commonestSite(tasks []*dump.Task) (commonest events.Frame, count int) {
 	return commonest, count
 }
 
-// shareIn says that count of all tasks are at a site.
+// shareIn says that count of all tasks are at a site, as the end of a clause.
 func shareIn(count, all int, site events.Frame) string {
 	if count == all {
-		return "in " + site.String()
+		return " in " + site.String()
 	}
-	return printable.Number(count) + " of them in " + site.String()
+	return ", " + printable.Number(count) + " of them in " + site.String()
 }

@@ -81,7 +81,7 @@ func TestThrottlingIsAWarningIfItIsFrequentAndLong(t *testing.T) {
 
 func TestThrottlingNamesTheQuotaAndBlamesNoTask(t *testing.T) {
 	const want = "The cgroup /sys/fs/cgroup/shop has a quota of 0.5 CPUs, and was throttled in 9 of 10 periods " +
-		"within 1s. This process used 100% of the quota, and has 1 running task, in main.hash (App.java:9)."
+		"within 1s. This process used 100% of the quota, and has 1 running task in main.hash (App.java:9)."
 	got := throttled(10, 9, time.Second).Findings[0]
 	if got.Message != want || got.Culprits != nil || !strings.Contains(got.Remedy, "GOMAXPROCS is 16") {
 		t.Errorf("got %+v", got)

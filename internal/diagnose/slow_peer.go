@@ -130,10 +130,7 @@ func (peer *awaitedPeer) finding(d *dump.Dump) dump.Finding {
 		Severity: dump.Info, Remedy: slowPeerRemedy,
 		Site: site.frame.Function, Culprits: site.tasks, Affected: peer.waiting - len(site.tasks),
 	}
-	verb := "have"
-	if len(site.tasks) == 1 {
-		verb = "has"
-	}
+	verb := agree(len(site.tasks), "has", "have")
 	finding.Message = fmt.Sprintf("%s in %s %s waited at least %s for an answer from %s",
 		printable.Count(len(site.tasks), "task"), tasktext.Site(site.frame, site.via, events.Frame{}), verb,
 		printable.Duration(d.Interval), peer.address)
