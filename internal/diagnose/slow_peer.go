@@ -1,10 +1,11 @@
 package diagnose
 
-// From outside, a request that is stuck looks like one that is meant to wait, such as a long poll.
+// Only tasks in the application's code count, since libraries keep tasks that read their idle connections.
+// From outside, a request that is stuck still looks like one that is meant to wait, such as a long poll.
 // So a silent peer is a warning only if all of these hold, and is otherwise information:
 //
 //   - No task that waited for the peer at the first look has gone on by the second.
-//   - Several tasks wait in the application's code. A program has few long polls, but stuck requests pile up.
+//   - Several tasks wait. A program has few long polls, but stuck requests pile up.
 //   - Those are not in a function whose name says that it waits for events, such as Watch or Recv.
 
 import (
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -35,10 +37,11 @@ func findSlowPeers(p *pass) []dump.Finding {
 	if p.Interval == 0 {
 		return nil // One look cannot tell whether answers come.
 	}
+	peers := awaitedPeers(p.Dump)
 	var findings []dump.Finding
-	for _, peer := range awaitedPeers(p.Dump) {
-		if len(peer.sites) > 0 && (peer.sites[0].frame.Kind == events.AppFrame || peer.waiting >= minStuckRequests) {
-			findings = append(findings, peer.finding(p.Dump))
+	for _, address := range slices.Sorted(maps.Keys(peers)) {
+		if peer := peers[address]; peer.requests.count+peer.streams.count > 0 {
+			findings = append(findings, peer.finding(address, p.Interval))
 		}
 	}
 	slices.SortStableFunc(findings, func(a, b dump.Finding) int {
@@ -47,100 +50,60 @@ func findSlowPeers(p *pass) []dump.Finding {
 	return findings[:min(len(findings), maxSitesReported)]
 }
 
-// An awaitedPeer is a server, and the tasks that have waited for it from the first look to the second.
+// An awaitedPeer has the application's tasks that have waited for one server from the first look to the second.
 type awaitedPeer struct {
-	address string
-	// waiting counts those tasks, and requests those of them that are not meant to wait.
-	waiting, requests int
-	// sites has those of requests first, then the application's others, and within each the one with the most tasks.
-	sites []*peerSite
+	// streams are the tasks that seem meant to wait, and requests the others.
+	requests, streams tasksBySite
 	// isAdvancing says that another task has stopped waiting for it meanwhile.
 	isAdvancing bool
 }
 
-// A peerSite is a place where tasks wait for a peer.
-type peerSite struct {
-	frame events.Frame
-	via   string
-	// isRequest says that the site is the application's, and that nothing says it is meant to wait.
-	isRequest bool
-	tasks     []uint64
-}
-
-// awaitedPeers returns the peers that tasks wait for, in order of address.
-func awaitedPeers(d *dump.Dump) []*awaitedPeer {
+// awaitedPeers returns the peers that tasks wait for, by address.
+func awaitedPeers(d *dump.Dump) map[string]*awaitedPeer {
 	peers := map[string]*awaitedPeer{}
 	for _, group := range d.Groups() {
-		wait := group.Task.Wait
-		if wait == nil || wait.Peer == "" {
+		task := &group.Task
+		if task.Wait == nil || task.Wait.Peer == "" {
 			continue
 		}
-		if peers[wait.Peer] == nil {
-			peers[wait.Peer] = &awaitedPeer{address: wait.Peer}
+		peer := peers[task.Wait.Peer]
+		if peer == nil {
+			peer = new(awaitedPeer)
+			peers[task.Wait.Peer] = peer
 		}
-		peers[wait.Peer].add(&group.Task, group.IDs)
-	}
-	for _, peer := range peers {
-		for _, site := range peer.sites {
-			slices.Sort(site.tasks)
+		peer.isAdvancing = peer.isAdvancing || task.Wait.Advancing
+		site, via := task.Site()
+		switch {
+		case !task.Wait.Unchanged || site.Kind != events.AppFrame:
+		case awaitsEvents(site.Function) || awaitsEvents(task.Stack.Callee(site)):
+			peer.streams.add(callSite{site, via}, group.IDs)
+		default:
+			peer.requests.add(callSite{site, via}, group.IDs)
 		}
-		slices.SortFunc(peer.sites, func(a, b *peerSite) int {
-			return cmp.Or(cmp.Compare(b.rank(), a.rank()), cmp.Compare(len(b.tasks), len(a.tasks)),
-				slices.Compare(a.tasks, b.tasks))
-		})
 	}
-	return slices.SortedFunc(maps.Values(peers), func(a, b *awaitedPeer) int { return cmp.Compare(a.address, b.address) })
+	return peers
 }
 
-// add adds tasks that differ from task only in their ids.
-func (peer *awaitedPeer) add(task *dump.Task, ids []uint64) {
-	peer.isAdvancing = peer.isAdvancing || task.Wait.Advancing
-	if !task.Wait.Unchanged {
-		return
+func (peer *awaitedPeer) finding(address string, interval time.Duration) dump.Finding {
+	blamed := peer.requests
+	if blamed.count == 0 {
+		blamed = peer.streams
 	}
-	frame, via := task.Site()
-	isRequest := frame.Kind == events.AppFrame && !awaitsEvents(frame.Function) && !awaitsEvents(task.Stack.Callee(frame))
-	i := slices.IndexFunc(peer.sites, func(s *peerSite) bool { return s.frame == frame && s.isRequest == isRequest })
-	if i < 0 {
-		i = len(peer.sites)
-		peer.sites = append(peer.sites, &peerSite{frame: frame, via: via, isRequest: isRequest})
-	}
-	peer.sites[i].tasks = append(peer.sites[i].tasks, ids...)
-	peer.waiting += len(ids)
-	if isRequest {
-		peer.requests += len(ids)
-	}
-}
-
-// rank says how likely it is that something is wrong at the site.
-func (s *peerSite) rank() int {
-	switch {
-	case s.isRequest:
-		return 2
-	case s.frame.Kind == events.AppFrame:
-		return 1
-	default:
-		return 0
-	}
-}
-
-func (peer *awaitedPeer) finding(d *dump.Dump) dump.Finding {
-	site := peer.sites[0]
+	site, tasks := blamed.largest()
 	finding := dump.Finding{
 		Severity: dump.Info, Remedy: slowPeerRemedy,
-		Site: site.frame.Function, Culprits: site.tasks, Affected: peer.waiting - len(site.tasks),
+		Site: site.frame.Function, Culprits: tasks, Affected: blamed.count - len(tasks),
 	}
-	verb := agree(len(site.tasks), "has", "have")
 	finding.Message = fmt.Sprintf("%s in %s %s waited at least %s for an answer from %s",
-		printable.Count(len(site.tasks), "task"), tasktext.Site(site.frame, site.via, events.Frame{}), verb,
-		printable.Duration(d.Interval), peer.address)
+		printable.Count(len(tasks), "task"), tasktext.Site(site.frame, site.via, events.Frame{}),
+		agree(len(tasks), "has", "have"), printable.Duration(interval), address)
 	if finding.Affected > 0 {
 		finding.Message += ", and " + printable.Number(finding.Affected) + " more elsewhere"
 	}
 	switch {
 	case peer.isAdvancing:
 		finding.Message += ". Others have got one meanwhile, or have given up."
-	case peer.requests < minStuckRequests:
+	case peer.requests.count < minStuckRequests:
 		finding.Message += ". That may be intended, as in a long poll or a stream."
 	default:
 		finding.Severity = dump.Warning
@@ -149,10 +112,42 @@ func (peer *awaitedPeer) finding(d *dump.Dump) dump.Finding {
 	return finding
 }
 
-// eventWords are the words by which the name of a function says that it waits for events.
+// A callSite is a task's site, and the library's function that it calls.
+type callSite struct {
+	frame events.Frame
+	via   string
+}
+
+// tasksBySite holds the ids of tasks. The zero value is empty.
+type tasksBySite struct {
+	ids   map[callSite][]uint64
+	count int
+}
+
+func (t *tasksBySite) add(site callSite, ids []uint64) {
+	if t.ids == nil {
+		t.ids = map[callSite][]uint64{}
+	}
+	t.ids[site] = append(t.ids[site], ids...)
+	t.count += len(ids)
+}
+
+// largest returns the site with the most tasks, and their ids in order. Of equals it takes the one with the first id.
+func (t *tasksBySite) largest() (largest callSite, tasks []uint64) {
+	for site, ids := range t.ids {
+		slices.Sort(ids)
+		if cmp.Or(cmp.Compare(len(tasks), len(ids)), slices.Compare(ids, tasks)) < 0 {
+			largest, tasks = site, ids
+		}
+	}
+	return largest, tasks
+}
+
+// eventWords are the words by which the name of a function says that it waits for events, or passes them on.
 var eventWords = []string{
-	"blpop", "brpop", "consume", "consumer", "follow", "listen", "listener", "longpoll", "poll", "poller", "receive",
-	"recv", "stream", "subscribe", "subscriber", "subscription", "tail", "watch", "watcher",
+	"blpop", "brpop", "consume", "consumer", "copy", "follow", "listen", "listener", "longpoll", "loop", "poll",
+	"poller", "pump", "receive", "recv", "relay", "stream", "subscribe", "subscriber", "subscription", "tail",
+	"tunnel", "watch", "watcher",
 }
 
 // awaitsEvents reports whether a function has one of [eventWords] in its own name. Its package and
@@ -166,8 +161,10 @@ func awaitsEvents(function string) bool {
 }
 
 var (
-	// closureSuffix matches what the name of a closure adds to that of its function, as in "main.watch.func1.2".
-	closureSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\.[a-z]*\d+|-range\d+)+$`) })
+	// closureSuffix matches what follows a function's own name, as in "main.watch[...].func1.2".
+	closureSuffix = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(\[\.\.\.\]|\.(func|gowrap|deferwrap)?\d+|-range\d+)+$`)
+	})
 	// wordInName matches each word of "watchPrices", "lambda$watch$0" or "BLPop".
 	wordInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Z]*[a-z]+`) })
 )

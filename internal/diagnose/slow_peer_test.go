@@ -49,20 +49,20 @@ func TestASilentPeerIsAWarningOnlyForSeveralRequestsOfTheApplication(t *testing.
 		askers []askers
 		want   []string
 	}{
-		"five requests":      {[]askers{requests(5, silent)}, []string{"warning slow-peer main.get, culprits 5"}},
-		"four requests":      {[]askers{requests(4, silent)}, []string{"info slow-peer main.get, culprits 4"}},
-		"more keep coming":   {[]askers{requests(5, silent), requests(9, recent)}, []string{"warning slow-peer main.get, culprits 5"}},
+		"five requests": {[]askers{requests(5, silent)}, []string{"warning slow-peer main.get, culprits 5"}},
+		"four requests": {[]askers{requests(4, silent)}, []string{"info slow-peer main.get, culprits 4"}},
+		"more keep coming": {[]askers{requests(5, silent), requests(9, recent)},
+			[]string{"warning slow-peer main.get, culprits 5"}},
 		"others get answers": {[]askers{requests(50, answering)}, []string{"info slow-peer main.get, culprits 50"}},
 		"all are recent":     {[]askers{requests(50, recent)}, nil},
 		"idle connections":   {[]askers{requests(50, idle)}, nil},
-		"a library's few":    {[]askers{{4, "", "client.read", silent}}, nil},
-		"a library's many":   {[]askers{{50, "", "client.read", silent}}, []string{"info slow-peer client.read, culprits 50"}},
+		"a library's own":    {[]askers{{50, "", "client.read", silent}}, nil},
 		"two peers": {[]askers{requests(3, silent), requests(6, other)},
 			[]string{"warning slow-peer main.get, culprits 6", "info slow-peer main.get, culprits 3"}},
 		"two sites": {[]askers{requests(2, silent), {3, "main.put", "client.Do", silent}},
 			[]string{"warning slow-peer main.put, culprits 3, affected 2"}},
 		"requests amid streams": {[]askers{{50, "main.watch", "client.Do", silent}, requests(5, silent)},
-			[]string{"warning slow-peer main.get, culprits 5, affected 50"}},
+			[]string{"warning slow-peer main.get, culprits 5"}},
 	} {
 		if diff := cmp.Diff(c.want, describe(diagnoseAskers(c.askers...))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -76,6 +76,8 @@ func TestANameTellsAStreamFromARequest(t *testing.T) {
 		{"main.watchConfig.func1.2", "client.Do"}:                dump.Info,
 		{"main.(*feed).longPoll", "client.Do"}:                   dump.Info,
 		{"main.run", "grpc.(*GenericClientStream[...]).Recv"}:    dump.Info,
+		{"main.watch[...]", "client.Do"}:                         dump.Info,
+		{"main.handle.func2", "io.Copy"}:                         dump.Info,
 		{"main.run", "redis.cmdable.BLPop"}:                      dump.Info,
 		{"shop.Feed.lambda$subscribe$0", "okhttp3.Call.execute"}: dump.Info,
 		{"main.callUpstream", "grpc.(*ClientConn).Invoke"}:       dump.Warning,
