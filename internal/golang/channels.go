@@ -139,7 +139,8 @@ func (r *waitReader) describeCases(w *waiter) string {
 		return cmp.Or(cmp.Compare(b.direction, a.direction), cmp.Compare(a.elementType, b.elementType),
 			cmp.Compare(a.capacity, b.capacity), cmp.Compare(a.length, b.length))
 	})
-	key := append(r.detailKey[:0], w.kind...)
+	key := r.detailKey[:0]
+	key = append(key, w.kind...)
 	for _, c := range w.cases {
 		key = order.AppendUint64(append(key, byte(c.direction)), c.elementType)
 		key = order.AppendUint64(order.AppendUint64(key, c.length), c.capacity)

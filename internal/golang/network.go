@@ -3,9 +3,8 @@
 package golang
 
 import (
-	"strconv"
-
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // The offsets in runtime.pollDesc. They are the same in every release, and only a program that sets
@@ -16,14 +15,40 @@ const (
 	pollWriterField     = 40
 )
 
-// readDescriptors describes the waits in the network poller by their file descriptors.
+// maxNamedSockets bounds the connections that one worker describes by both
+// their ends. The goroutine that waits for such a one is a group of its own.
+const maxNamedSockets = 20_000
+
+// readDescriptors describes the waits in the network poller by their sockets, or other files.
 func (r *waitReader) readDescriptors() {
 	extent := gobinary.Extent{Start: pollDescriptorField, End: pollWriterField + wordSize}
 	r.eachWaiter(extent, objectFrom(fromDescriptor), func(w *waiter, poll fields) {
-		if poll.word(pollReaderField) != w.g && poll.word(pollWriterField) != w.g {
+		fd := poll.int32(pollDescriptorField)
+		switch {
+		case poll.word(pollReaderField) == w.g:
+			r.describeDescriptor(w, "read from ", fd)
+		case poll.word(pollWriterField) == w.g && w.plan.isConnect:
+			r.describeDescriptor(w, "connect ", fd)
+		case poll.word(pollWriterField) == w.g:
+			r.describeDescriptor(w, "write to ", fd)
+		default:
 			w.object = 0
-			return
 		}
-		w.detail = "descriptor " + strconv.Itoa(poll.int32(pollDescriptorField))
 	})
+}
+
+func (r *waitReader) describeDescriptor(w *waiter, action string, fd int) {
+	socket, isSocket := r.connections.Of(fd)
+	w.peer = socket.Peer()
+	switch {
+	case !isSocket:
+		w.detail = action + r.kernel.FileName(fd)
+	case socket.Role == proc.Listening:
+		w.detail = "accept on " + socket.String()
+	case r.namedSockets == maxNamedSockets:
+		w.detail = action + "one of many " + socket.Protocol + " sockets"
+	default:
+		r.namedSockets++
+		w.detail = action + socket.String()
+	}
 }

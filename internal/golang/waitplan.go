@@ -3,9 +3,11 @@
 package golang
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/golang/traceback"
 )
 
@@ -19,6 +21,8 @@ type waitPlan struct {
 	// given, and argumentField is how far into the object that points.
 	argument      stackSlot
 	argumentField uint64
+	// isConnect says that a wait until a socket can be written is one for it to connect.
+	isConnect bool
 	// claim is nil unless a library's call claims the wait. receiver holds the receiver of that call.
 	claim    *claim
 	receiver stackSlot
@@ -94,6 +98,7 @@ func (r *reader) newPlan(t *trace, state string) *waitPlan {
 	case "IO wait":
 		return &waitPlan{
 			kind: dump.WaitNetwork, source: fromDescriptor, argument: r.firstArgument(t, "internal/poll.runtime_pollWait"),
+			isConnect: slices.ContainsFunc(t.stack, func(f events.Frame) bool { return f.Function == "net.(*netFD).connect" }),
 		}
 	default:
 		return r.newSyncPlan(t, state)

@@ -25,6 +25,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
+	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
@@ -66,11 +67,12 @@ type waiter struct {
 // A waitContext is what the workers of one dump have in common.
 type waitContext struct {
 	// clock is the time on the process's monotonic clock.
-	clock time.Duration
+	clock       time.Duration
+	connections *proc.Connections
 }
 
 func (p *Process) newWaitContext() *waitContext {
-	return &waitContext{clock: p.kernel.Monotonic()}
+	return &waitContext{clock: p.kernel.Monotonic(), connections: p.kernel.Connections()}
 }
 
 // A waitReader reads the waits of one chunk of goroutines after another, on one worker.
@@ -82,7 +84,8 @@ type waitReader struct {
 
 	plans map[planKey]*waitPlan
 	// details has the descriptions of channels, so that equal ones are made once.
-	details snapshot.Stacks[string]
+	details      snapshot.Stacks[string]
+	namedSockets int
 
 	detailKey []byte
 	addrs     []uint64

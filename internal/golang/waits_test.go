@@ -21,6 +21,7 @@ import (
 // wantedWaits returns the waits of the scenario every-wait by their names, without their objects.
 func wantedWaits(t *testing.T, target *testtarget.Process) map[string]dump.Wait {
 	server, client := target.Detail(t, "server"), target.Detail(t, "client")
+	deaf, dialer := target.Detail(t, "deaf"), target.Detail(t, "dialer")
 	const (
 		done  = "receive from chan struct {}, unbuffered"
 		empty = "chan *main.parcel, 0 of 5 buffered"
@@ -54,6 +55,7 @@ func wantedWaits(t *testing.T, target *testtarget.Process) map[string]dump.Wait 
 		"accept":        {Kind: dump.WaitNetwork, Detail: "accept on tcp " + server},
 		"client":        {Kind: dump.WaitNetwork, Detail: "read from tcp " + client + "->" + server, Peer: server},
 		"server":        {Kind: dump.WaitNetwork, Detail: "read from tcp " + server + "->" + client},
+		"connect":       {Kind: dump.WaitNetwork, Detail: "connect tcp " + dialer + "->" + deaf, Peer: deaf},
 		"second reader": {Kind: dump.WaitOther, Detail: "another task's call on the same file or socket"},
 		"pipe":          {Kind: dump.WaitNetwork, Detail: "write to " + target.Detail(t, "pipe")},
 	}
@@ -97,9 +99,6 @@ func checkEveryWait(t *testing.T, opts testtarget.Options) {
 		wait.Object = task.Labels["object"]
 		if wait.Object == "" && (wait.Kind == dump.WaitNetwork || wait.Kind == dump.WaitOther) {
 			wait.Object = task.Wait.Object // The program cannot know the address of the poller's record.
-		}
-		if wait.Kind == dump.WaitNetwork && strings.HasPrefix(task.Wait.Detail, "descriptor ") {
-			wait = *task.Wait // Descriptors are not resolved to their sockets yet.
 		}
 		want[name], got[name] = wait, *task.Wait
 	}
@@ -193,5 +192,24 @@ func TestAnAgeIsOnTheClockOfTheTarget(t *testing.T) {
 	v.poke(t, addr+v.binary.Layout.G.WaitSince, g.waitSince-uint64(time.Hour))
 	if age := namedTasks(v.dump(t))["mutex"].Wait.Age; age.Truncate(10*time.Minute) != time.Hour {
 		t.Errorf("a wait that was stamped an hour earlier has the age %v", age)
+	}
+}
+
+func TestBeyondTheBoundASocketKeepsOnlyItsPeer(t *testing.T) {
+	t.Parallel()
+	target := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "every-wait")
+	p := openProcess(t, target.PID)
+	fd, err := strconv.Atoi(target.Detail(t, "client-fd"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := waitReader{reader: p.newReader(), waitContext: p.newWaitContext(), namedSockets: maxNamedSockets - 1}
+	server := target.Detail(t, "server")
+	for _, want := range []string{"tcp " + target.Detail(t, "client") + "->" + server, "one of many tcp sockets"} {
+		var w waiter
+		r.describeDescriptor(&w, "", fd)
+		if w.detail != want || w.peer != server {
+			t.Errorf("got %+v, want the detail %q and the peer %s", w.wait, want, server)
+		}
 	}
 }

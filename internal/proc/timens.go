@@ -18,7 +18,7 @@ func (p *Process) Monotonic() time.Duration {
 
 // monotonicOffset parses the first line of a timens_offsets file. It returns zero for an empty one.
 func monotonicOffset(file []byte) time.Duration {
-	var seconds, nanoseconds time.Duration
+	var seconds, nanoseconds int64
 	_, _ = fmt.Sscanf(string(file), "monotonic %d %d", &seconds, &nanoseconds)
-	return seconds*time.Second + nanoseconds
+	return time.Duration(seconds)*time.Second + time.Duration(nanoseconds)
 }

@@ -28,7 +28,7 @@ type parcel struct{ _ [3]int }
 func everyWait() {
 	startChannelWaits()
 	startSyncWaits()
-	details := startNetworkWaits()
+	details := append(startNetworkWaits(), startConnectWait()...)
 	startWait("sleep", "", func() { time.Sleep(time.Hour) })
 	step = runtime.GC
 	ready(details...)
@@ -162,9 +162,36 @@ func startNetworkWaits() (details []string) {
 		runtime.KeepAlive(out)
 	})
 	inode := must(in.Stat()).Sys().(*syscall.Stat_t).Ino
-	return []string{
+	check(must(client.(*net.TCPConn).SyscallConn()).Control(func(fd uintptr) {
+		details = append(details, fmt.Sprint("client-fd=", fd))
+	}))
+	return append(details,
 		"server=" + listener.Addr().String(), "client=" + client.LocalAddr().String(), fmt.Sprintf("pipe=pipe:[%d]", inode),
-	}
+	)
+}
+
+// startConnectWait dials a listener whose queue is full, and returns the addresses of both ends.
+func startConnectWait() (details []string) {
+	deaf, bound := fullListener().String(), make(chan net.Addr, 1)
+	bind := func(fd uintptr) { bound <- bindToLoopback(int(fd)) }
+	dialer := net.Dialer{Control: func(_, _ string, conn syscall.RawConn) error { return conn.Control(bind) }}
+	startWait("connect", deaf, func() { _, _ = dialer.Dial("tcp", deaf) }) // The kernel gives up after two minutes.
+	return []string{"deaf=" + deaf, "dialer=" + (<-bound).String()}
+}
+
+// fullListener returns the address of a listener that has no room for another connection.
+func fullListener() net.Addr {
+	fd := must(syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0))
+	address := bindToLoopback(fd)
+	check(syscall.Listen(fd, 0))
+	only := must(net.Dial("tcp", address.String()))
+	time.AfterFunc(time.Hour, func() { only.Close() })
+	return address
+}
+
+func bindToLoopback(fd int) net.Addr {
+	check(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: must(syscall.Getsockname(fd)).(*syscall.SockaddrInet4).Port}
 }
 
 // wait-crowd N CHANNELS has N goroutines that receive from that many channels.
