@@ -248,7 +248,7 @@ func blindSpots(d *Dump, groups []Group) string {
 	case d.Stopped:
 		return "whether locks, pools and peers make progress, as none can while the process is stopped."
 	case d.Interval > 0:
-		return "whether waits on channels, conditions and groups can ever end, and whatever takes less than " +
+		return "leaks, as of tasks that wait for ever on a channel, and stalls of less than " +
 			printable.Duration(d.Interval) + "."
 	case unlisted > 0:
 		return printable.Count(unlisted, "task") + " that the dump does not list, and so any lock or pool." + live

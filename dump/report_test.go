@@ -65,7 +65,7 @@ Other tasks:
 
 Process: Go
 Examined: 1,260 tasks, twice, 1s apart.
-Not examined: whether waits on channels, conditions and groups can ever end, and whatever takes less than 1s.
+Not examined: leaks, as of tasks that wait for ever on a channel, and stalls of less than 1s.
 Note: A \x1b note.
 `
 	if diff := cmp.Diff(want, reportOf(t, d)); diff != "" {

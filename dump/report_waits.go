@@ -23,8 +23,8 @@ const (
 // minJVMThreads is how many of the JDK's own threads at one site are worth a line.
 const minJVMThreads = 5
 
-// maxDetailWidth cuts short the detail of a wait, such as the cases of a large select.
-const maxDetailWidth = 48
+// maxDetailWidth cuts short the detail of a line.
+const maxDetailWidth = 64
 
 // A waitLine stands for the tasks that do one thing at one site.
 type waitLine struct {
@@ -74,13 +74,7 @@ func waitLines(groups []Group) []*waitLine {
 		if task.Kind != "" {
 			text += " [" + string(task.Kind) + "]"
 		}
-		wait := cmp.Or(task.Wait, new(Wait))
-		detail := wait.Detail
-		if task.Pin != nil {
-			detail = task.Pin.BlockedOn
-		} else if len(task.Stack) == 0 {
-			detail = task.StackNote
-		}
+		detail := briefDetail(task)
 
 		line := lines[text]
 		if line == nil {
@@ -88,7 +82,7 @@ func waitLines(groups []Group) []*waitLine {
 			lines[text] = line
 		}
 		line.tasks += n
-		line.isBusy = line.isBusy || wait.Advancing
+		line.isBusy = line.isBusy || (task.Wait != nil && task.Wait.Advancing)
 		if line.detail != detail {
 			line.detail = ""
 		}
@@ -96,6 +90,20 @@ func waitLines(groups []Group) []*waitLine {
 	return slices.SortedFunc(maps.Values(lines), func(a, b *waitLine) int {
 		return cmp.Or(cmp.Compare(b.tasks, a.tasks), cmp.Compare(a.text, b.text))
 	})
+}
+
+// briefDetail returns what a line may add about a task. The cases of a select would not fit.
+func briefDetail(task *Task) string {
+	switch {
+	case task.Pin != nil:
+		return task.Pin.BlockedOn
+	case task.Wait != nil && task.Wait.Kind != WaitSelect:
+		return task.Wait.Detail
+	case len(task.Stack) == 0:
+		return task.StackNote
+	default:
+		return ""
+	}
 }
 
 func (l *waitLine) String() string {
