@@ -157,14 +157,9 @@ func (e *explanation) holderLine(q *queue, alike []holder) string {
 	default:
 		holds = agree(n, "holds ", "hold ") + e.name(q.resource)
 	}
-	taken := h.Site
-	switch {
-	case taken.Function == "", q.kind == dump.WaitClassInit,
-		q.kind == dump.WaitMonitor && taken.Function == h.site().Function:
-		taken = events.Frame{}
-	case q.kind == dump.WaitMonitor: // Only the frame that holds it is known, and not the line that entered it.
-		holds += ", synchronized in " + taken.String() + ","
-	default:
+	var taken events.Frame
+	if h.Site.Function != "" && q.kind != dump.WaitClassInit {
+		taken = h.Site
 		holds += ", taken in " + taken.String() + ","
 	}
 	return who + " " + holds + " and " + e.doing(h, n, taken)
