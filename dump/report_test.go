@@ -60,7 +60,7 @@ task 1, sleeping:
 
 Other tasks:
   1,200 waiting to receive in main.work: chan int
-      7 waiting for a mutex in main.busy; busy, but moving
+      7 waiting for a mutex in main.busy; waiters come and go
       2 sleeping in main.nap
 
 Process: Go

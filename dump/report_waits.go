@@ -114,7 +114,7 @@ func (l *waitLine) String() string {
 		text += ": " + l.detail
 	}
 	if l.isBusy {
-		text += "; busy, but moving"
+		text += "; waiters come and go"
 	}
 	return text
 }

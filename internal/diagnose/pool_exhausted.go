@@ -33,7 +33,7 @@ func describePool(d *dump.Dump, in *incident) dump.Finding {
 		message += " " + in.describeRoots()
 		remedy = rootRemedy(in.root.task, "a slot") + lead.resizeAdvice()
 	case lead.hasRoom():
-		remedy = "The pool has room, but does not grow: see why it cannot open a new connection."
+		remedy = "The pool has room: see why it cannot open a connection, or whether a waiter asks for more than is free."
 	default:
 		message += " No holder found."
 		remedy = "Look for a path that takes a slot and does not give it back, such as rows that are never closed." +
