@@ -14,8 +14,8 @@ import (
 
 const (
 	httpTransport = "net/http.(*Transport)."
-	// maxWrappers bounds how deeply one connection may be wrapped in others.
-	maxWrappers = 8
+	// maxWrappers bounds the values that are opened to find the socket of one connection.
+	maxWrappers = 32
 )
 
 // http2Prefixes has the prefix of the names in each copy of the code of HTTP/2. The first is
@@ -48,7 +48,7 @@ func httpRules() []*Rule {
 func answerRule(function, detail, owner, path string) *Rule {
 	read := func(r *Reader, s *Stack) (Wait, bool) {
 		for _, p := range r.live(s, r.find(s, function)) {
-			if fd, ok := descriptorOf(r.view.Struct(owner, p).Field(path), maxWrappers); ok {
+			if fd, ok := descriptorOf(r.view.Struct(owner, p).Field(path)); ok {
 				return Wait{Kind: dump.WaitNetwork, Detail: detail, Socket: &fd}, true
 			}
 		}
@@ -62,27 +62,28 @@ func idleRule(function string) *Rule {
 	return &Rule{Function: function, parkedIn: dump.WaitNetwork, depth: anyDepth, IsIdle: true}
 }
 
-// descriptorOf returns the descriptor of a connection. A wrapper, such as tls.Conn, is opened if just one of
-// its fields leads to a socket.
-func descriptorOf(conn gobinary.Value, wrappers int) (fd int, ok bool) {
-	conn = conn.Elem()
-	if conn.TypeName() == "net.conn" {
-		return descriptorIn(conn.Field("fd"))
-	}
-	if wrappers == 0 {
-		return 0, false
-	}
-	for field := range conn.Fields() {
-		// The names of such types end alike: net.Conn, *tls.Conn, *net.TCPConn, net.conn.
-		if !strings.HasSuffix(strings.ToLower(field.TypeName()), "conn") {
-			continue
-		}
-		inner, found := descriptorOf(field, wrappers-1)
-		if found && ok && inner != fd {
+// descriptorOf returns the descriptor of a connection. It opens wrappers such as tls.Conn, and gives
+// no answer if those lead to more than one socket.
+func descriptorOf(conn gobinary.Value) (fd int, ok bool) {
+	pending := []gobinary.Value{conn}
+	for i := 0; i < len(pending); i++ {
+		if len(pending) > maxWrappers {
 			return 0, false
 		}
-		if found {
+		conn := pending[i].Elem()
+		if conn.TypeName() == "net.conn" {
+			inner, isOpen := descriptorIn(conn.Field("fd"))
+			if !isOpen || (ok && inner != fd) {
+				return 0, false
+			}
 			fd, ok = inner, true
+			continue
+		}
+		for field := range conn.Fields() {
+			// The names of such types end alike: net.Conn, *tls.Conn, *net.TCPConn, net.conn.
+			if strings.HasSuffix(strings.ToLower(field.TypeName()), "conn") {
+				pending = append(pending, field)
+			}
 		}
 	}
 	return fd, ok
@@ -119,7 +120,7 @@ func isWantConn(w gobinary.Value) bool {
 
 func (r *Reader) describeDial(s *Stack, want gobinary.Value) Wait {
 	if conn := r.receiver(s, r.find(s, "net/http.(*persistConn).addTLS")); conn != 0 {
-		if fd, ok := descriptorOf(r.view.Struct("net/http.persistConn", conn).Field("conn"), maxWrappers); ok {
+		if fd, ok := descriptorOf(r.view.Struct("net/http.persistConn", conn).Field("conn")); ok {
 			return Wait{Kind: dump.WaitNetwork, Detail: "a TLS handshake", Socket: &fd}
 		}
 	}

@@ -75,7 +75,7 @@ type walk struct {
 func (r *Reader) lookAhead(s *Stack, frame int, semaphore uint64) outlook {
 	at := s.Frames[frame]
 	f := r.codeAt(at.PC)
-	start := path{step: f.stepAt(at.PC)} // The pc of a call lies within it on amd64, and so this is the next step.
+	start := path{step: f.stepAt(at.PC)} // The pc of a call lies within it, so this is the step after it.
 	start.regs[arch.SP] = at.SP
 	w := walk{Reader: r, stack: s, semaphore: semaphore, isInterrupted: at.Exact}
 	return w.run(f, start, 0)
