@@ -97,9 +97,7 @@ type claimReader struct {
 }
 
 func (r *waitReader) newClaimReader() *claimReader {
-	c := &claimReader{
-		library: library.NewReader(r.binary, r.binary.NewCatalog().NewView()), connections: r.kernel.Connections(),
-	}
+	c := &claimReader{library: library.NewReader(r.binary, r.binary.NewCatalog().NewView()), connections: r.connections}
 	c.dials = sync.OnceValue(func() map[uint64]library.Wait { return c.findDials(r.newReader()) })
 	return c
 }

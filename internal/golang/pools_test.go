@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -159,6 +160,42 @@ func TestABusyPoolNamesOnlyTasksThatUseIt(t *testing.T) {
 		return min(looks["database/sql"], looks["buffered channel"]) >= 10
 	})
 }
+
+func TestAnHTTPClientWaitsForItsServer(t *testing.T) {
+	inEachLibraryBuild(t, func(t *testing.T, binary string) {
+		target := testtarget.Start(t, binary, "clients")
+		_, tasks := lookAtPools(t, target.PID)
+		for _, detail := range target.Ready {
+			name, record, _ := strings.Cut(detail, "=")
+			server, digits, _ := strings.Cut(record, "/")
+			id, _ := strconv.ParseUint(digits, 10, 64)
+			task := tasks[id]
+			site, _ := task.Site()
+			if w := task.Wait; w == nil || w.Kind != dump.WaitNetwork || w.Peer != server || w.Object != server {
+				t.Errorf("%s: the wait is %+v, want one for %s", name, w, server)
+			}
+			if site.Function != "main.fetch" {
+				t.Errorf("%s: the site is %v", name, site)
+			}
+		}
+
+		readers, withPeer := 0, 0
+		for _, task := range tasks {
+			if slices.ContainsFunc(task.Stack, isReadLoop) {
+				readers++
+			}
+			if task.Wait != nil && task.Wait.Peer != "" {
+				withPeer++
+			}
+		}
+		if len(target.Ready) != 8 || withPeer != 8 || readers != 9 {
+			t.Errorf("%d tasks have a peer, of %d that make a request and %d that read for them; want 8, 8 and 9",
+				withPeer, len(target.Ready), readers)
+		}
+	})
+}
+
+func isReadLoop(f events.Frame) bool { return strings.HasSuffix(f.Function, "Conn).readLoop") }
 
 func TestAPoolWhoseFieldIsMissingGetsANote(t *testing.T) {
 	t.Parallel()
