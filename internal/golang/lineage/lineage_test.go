@@ -45,3 +45,23 @@ func TestAGroupIsSplitByItsParentsAndStaysSoInAFile(t *testing.T) {
 		}
 	}
 }
+
+func TestEachTaskOfASplitGroupKeepsItsObject(t *testing.T) {
+	exec := events.Frame{Function: "example.com/db.Exec", Kind: events.LibraryFrame}
+	child := dump.Task{Stack: events.Stack{exec}, CreatedBy: exec, Wait: &dump.Wait{Kind: dump.WaitReceive}}
+	d := &dump.Dump{Unmounted: []dump.Group{
+		{Task: child, IDs: []uint64{11, 12, 13}, Objects: []uint64{0xa, 0xb, 0xc}},
+		{Task: dump.Task{Stack: events.Stack{exec, {Function: "main.export", Kind: events.AppFrame}}}, IDs: []uint64{1}},
+	}}
+	Apply(d, []Link{{12, 1}})
+
+	got := map[uint64]string{}
+	for task := range d.All() {
+		if task.Wait != nil {
+			got[task.ID] = task.Wait.Object
+		}
+	}
+	if want := map[uint64]string{11: "0xa", 12: "0xb", 13: "0xc"}; !maps.Equal(got, want) || len(d.Unmounted) != 3 {
+		t.Errorf("got %v in %d groups, want %v in 3", got, len(d.Unmounted), want)
+	}
+}
