@@ -190,6 +190,9 @@ func (e *explanation) doing(h holder, n int, named events.Frame) string {
 	if h.waitsIn == nil {
 		return agree(n, "is ", "are ") + activity(h.task) + place
 	}
+	if isPool(h.waitsIn) && slices.ContainsFunc(h.waitsIn.holders, func(o holder) bool { return o.Task == h.Task }) {
+		return agree(n, "waits ", "wait ") + "for another" + place
+	}
 	return agree(n, "waits ", "wait ") + e.goal(h.waitsIn, h.task.Wait.Kind) + place
 }
 

@@ -78,7 +78,7 @@ func (r *resource) occupancy() string {
 	case pool.Name != "":
 		name = fmt.Sprintf("the %s pool %q", pool.Kind, pool.Name)
 	case pool.Kind != "":
-		name = "a " + pool.Kind + " pool"
+		name = "a pool (" + pool.Kind + ")"
 	}
 	switch {
 	case r.hasRoom():
@@ -114,6 +114,7 @@ func findSlowPools(p *pass) []dump.Finding {
 		if q.isStuck(p.Dump) || len(findings) == maxSitesReported {
 			continue
 		}
+		q.holders = nil // They come and go.
 		in := newIncident([]*cause{{queues: []*queue{q}}})
 		finding := in.finding(dump.Info,
 			fmt.Sprintf("%s, and %s of its %s have waited for at least %s. Others have got a slot, or given up.",

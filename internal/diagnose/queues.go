@@ -56,6 +56,11 @@ func HasSuspect(d *dump.Dump) bool {
 	})
 }
 
+// BlamesHolder reports whether a finding would rest on who holds a lock, class or pool.
+func BlamesHolder(d *dump.Dump) bool {
+	return slices.ContainsFunc(stuckQueues(d), func(q *queue) bool { return q.kind.IsForHeld() && len(q.holders) > 0 })
+}
+
 // stuckQueues returns the graph of the queues that make no progress, as far as the dump can tell.
 func stuckQueues(d *dump.Dump) []*queue {
 	switch {

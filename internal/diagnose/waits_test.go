@@ -183,7 +183,7 @@ func TestAPoolIsExhaustedIfNoSlotComesFree(t *testing.T) {
 		"one is nested":    {pool(slot("p"), asleep, slot("p")), "warning pool-exhausted h[2] +21"},
 		"leaked":           {newScene().add(20, "w", slot("p")).pool("p", 2), "warning pool-exhausted [] +20"},
 		"busy":             {pool(asleep, moved(asleep), advancing(moved(slot("p")))), ""},
-		"a long queue":     {pool(asleep, moved(asleep), advancing(slot("p"))), "info pool-exhausted h[1 2] +20"},
+		"a long queue":     {pool(asleep, moved(asleep), advancing(slot("p"))), "info pool-exhausted [] +20"},
 		"waiters time out": {pool(asleep, asleep, advancing(moved(slot("p")))), exhausted},
 		"behind a lock": {
 			pool(mutex("a", 23), mutex("a", 23), slot("p")).add(1, "nap", asleep), "critical stuck-lock nap[23] +22",

@@ -17,35 +17,62 @@ func Compare(earlier, later *Look, interval time.Duration) {
 	c := comparison{unchanged: unchangedTasks(earlier.Marks, later.Marks)}
 	c.findAdvancing(earlier.Dump, later.Dump)
 	later.Interval = interval
-
 	for i := range later.Tasks {
 		task := &later.Tasks[i]
-		isUnchanged := c.isUnchanged(task.ID)
-		task.Wait = c.judge(task.Wait, isUnchanged)
-		if isUnchanged && task.Pin != nil && task.Pin.Age < interval {
-			pin := *task.Pin // Readers share pins and waits between tasks.
+		if task.Pin != nil && task.Pin.Age < interval && c.isUnchanged(task.ID) {
+			pin := *task.Pin // Readers share pins between tasks.
 			pin.Age, pin.AtLeast = interval, true
 			task.Pin = &pin
 		}
 	}
+	c.editWaits(later.Dump, func(wait *dump.Wait, isUnchanged bool) {
+		wait.Unchanged, wait.Advancing = isUnchanged, c.advancing[wait.Object]
+	})
+}
 
-	var groups []dump.Group
-	add := func(group dump.Group, isUnchanged bool) {
-		if len(group.IDs) > 0 {
-			group.Task.Wait = c.judge(group.Task.Wait, isUnchanged)
-			groups = append(groups, group)
+// Confirm takes back what [Compare] has said of a look, as far as a third one shows that it no longer holds.
+//
+// Holders are found after a look. A task that stood still until then, and has taken a lock since,
+// would seem to have held it all along, and to wait for it too.
+func Confirm(compared, third *Look) {
+	c := comparison{unchanged: unchangedTasks(compared.Marks, third.Marks)}
+	c.findAdvancing(compared.Dump, compared.Dump)
+	for i := range compared.Tasks {
+		task := &compared.Tasks[i]
+		if task.Pin != nil && !c.isUnchanged(task.ID) {
+			pin := *task.Pin
+			pin.Age, pin.AtLeast = 0, false
+			task.Pin = &pin
 		}
 	}
-	for _, group := range later.Unmounted {
+	c.editWaits(compared.Dump, func(wait *dump.Wait, isUnchanged bool) {
+		wait.Unchanged, wait.Advancing = wait.Unchanged && isUnchanged, wait.Advancing || c.advancing[wait.Object]
+	})
+}
+
+// editWaits gives each task that waits an edited copy of its wait, since readers share those between tasks.
+func (c *comparison) editWaits(d *dump.Dump, edit func(wait *dump.Wait, isUnchanged bool)) {
+	replace := func(task *dump.Task, isUnchanged bool) {
+		if task.Wait != nil {
+			task.Wait = new(*task.Wait)
+			edit(task.Wait, isUnchanged)
+		}
+	}
+	for i := range d.Tasks {
+		replace(&d.Tasks[i], c.isUnchanged(d.Tasks[i].ID))
+	}
+	var groups []dump.Group
+	for _, group := range d.Unmounted {
 		if group.Task.Wait == nil {
 			groups = append(groups, group)
 			continue
 		}
 		still, moved := group.Split(c.isUnchanged)
-		add(still, true)
-		add(moved, false)
+		replace(&still.Task, true)
+		replace(&moved.Task, false)
+		groups = append(groups, still, moved)
 	}
-	later.Unmounted = groups
+	d.Unmounted = slices.DeleteFunc(groups, func(g dump.Group) bool { return len(g.IDs) == 0 })
 }
 
 type comparison struct {
@@ -113,14 +140,4 @@ func waitersByObject(d *dump.Dump) map[string][]uint64 {
 		}
 	}
 	return waiters
-}
-
-// judge returns a copy of a wait, which may be nil, with what the comparison says of it.
-func (c *comparison) judge(wait *dump.Wait, isUnchanged bool) *dump.Wait {
-	if wait == nil {
-		return nil
-	}
-	judged := *wait
-	judged.Unchanged, judged.Advancing = isUnchanged, c.advancing[wait.Object]
-	return &judged
 }

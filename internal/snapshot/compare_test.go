@@ -75,3 +75,16 @@ func TestCompareAgesOnlyThePinsThatLast(t *testing.T) {
 		t.Errorf("got %+v and %+v", first, second)
 	}
 }
+
+func TestConfirmTakesBackWhatHasMovedSince(t *testing.T) {
+	waits := map[uint64]lockWait{1: {Lock: 0}, 2: {Lock: 0}, 3: {Lock: 1}}
+	second := lookAt(waits, "AB")
+	snapshot.Compare(lookAt(waits, "AB"), second, time.Second)
+	delete(waits, 1) // It has got the lock.
+	snapshot.Confirm(second, lookAt(waits, "CD"))
+	for task := range second.All() {
+		if task.Wait.Unchanged != (task.ID != 1) || task.Wait.Advancing != (task.ID != 3) {
+			t.Errorf("task %d has %#v", task.ID, task.Wait)
+		}
+	}
+}

@@ -30,28 +30,44 @@ func (o DumpOptions) Examine(ctx context.Context, program Program, progress func
 	if progress == nil {
 		progress = func(string) {}
 	}
-	d, err := lookTwice(ctx, program, progress)
+	look, err := lookTwice(ctx, program, progress)
 	if err != nil {
 		return nil, err
 	}
-	if diagnose.HasSuspect(d) {
-		progress("Finding who holds what")
-		err := program.Explain(ctx, d)
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		if err != nil {
-			// What the two looks have shown is still worth having, above all of a process that has now died.
-			d.Notes = append(d.Notes, fmt.Sprintf("The search for holders failed: %v.", err))
-		}
+	err = findHolders(ctx, program, look, progress)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		// What the two looks have shown is still worth having, above all of a process that has now died.
+		look.Notes = append(look.Notes, fmt.Sprintf("The search for holders did not finish: %v.", err))
 	}
 	o.All = true
-	o.Apply(d)
-	return d, nil
+	o.Apply(look.Dump)
+	return look.Dump, nil
+}
+
+// findHolders adds the holders of locks and pools to a look, if one of those is a suspect.
+// Before any of them is blamed, a third look confirms that nothing has moved meanwhile.
+func findHolders(ctx context.Context, program Program, look *snapshot.Look, progress func(step string)) error {
+	if !diagnose.HasSuspect(look.Dump) {
+		return nil
+	}
+	progress("Finding who holds what")
+	err := program.Explain(ctx, look.Dump)
+	if err != nil || look.Stopped || !diagnose.BlamesHolder(look.Dump) {
+		return err
+	}
+	progress("Confirming the holders")
+	third, err := program.Look(ctx)
+	if err == nil {
+		snapshot.Confirm(look, third)
+	}
+	return err
 }
 
 // lookTwice returns the second of two looks, compared with the first.
-func lookTwice(ctx context.Context, program Program, progress func(step string)) (*dump.Dump, error) {
+func lookTwice(ctx context.Context, program Program, progress func(step string)) (*snapshot.Look, error) {
 	progress("Reading every task")
 	first, err := program.Look(ctx)
 	if err != nil {
@@ -73,5 +89,5 @@ func lookTwice(ctx context.Context, program Program, progress func(step string))
 		second.CPU, second.Notes = measured.cpu, append(second.Notes, measured.notes...)
 		snapshot.Compare(first, second, lookInterval)
 	}
-	return second.Dump, nil
+	return second, nil
 }
