@@ -38,8 +38,7 @@ func (p *Process) Libraries(names ...string) (map[string]Library, error) {
 		if start < 0 {
 			continue
 		}
-		library := Library{process: p}
-		library.path = strings.TrimSuffix(string(lines.Bytes()[start:]), " (deleted)")
+		library := Library{process: p, path: strings.TrimSuffix(string(lines.Bytes()[start:]), " (deleted)")}
 		name := path.Base(library.path)
 		if _, known := found[name]; known || !slices.Contains(names, name) {
 			continue

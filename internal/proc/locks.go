@@ -56,7 +56,7 @@ func parseLocks(text string) []fileLock {
 		if len(f) != 8 || (f[1] != "FLOCK" && f[1] != "POSIX" && f[1] != "OFDLCK") {
 			continue
 		}
-		lock := fileLock{lockRequest: lockRequest{flock: f[1] == "FLOCK", end: endOfFile}, file: f[5]}
+		lock := fileLock{flock: f[1] == "FLOCK", end: endOfFile, file: f[5]}
 		lock.onDescription = f[1] != "POSIX"
 		lock.pid, _ = strconv.Atoi(f[4])
 		lock.start, _ = strconv.ParseInt(f[6], 10, 64)

@@ -71,11 +71,11 @@ const (
 
 // A unixDiagRequest is a netlink header and a struct unix_diag_req.
 type unixDiagRequest struct {
-	header              unix.NlMsghdr
-	family, _           uint8
-	_                   uint16
-	states, inode, show uint32
-	_                   [2]uint32
+	header          unix.NlMsghdr
+	family, _       uint8
+	_               uint16
+	states, _, show uint32
+	_               [2]uint32
 }
 
 // unixPairs returns the inode of the other end of each Unix socket in the caller's network namespace.

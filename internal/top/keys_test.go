@@ -51,7 +51,7 @@ func TestThePagerScrollsWithinItsPage(t *testing.T) {
 }
 
 func TestTheFilterCanBeEdited(t *testing.T) {
-	named := func(id uint64, name string) dump.Task { return dump.Task{ID: id, Identity: dump.Identity{Name: name}} }
+	named := func(id uint64, name string) dump.Task { return dump.Task{ID: id, Name: name} }
 	m := screenOf(t, &snapshot{others: []dump.Task{named(1, "query"), named(2, "queue"), named(3, "cache")}})
 	wantAfter(t, m, tea.PasteMsg{Content: "cache"}, "[Tasks 3]")
 	wantAfter(t, m, letter('/'), "Filter: ")

@@ -87,7 +87,7 @@ func TestScreenAlwaysFitsTheTerminal(t *testing.T) {
 		observe := func(t *rapid.T) {
 			if m.live == nil {
 				readable := []target.Listing{{
-					Process: dump.Process{PID: 1, RuntimeVersion: anyText.Draw(t, "version")},
+					PID: 1, RuntimeVersion: anyText.Draw(t, "version"),
 					Command: []string{anyText.Draw(t, "command")},
 				}}
 				m.Update(listedMsg{census: target.Census{Denied: 3, Hung: []int{2}, Readable: readable}})
