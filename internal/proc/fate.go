@@ -51,7 +51,10 @@ func (p *Process) awaitFate() error {
 		dying, _ := p.isDying(tid) // If it cannot be read, it may live.
 		return !dying
 	}
-	for began := time.Now(); time.Since(began) < execTime; time.Sleep(time.Millisecond) {
+	// If vtdiag is held up within a round, that can see the end of one exec and the start of the
+	// next, which together look like an exit. A true exit looks the same in the next round.
+	seemedExited := false
+	for began := time.Now(); seemedExited || time.Since(began) < execTime; time.Sleep(time.Millisecond) {
 		// The first thread is asked last, since a survivor vanishes when it takes that one's id.
 		hasSurvivor := slices.ContainsFunc(p.TIDs(), lives)
 		dying, err := p.isDying(p.PID)
@@ -60,9 +63,10 @@ func (p *Process) awaitFate() error {
 			return err
 		case !dying:
 			return ErrReplaced
-		case !hasSurvivor:
+		case !hasSurvivor && seemedExited:
 			return ErrExited
 		}
+		seemedExited = !hasSurvivor
 	}
 	return errFirstThreadEnded
 }
