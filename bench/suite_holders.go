@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/vtdiag/vtdiag/bench/owners"
 	"github.com/vtdiag/vtdiag/internal/golang"
@@ -13,6 +14,10 @@ func init() { suites["holders"] = holdersSuite }
 
 // holdersSuite checks the lock holders that vtdiag infers in real servers against the servers' own record.
 func holdersSuite(ctx context.Context, h *harness) ([]row, error) {
+	// A reader keeps its analysis of the code only until the next collections, which the load would make frequent.
+	defer debug.SetGCPercent(debug.SetGCPercent(2000))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(2e9))
+
 	wanted := h.scaled(5000)
 	var rows []row
 	var claims, wrong int
