@@ -26,7 +26,7 @@ func holdersSuite(ctx context.Context, h *harness) ([]row, error) {
 		// until is the number of claims, with those of earlier servers, at which it is left.
 		until int
 	}{
-		{h.startEtcd, wanted / 5}, // Its locks are contended far less often.
+		{h.startEtcd, wanted / 10}, // Its locks are contended far less often.
 		{h.startRclone, wanted},
 	} {
 		s, err := server.start(ctx, withOwners)
@@ -83,8 +83,9 @@ func (h *harness) scoreHolders(ctx context.Context, s *service, wanted int) (*ho
 	score := newHolderScore(binary.Stack)
 	compare := func(truth owners.Record) error {
 		score.stops++
-		if len(truth.Waits) == 0 && score.stops%10 != 0 {
-			return nil // A look is slow, and there is no holder to find. A tenth of these show that none is claimed.
+		// A look is slow. Where there is no holder to find, one in ten shows that none is claimed.
+		if !truth.IsContended() && score.stops%10 != 0 {
+			return nil
 		}
 		look, err := reader.Look(ctx)
 		if err != nil {

@@ -26,6 +26,16 @@ func (r Record) Blockers(task uint64) []Hold {
 	return r.Holds[r.Waits[task]]
 }
 
+// IsContended reports whether any task waits behind a hold.
+func (r Record) IsContended() bool {
+	for task := range r.Waits {
+		if len(r.Blockers(task)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Deadlocked returns the tasks that are on a cycle of waits and holds.
 func (r Record) Deadlocked() map[uint64]bool {
 	onCycle := map[uint64]bool{}
