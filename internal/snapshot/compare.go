@@ -39,7 +39,7 @@ func Confirm(compared, third *Look) {
 	c.findAdvancing(compared.Dump, compared.Dump)
 	for i := range compared.Tasks {
 		task := &compared.Tasks[i]
-		if task.Pin != nil && !c.isUnchanged(task.ID) {
+		if task.Pin != nil && task.Pin.Age >= compared.Interval && !c.isUnchanged(task.ID) {
 			pin := *task.Pin
 			pin.Age, pin.AtLeast = 0, false
 			task.Pin = &pin
