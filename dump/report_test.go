@@ -112,7 +112,9 @@ func TestAReportKeepsTheSiteAndTheMonitorsOfADeepStack(t *testing.T) {
 		Findings: []dump.Finding{{Severity: dump.Warning, Culprits: []uint64{1}}},
 		Tasks:    []dump.Task{{ID: 1, Stack: stack}},
 	})
-	for _, phrase := range []string{"frame0\n", "… 35 frames\n", "> frame40\n", "frame70 <== monitors:1\n    … 29 frames"} {
+	for _, phrase := range []string{
+		"frame0\n", "… 35 frames\n", "> frame40\n", "frame70 <== monitors:1\n    … 29 frames",
+	} {
 		if !strings.Contains(text, phrase) {
 			t.Errorf("the report lacks %q:\n%s", phrase, text)
 		}

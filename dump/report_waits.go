@@ -78,7 +78,8 @@ func waitLines(groups []Group) []*waitLine {
 
 		line := lines[text]
 		if line == nil {
-			line = &waitLine{text: text, detail: detail, isOfJVM: task.Kind == PlatformThread && site.Kind == events.RuntimeFrame}
+			isOfJVM := task.Kind == PlatformThread && site.Kind == events.RuntimeFrame
+			line = &waitLine{text: text, detail: detail, isOfJVM: isOfJVM}
 			lines[text] = line
 		}
 		line.tasks += n

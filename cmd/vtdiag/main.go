@@ -44,7 +44,7 @@ func main() {
 func newApp() *cli.Command {
 	app := &cli.Command{
 		Name:    "vtdiag",
-		Usage:   "find the tasks that hold a process's threads, and what they wait on",
+		Usage:   "say why a Go or Java process is stuck, and which tasks hold its threads",
 		Version: version(),
 		Commands: []*cli.Command{
 			demoCommand(),
@@ -64,7 +64,7 @@ func newApp() *cli.Command {
 			if cmd.Args().Present() {
 				return badUsage(cmd, fmt.Sprintf("unknown command %q", cmd.Args().First()))
 			}
-			return badUsage(cmd, "no command given: start with demo, or with ps and dump")
+			return badUsage(cmd, "no command given: start with demo, or with ps and why")
 		},
 		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Function report tells of errors.
 	}

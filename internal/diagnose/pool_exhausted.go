@@ -60,7 +60,7 @@ func (in *incident) describeRoots() string {
 	return printable.Count(n, "holder") + agree(n, " is ", " are ") + in.root.whereabouts() + "."
 }
 
-const nestedRemedy = "Give back one slot before asking for the next, or do the inner work with the slot that is held. " +
+const nestedRemedy = "Give back one slot before asking for the next, or do the inner work with the one that is held. " +
 	"A larger pool only puts this off."
 
 func howLongPool(d *dump.Dump, in *incident) string {

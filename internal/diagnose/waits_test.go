@@ -21,7 +21,7 @@ type scene struct {
 }
 
 func newScene() *scene {
-	return &scene{Dump: dump.Dump{Process: dump.Process{Runtime: dump.Go}, Interval: time.Second}}
+	return &scene{Process: dump.Process{Runtime: dump.Go}, Interval: time.Second}
 }
 
 // add adds n tasks that wait in one function. They get the ids that follow the last, from 1.
@@ -36,8 +36,9 @@ func (s *scene) add(n int, function string, wait dump.Wait) *scene {
 	return s
 }
 
-func (s *scene) pool(object string, size int, holders ...uint64) *scene {
-	s.Pools = append(s.Pools, dump.Pool{Kind: "sql", Object: object, Size: size, InUse: size, Holders: held(holders...)})
+// pool describes what [slot] waits for.
+func (s *scene) pool(size int, holders ...uint64) *scene {
+	s.Pools = append(s.Pools, dump.Pool{Kind: "sql", Object: slot.Object, Size: size, InUse: size, Holders: held(holders...)})
 	return s
 }
 
@@ -71,9 +72,8 @@ func still(kind dump.WaitKind, object string, holders ...uint64) dump.Wait {
 func mutex(object string, holders ...uint64) dump.Wait {
 	return still(dump.WaitMutex, object, holders...)
 }
-func slot(object string) dump.Wait { return still(dump.WaitPool, object) }
 
-var asleep = still(dump.WaitSleep, "")
+var asleep, slot = still(dump.WaitSleep, ""), still(dump.WaitPool, "p")
 
 func moved(wait dump.Wait) dump.Wait {
 	wait.Unchanged = false
@@ -167,26 +167,26 @@ func TestADeadlockNeedsEveryHolderToStandStillInIt(t *testing.T) {
 		},
 		"a reader again":   {writer(2), "critical deadlock read[1 2] +0"},
 		"another reader":   {writer(2, 3), "info stuck-lock nap[3] +2"},
-		"a lock and pool":  {pair(slot("p")).pool("p", 1, 1), "critical deadlock f[1 2] +0"},
-		"a slot unclaimed": {pair(slot("p")).pool("p", 2, 1), "info pool-exhausted f[1 2] +0"},
+		"a lock and pool":  {pair(slot).pool(1, 1), "critical deadlock f[1 2] +0"},
+		"a slot unclaimed": {pair(slot).pool(2, 1), "info pool-exhausted f[1 2] +0"},
 	})
 }
 
 func TestAPoolIsExhaustedIfNoSlotComesFree(t *testing.T) {
 	pool := func(first, second, waiters dump.Wait) *scene {
-		return newScene().add(1, "h", first).add(1, "h", second).add(20, "w", waiters).pool("p", 2, 1, 2)
+		return newScene().add(1, "h", first).add(1, "h", second).add(20, "w", waiters).pool(2, 1, 2)
 	}
 	const exhausted = "warning pool-exhausted h[1 2] +20"
 	wantVerdicts(t, map[string]verdictCase{
-		"slow holders":     {pool(asleep, asleep, slot("p")), exhausted},
-		"nested":           {pool(slot("p"), slot("p"), slot("p")), "critical pool-exhausted h[1 2] +20"},
-		"one is nested":    {pool(slot("p"), asleep, slot("p")), "warning pool-exhausted h[2] +21"},
-		"leaked":           {newScene().add(20, "w", slot("p")).pool("p", 2), "warning pool-exhausted [] +20"},
-		"busy":             {pool(asleep, moved(asleep), advancing(moved(slot("p")))), ""},
-		"a long queue":     {pool(asleep, moved(asleep), advancing(slot("p"))), "info pool-exhausted [] +20"},
-		"waiters time out": {pool(asleep, asleep, advancing(moved(slot("p")))), exhausted},
+		"slow holders":     {pool(asleep, asleep, slot), exhausted},
+		"nested":           {pool(slot, slot, slot), "critical pool-exhausted h[1 2] +20"},
+		"one is nested":    {pool(slot, asleep, slot), "warning pool-exhausted h[2] +21"},
+		"leaked":           {newScene().add(20, "w", slot).pool(2), "warning pool-exhausted [] +20"},
+		"busy":             {pool(asleep, moved(asleep), advancing(moved(slot))), ""},
+		"a long queue":     {pool(asleep, moved(asleep), advancing(slot)), "info pool-exhausted [] +20"},
+		"waiters time out": {pool(asleep, asleep, advancing(moved(slot))), exhausted},
 		"behind a lock": {
-			pool(mutex("a", 23), mutex("a", 23), slot("p")).add(1, "nap", asleep), "critical stuck-lock nap[23] +22",
+			pool(mutex("a", 23), mutex("a", 23), slot).add(1, "nap", asleep), "critical stuck-lock nap[23] +22",
 		},
 	})
 }
@@ -198,8 +198,8 @@ func TestHoldersAreSoughtOnlyForASuspect(t *testing.T) {
 	}{
 		"a stuck mutex":            {mutex("a"), true},
 		"a busy mutex":             {advancing(mutex("a")), false},
-		"a new waiter":             {moved(slot("p")), false},
-		"a pool that lost waiters": {advancing(moved(slot("p"))), true},
+		"a new waiter":             {moved(slot), false},
+		"a pool that lost waiters": {advancing(moved(slot)), true},
 		"a channel":                {still(dump.WaitReceive, "c"), false},
 	} {
 		if got := diagnose.HasSuspect(&newScene().add(1, "w", c.wait).Dump); got != c.want {
