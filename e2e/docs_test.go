@@ -64,6 +64,7 @@ func newRehearsal(t *testing.T) rehearsal {
 	recording := filepath.Join(t.TempDir(), "pins.jfr")
 	run(t, vtdiag(t, "record", pid(p), "-duration", "500ms", "-o", recording)).output(t)
 	inputs := map[string]string{"dump": dumpText(t, p, "-format", "json"), "print": readFile(t, recording)}
+	inputs["why"] = inputs["dump"]
 	return rehearsal{p, readHelp(t), inputs}
 }
 
@@ -89,9 +90,10 @@ func (r rehearsal) fill(t *testing.T, dir string, args []string) []string {
 			i++
 			// An absolute path must not lead out of dir.
 			filled[i] = cmp.Or(flagValues[name+" "+word+" "+args[i]], flagValues[args[i]], strings.ReplaceAll(args[i], "/", "_"))
-			if word == "-web-config" {
+			switch word {
+			case "-web-config":
 				write(filled[i], "{}\n")
-			} else if word == "-accept" {
+			case "-accept":
 				write(filled[i], "syscall main.load\n")
 			}
 		case pidExample.MatchString(word):
