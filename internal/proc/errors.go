@@ -13,8 +13,6 @@ import (
 )
 
 var (
-	// ErrReplaced means that the process has called exec, and runs another program.
-	ErrReplaced = errors.New("the process has started another program; try again")
 	// ErrKernelThread means that the process runs no program.
 	ErrKernelThread = errors.New("it is a kernel thread; vtdiag ps lists the processes that vtdiag can read")
 )
