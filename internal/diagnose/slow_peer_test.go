@@ -100,3 +100,18 @@ func TestSlowPeerNamesTheAddressAndTheLine(t *testing.T) {
 		t.Errorf("got %+v", d.Findings)
 	}
 }
+
+// The fixtures are made by TestRecordPeers.
+func TestARealClientRaisesAWarningOnlyOnceItsRequestsAreStuck(t *testing.T) {
+	const longPoll = "info slow-peer main.awaitRelease, culprits 1"
+	for name, findings := range map[string][]string{
+		"go-patient-peer": {longPoll},
+		"go-silent-peers": {
+			"warning slow-peer main.requestQuote, culprits 50", "warning slow-peer main.askLedger, culprits 6", longPoll,
+		},
+	} {
+		if diff := cmp.Diff(findings, describe(readFixture(t, name+".why.json"))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
