@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -23,6 +22,8 @@ type service struct {
 	*target
 	name       string
 	executable string
+	// logFile has its output, unless that goes to the user.
+	logFile string
 	// request makes one of a mix of requests. client tells apart those who call it at the same time.
 	request func(ctx context.Context, client int) error
 }
@@ -53,6 +54,7 @@ func (h *harness) launch(ctx context.Context, s *service, address string, args .
 		return err
 	}
 	defer logFile.Close()
+	s.logFile = logFile.Name()
 	cmd := exec.CommandContext(ctx, s.executable, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, logFile, logFile
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -66,10 +68,15 @@ func (h *harness) launch(ctx context.Context, s *service, address string, args .
 
 	if err := await(ctx, func() error { return s.request(ctx, 0) }); err != nil {
 		s.stop()
-		said, _ := os.ReadFile(logFile.Name())
-		return fmt.Errorf("%s does not answer: %w\n%s", filepath.Base(dir), err, said)
+		return s.failure(err)
 	}
 	return nil
+}
+
+// failure adds to err the name of s, and the start of its output, which would show a crash.
+func (s *service) failure(err error) error {
+	said, _ := os.ReadFile(s.logFile) // Without it there is only less to tell.
+	return fmt.Errorf("%s: %w\n%.10000s", s.name, err, said)
 }
 
 // await returns once check succeeds, or with its last error after a minute.
@@ -177,7 +184,7 @@ func (s *service) underLoad(ctx context.Context, measure func(*traffic) error) e
 		err = errors.Join(measure(l), l.stop())
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.name, err)
+		return s.failure(err)
 	}
 	return nil
 }
