@@ -22,8 +22,6 @@ type claim struct {
 	// semaphore is what the channel of that send is, once isJudged. The code decides that, so it is judged once.
 	semaphore *library.PoolKind
 	isJudged  bool
-
-	reader *claimReader
 }
 
 // claimOf returns the claim on a wait with this stack, or nil. It is asked once for each distinct stack.
@@ -48,11 +46,18 @@ func (r *waitReader) applyClaims() {
 	if len(needStacks) == 0 {
 		return
 	}
-	first := needStacks[0].plan.claim
-	if first.reader == nil {
-		first.reader = r.newClaimReader()
+	if r.claims == nil {
+		r.claims = r.newClaimReader()
 	}
-	first.reader.read(r.reader, needStacks)
+	r.claims.read(r.reader, needStacks)
+}
+
+// notesOnClaims says what could not be read of libraries.
+func (r *waitReader) notesOnClaims() []string {
+	if r.claims == nil {
+		return nil
+	}
+	return r.claims.library.Notes()
 }
 
 // apply rewrites w as far as it can without its stack, and reports whether that is all.
@@ -97,7 +102,7 @@ type claimReader struct {
 }
 
 func (r *waitReader) newClaimReader() *claimReader {
-	c := &claimReader{library: library.NewReader(r.binary, r.binary.NewCatalog().NewView()), connections: r.connections}
+	c := &claimReader{library: library.NewReader(r.binary, r.catalog().NewView()), connections: r.connections}
 	c.dials = sync.OnceValue(func() map[uint64]library.Wait { return c.findDials(r.newReader()) })
 	return c
 }

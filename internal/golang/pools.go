@@ -46,7 +46,7 @@ func (p *Process) findPools(ctx context.Context, d *dump.Dump) error {
 		d.Notes = append(d.Notes,
 			fmt.Sprintf("Holders were looked for only in the %d pools with the most waiters.", len(searched)))
 	}
-	search := &poolSearch{Process: p, catalog: p.binary.NewCatalog(), pools: searched, d: d}
+	search := &poolSearch{Process: p, pools: searched, d: d}
 	holders, err := search.findHolds(ctx)
 	if err != nil {
 		return err
@@ -67,14 +67,13 @@ func (p *Process) findPools(ctx context.Context, d *dump.Dump) error {
 // A poolSearch looks for the holders of some of the pools of a dump.
 type poolSearch struct {
 	*Process
-	catalog *gobinary.Catalog
-	pools   []*awaitedPool
-	d       *dump.Dump
+	pools []*awaitedPool
+	d     *dump.Dump
 }
 
 // describe returns a pool with its counters, and with holders only if they agree with those.
 func (s *poolSearch) describe(pool *awaitedPool, holds map[uint64][]library.Hold) dump.Pool {
-	r, out := library.NewReader(s.binary, s.catalog.NewView()), pool.out
+	r, out := library.NewReader(s.binary, s.catalog().NewView()), pool.out
 	r.Count(pool.Pool, &out)
 	s.d.Notes = appendNew(s.d.Notes, r.Notes()...)
 	for _, id := range library.Holders(holds, out.InUse) {
@@ -131,7 +130,7 @@ type slotHolder struct {
 
 // findHolds returns, by id, the goroutines that hold something of the pools in each of two reads.
 func (s *poolSearch) findHolds(ctx context.Context) (map[uint64]*slotHolder, error) {
-	first, err := s.readHolds(ctx, s.newReader().allGoroutines(), s.catalog.NewCachedView)
+	first, err := s.readHolds(ctx, s.newReader().allGoroutines(), s.catalog().NewCachedView)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +138,7 @@ func (s *poolSearch) findHolds(ctx context.Context) (map[uint64]*slotHolder, err
 	for _, holder := range first {
 		addrs = append(addrs, holder.addr)
 	}
-	second, err := s.readHolds(ctx, addrs, s.catalog.NewView)
+	second, err := s.readHolds(ctx, addrs, s.catalog().NewView)
 	maps.DeleteFunc(second, func(id uint64, _ *slotHolder) bool { return first[id] == nil })
 	for id, holder := range second {
 		for i := range s.pools {

@@ -197,21 +197,39 @@ func TestAnHTTPClientWaitsForItsServer(t *testing.T) {
 
 func isReadLoop(f events.Frame) bool { return strings.HasSuffix(f.Function, "Conn).readLoop") }
 
-func TestAPoolWhoseFieldIsMissingGetsANote(t *testing.T) {
-	t.Parallel()
+// startWithoutField starts a scenario in a program whose descriptors have another name for a field.
+func startWithoutField(t *testing.T, field, scenario string) *testtarget.Process {
+	t.Helper()
 	program, err := os.ReadFile(buildWithLibraries(t, testtarget.Toolchain{}))
 	if err != nil {
 		t.Fatal(err)
 	}
 	// A descriptor has the length of a name in front of it.
+	stored := string(rune(len(field))) + field
 	renamed := filepath.Join(t.TempDir(), "renamed")
 	write := exec.CommandContext(t.Context(), "install", "/dev/stdin", renamed) // An open file could not be run.
-	write.Stdin = bytes.NewReader(bytes.ReplaceAll(program, []byte("\x07numOpen"), []byte("\x07numUsed")))
+	write.Stdin = bytes.NewReader(bytes.ReplaceAll(program, []byte(stored), []byte(strings.ToUpper(stored))))
 	if err := write.Run(); err != nil {
 		t.Fatal(err)
 	}
+	return testtarget.Start(t, renamed, scenario)
+}
 
-	d, _ := lookAtPools(t, testtarget.Start(t, renamed, "pools").PID)
+func TestAConnectionWhoseFieldIsMissingGetsANote(t *testing.T) {
+	t.Parallel()
+	target := startWithoutField(t, "tconn", "clients")
+	d, tasks := lookAtPools(t, target.PID)
+	_, digits, _ := strings.Cut(target.Detail(t, "http2/headers"), "/")
+	id, _ := strconv.ParseUint(digits, 10, 64)
+	wait := tasks[id].Wait
+	if wait.Kind != dump.WaitSelect || len(d.Notes) != 1 || !strings.Contains(d.Notes[0], "tconn") {
+		t.Errorf("got the wait %+v and the notes %q, want a plain select and a note that names the field", wait, d.Notes)
+	}
+}
+
+func TestAPoolWhoseFieldIsMissingGetsANote(t *testing.T) {
+	t.Parallel()
+	d, _ := lookAtPools(t, startWithoutField(t, "numOpen", "pools").PID)
 	if len(d.Notes) != 1 || !strings.Contains(d.Notes[0], "no field sql.DB.numOpen") {
 		t.Errorf("the notes are %q, want one that names the field", d.Notes)
 	}

@@ -27,6 +27,7 @@ type Process struct {
 	self   bool
 
 	beacon     func() uint64
+	catalog    func() *gobinary.Catalog
 	traces     traceCache
 	goroutines goroutineIndex
 	readers    sync.Pool // of *reader
@@ -52,7 +53,7 @@ func Open(k *proc.Process) (*Process, error) {
 		info: dump.Process{PID: k.PID, Runtime: dump.Go, RuntimeVersion: binary.Version, Executable: k.Executable()},
 	}
 	p.traces.traces.MaxBytes = maxCachedBytes
-	p.beacon = sync.OnceValue(p.findBeacon)
+	p.beacon, p.catalog = sync.OnceValue(p.findBeacon), sync.OnceValue(binary.NewCatalog)
 	return p, nil
 }
 

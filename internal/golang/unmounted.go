@@ -59,6 +59,7 @@ func (r *reader) dumpUnmounted(ctx context.Context, look *snapshot.Look, withMar
 	ungrouped := 0
 	for i := range collectors {
 		d.Unmounted = collectors[i].groups.AppendTo(d.Unmounted)
+		d.Notes = appendNew(d.Notes, collectors[i].waits.notesOnClaims()...)
 		links = append(links, collectors[i].links...)
 		rechecks = append(rechecks, collectors[i].rechecks...)
 		ungrouped += collectors[i].ungrouped

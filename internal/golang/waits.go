@@ -83,6 +83,8 @@ type waitReader struct {
 	waiters []waiter
 
 	plans map[planKey]*waitPlan
+	// claims is nil until a claim needs it.
+	claims *claimReader
 	// details has the descriptions of channels, so that equal ones are made once.
 	details      snapshot.Stacks[string]
 	namedSockets int
