@@ -14,5 +14,8 @@ func (p *Process) Explain(ctx context.Context, d *dump.Dump) error {
 	defer p.traces.hold()()
 	r, failures := p.newReader(), p.kernel.TrackFailures()
 	err := r.findHolders(ctx, d)
+	if err == nil {
+		err = p.findPools(ctx, d)
+	}
 	return cmp.Or(p.kernel.Check(), err, r.err, failures.Err())
 }
