@@ -9,7 +9,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 )
 
-// Explain adds to d, the dump of the latest look, the holders of what its tasks wait for.
+// Explain adds to d, the dump of the latest look, the pools and the holders of locks that its tasks wait for.
 func (p *Process) Explain(ctx context.Context, d *dump.Dump) error {
 	defer p.traces.hold()()
 	r, failures := p.newReader(), p.kernel.TrackFailures()

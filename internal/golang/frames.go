@@ -155,6 +155,9 @@ func (r *reader) catchStack(ctx context.Context, addr uint64) *stackCopy {
 		if round < quickRounds {
 			continue
 		}
+		if c.thread.OffCPU && !c.thread.Blocked {
+			return nil // Its thread is stopped, where the runtime was between two stacks.
+		}
 		if s.g.running() && c.thread.TID != sampled {
 			state.stop()
 			sampled = c.thread.TID

@@ -188,6 +188,17 @@ func lacksHolders(locks map[flow.Lock]*contendedLock, claimants []*claimant) boo
 	return false
 }
 
+// hasLeftWait reports whether a dump shows c's task in a wait for a lock or a pool, and it is there no more.
+// To name it as a holder could close a cycle that never was.
+func (c *claimant) hasLeftWait(task *dump.Task) bool {
+	lock, awaitsLock := awaitedLock(task)
+	if awaitsLock && c.semaphore-lock.Addr > rwMutexReaderSemaphoreField { // the last semaphore in any lock
+		return true
+	}
+	awaitsPool := task.Wait != nil && task.Wait.Kind == dump.WaitPool
+	return (awaitsLock || awaitsPool) && !slices.Equal(task.Stack, c.trace.stack)
+}
+
 // nameHolders adds the claimants to the waits for their locks, where the lock and the dump agree with them.
 func nameHolders(d *dump.Dump, locks map[flow.Lock]*contendedLock, claimants []*claimant) {
 	slices.SortFunc(claimants, func(a, b *claimant) int { return cmp.Compare(a.g.id, b.g.id) })
@@ -198,12 +209,7 @@ func nameHolders(d *dump.Dump, locks map[flow.Lock]*contendedLock, claimants []*
 	tasks, claims := tasksByID(d, ids), countClaims(claimants)
 	holders := map[flow.Lock][]dump.Holder{}
 	for _, c := range claimants {
-		task := tasks[c.g.id]
-		if task == nil {
-			continue
-		}
-		// A task that has left the wait in which the dump shows it could close a cycle that never was.
-		if _, waits := awaitedLock(task); waits && !slices.Equal(task.Stack, c.trace.stack) {
+		if task := tasks[c.g.id]; task == nil || c.hasLeftWait(task) {
 			continue
 		}
 		for lock, site := range c.sites {

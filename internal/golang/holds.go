@@ -57,6 +57,8 @@ type claimant struct {
 	addr  uint64
 	g     g
 	trace *trace
+	// semaphore is the address of the one that it is parked on, or zero.
+	semaphore uint64
 	// sites has where it took each lock.
 	sites map[flow.Lock]events.Frame
 }
@@ -107,7 +109,7 @@ func (h *holdSearch) scan(ctx context.Context) (examples, moved []uint64, err er
 	for i := range notes {
 		notes[i] = map[*trace]*traceNotes{}
 	}
-	moved, err = h.Process.eachStack(ctx, h.allGoroutines(), nil, func(_ *reader, worker int, s *stackCopy) {
+	moved, err = h.eachStack(ctx, h.allGoroutines(), nil, func(_ *reader, worker int, s *stackCopy) {
 		if s.trace.system {
 			return
 		}
@@ -160,7 +162,7 @@ func (h *holdSearch) examineIfCandidate(s *stackCopy, mentions []flow.Mention) b
 func (h *holdSearch) examineExamples(ctx context.Context, addrs []uint64) error {
 	deadline := time.Now().Add(examplesTime)
 	for chunk := range slices.Chunk(addrs, goroutineChunk) { // One chunk has one worker.
-		_, err := h.Process.eachStack(ctx, chunk, nil, func(_ *reader, _ int, s *stackCopy) {
+		_, err := h.eachStack(ctx, chunk, nil, func(_ *reader, _ int, s *stackCopy) {
 			h.isCut = h.isCut || time.Now().After(deadline)
 			if !h.isCut && ctx.Err() == nil {
 				h.examine(s)
@@ -190,8 +192,13 @@ func (h *holdSearch) examineMoving(ctx context.Context, addrs []uint64) (missed 
 func (h *holdSearch) examine(s *stackCopy) {
 	h.examined++
 	if sites := h.holds(s); len(sites) > 0 {
-		h.claimants = append(h.claimants, &claimant{addr: s.addr, g: s.g, trace: s.trace, sites: sites})
+		h.claimants = append(h.claimants, h.newClaimant(s, sites))
 	}
+}
+
+func (r *reader) newClaimant(s *stackCopy, sites map[flow.Lock]events.Frame) *claimant {
+	semaphore := r.firstArgument(s.trace, "runtime.semacquire1").valueIn(s.data)
+	return &claimant{addr: s.addr, g: s.g, trace: s.trace, semaphore: semaphore, sites: sites}
 }
 
 // holds returns the wanted locks that the goroutine of s holds, and where it took them.
@@ -228,7 +235,7 @@ func (h *holdSearch) confirm(ctx context.Context, c *claimant) {
 	}
 	var again map[flow.Lock]events.Frame
 	if s := h.catchStack(ctx, c.addr); s != nil && s.g.id == c.g.id {
-		again, c.trace = h.holds(s), s.trace
+		again, *c = h.holds(s), *h.newClaimant(s, c.sites)
 	}
 	maps.DeleteFunc(c.sites, func(lock flow.Lock, site events.Frame) bool {
 		now, ok := again[lock]

@@ -217,6 +217,8 @@ func (l *ledger) addBehind(f *frameScope, e *effect) {
 		}
 	}
 	for _, a := range l.accounts {
+		// Whatever this frame has released, the next one starts with no fewer than none.
+		a.behind = span{max(a.behind.least, 0), max(a.behind.most, 0)}
 		// A count that may be of either sign is that of a Lock and an Unlock under one condition.
 		released := unknown[a.Mode]
 		a.isDoubted = a.isDoubted || e.isUnknown || (released.least < 0 && released.most <= 0)

@@ -49,13 +49,6 @@ func (a *Analyzer) read(s *Stack) *reading {
 	return r
 }
 
-// Argument returns the nth word of the arguments that a frame was called with, if it can still be found.
-// It covers only the words that are passed in the first integer registers.
-func (a *Analyzer) Argument(s *Stack, frame, n int) (uint64, bool) {
-	r := a.read(s)
-	return r.evaluate(&r.frames[frame], symbolic(argument, n, 0))
-}
-
 // burn takes one unit of fuel, and reports whether there was any.
 func (r *reading) burn() bool {
 	r.fuel--
