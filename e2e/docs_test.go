@@ -48,7 +48,7 @@ func variants(synopsis string) (all [][]string) {
 // flagValues has what to put for a placeholder after a flag, or for one flag's.
 var flagValues = map[string]string{
 	"D": "300ms", "N": "1", "REGEXP": "target", "KIND,…": "pinned,end",
-	"PROFILE": "pins.html", "profile -o FILE": "wall.pb.gz", "dump -o FILE": "dump.out",
+	"PROFILE": "pins.html", "profile -o FILE": "wall.pb.gz", "dump -o FILE": "dump.out", "why -o FILE": "why.out",
 }
 
 // A rehearsal is where the manual's commands are tried.
