@@ -68,11 +68,25 @@ func (r *waitReader) readChannels() {
 	if r.binary.Layout.Waits.ChanErr == nil {
 		r.readChannelStates()
 	}
+	var previous *waiter
 	for i := range r.waiters {
-		if w := &r.waiters[i]; len(w.cases) > 0 {
-			w.object, w.detail = objectOfCases(w.cases), r.describeCases(w)
+		w := &r.waiters[i]
+		if len(w.cases) == 0 {
+			continue
+		}
+		w.object = objectOfCases(w.cases)
+		if previous != nil && readsLike(w, previous) {
+			w.detail = previous.detail
+		} else {
+			previous, w.detail = w, r.describeCases(w)
 		}
 	}
+}
+
+// readsLike reports whether a and b each wait for one channel, and these have the same description.
+func readsLike(a, b *waiter) bool {
+	return a.kind == b.kind && len(a.cases) == 1 && len(b.cases) == 1 &&
+		a.cases[0].channelState == b.cases[0].channelState
 }
 
 func (r *waitReader) readChannelStates() {

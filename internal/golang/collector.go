@@ -129,7 +129,7 @@ func (c *collector) readStacksAndWaits(r *reader, addrs []uint64) {
 		c.stacks[i] = s
 		c.waits.begin(w, addrs[i], g, s.trace, data)
 		if c.marks != nil && w.plan != nil {
-			w.mark = hashOfWait(addrs[i], g, s.trace, data)
+			w.mark = hashOfWait(addrs[i], g, data)
 		}
 	})
 	c.waits.finish()

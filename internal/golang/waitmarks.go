@@ -35,8 +35,9 @@ const (
 
 var markSeed = maphash.MakeSeed()
 
-// hashOfWait returns the mark of the goroutine g at addr, which waits. data is a copy of its stack.
-func hashOfWait(addr uint64, g *g, t *trace, data []byte) uint64 {
+// hashOfWait returns the mark of the goroutine g at addr, which waits. data is a copy of its stack,
+// whose return addresses say where it waits.
+func hashOfWait(addr uint64, g *g, data []byte) uint64 {
 	// When the runtime moves a stack, it rewrites the pointers into it. Their low bits stay, since
 	// a stack is aligned to its least size. Any word that is near the g may be such a pointer,
 	// because the stacks are in the heap too.
@@ -44,9 +45,6 @@ func hashOfWait(addr uint64, g *g, t *trace, data []byte) uint64 {
 	// This is FNV-1a, with a word for a byte.
 	const prime = 1099511628211
 	var frames uint64
-	for _, pc := range t.pcs {
-		frames = (frames ^ pc) * prime
-	}
 	for ; len(data) >= wordSize; data = data[wordSize:] {
 		word := order.Uint64(data)
 		if word-addr+heapReach < 2*heapReach {

@@ -82,7 +82,9 @@ type waitReader struct {
 	// waiters has an element for each goroutine of the chunk.
 	waiters []waiter
 
-	plans map[planKey]*waitPlan
+	plans    map[planKey]*waitPlan
+	lastKey  planKey
+	lastPlan *waitPlan
 	// claims is nil until a claim needs it.
 	claims *claimReader
 	// details has the descriptions of channels, so that equal ones are made once.
@@ -108,7 +110,11 @@ func (r *waitReader) begin(w *waiter, addr uint64, g *g, t *trace, data []byte) 
 	if !g.waiting() {
 		return
 	}
-	w.plan = r.planFor(t, g)
+	// Neighbours are mostly alike, which saves a look-up.
+	if key := (planKey{t, g.reason}); key != r.lastKey {
+		r.lastKey, r.lastPlan = key, r.planFor(t, g)
+	}
+	w.plan = r.lastPlan
 	if w.plan == nil {
 		return
 	}

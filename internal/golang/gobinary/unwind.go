@@ -75,8 +75,17 @@ const (
 type Unwinder struct {
 	binary *Binary
 	steps  map[uint64]step
+	// recent is in front of steps, and indexed by the low bits of a pc.
+	recent [recentSteps]cachedStep
 	pcs    []uint64
 	marked []Extent
+}
+
+const recentSteps = 256
+
+type cachedStep struct {
+	pc   uint64
+	step step
 }
 
 // NewUnwinder returns an Unwinder for b's stacks.
@@ -146,8 +155,13 @@ func (u *Unwinder) Unwind(from Origin, data []byte, top uint64) ([]uint64, Outco
 func (u *Unwinder) MarkedFrames() []Extent { return u.marked }
 
 func (u *Unwinder) stepAt(pc uint64) step {
+	recent := &u.recent[pc%recentSteps]
+	if recent.pc == pc && pc != 0 {
+		return recent.step
+	}
 	s, ok := u.steps[pc]
 	if ok {
+		*recent = cachedStep{pc, s}
 		return s
 	}
 	loc := u.binary.locate(pc)
