@@ -229,7 +229,8 @@ func lockCrowd() {
 }
 
 // turning has goroutines that come back to one wait 256 times in each step, which leaves the runtime's
-// count of their turns as it was. They are named as in every-wait. The one named "still" never runs.
+// count of their turns as it was. They are named as in every-wait. The one named "plain" makes
+// a single turn, and "still" never runs.
 func turning() {
 	var mutex sync.Mutex
 	mutex.Lock()
@@ -250,12 +251,10 @@ func turning() {
 	})
 	startWait("still", "", park)
 	step = func() {
+		plain <- struct{}{}
 		for i := 0; i < 256; i++ {
 			mutex.Unlock()
 			counted <- struct{}{}
-			if i > 0 { // This one makes a turn less.
-				plain <- struct{}{}
-			}
 			for isAnyOtherBusy() {
 				runtime.Gosched()
 			}
