@@ -91,11 +91,13 @@ func (s shop) hold(t *testing.T, n, item, delayMillis int, function string) {
 	})
 }
 
-// wantRightStacks holds requests in a sleep, in H2 and in the pool, and compares their stacks.
+// wantRightStacks holds requests in a sleep, in a transaction, in H2 and in the pool, and compares their stacks.
 func (s shop) wantRightStacks(t *testing.T) *dump.Dump {
 	t.Helper()
 	const lockedItem, inH2 = 1, "org.h2.mvstore.tx.Transaction.waitForThisToEnd"
+	const inTransaction = "com.example.shop.Shop$Ledger.settle"
 	s.hold(t, 2, 2, 1_800_000, "com.example.shop.Shop.ship")
+	s.hold(t, 1, 0, 1_800_000, inTransaction)
 	s.hold(t, 2, lockedItem, 0, inH2)
 	s.hold(t, 3, 2, 0, "com.zaxxer.hikari.util.ConcurrentBag.borrow")
 
@@ -103,7 +105,7 @@ func (s shop) wantRightStacks(t *testing.T) *dump.Dump {
 	s.Step(t)
 	wantAsTheJDKSays(t, s.jdk, d, testtarget.ReadJavaThreads(t, s.dir))
 	wantShopKinds(t, d)
-	s.wantExhaustedPool(t, inH2)
+	s.wantExhaustedPool(t, inTransaction, inH2)
 
 	var want []string
 	if s.jdk.MonitorsPin() {
@@ -118,12 +120,13 @@ func (s shop) wantRightStacks(t *testing.T) *dump.Dump {
 	return d
 }
 
-// wantExhaustedPool checks that why blames the two requests that, as the JDK says, are in a function.
-func (s shop) wantExhaustedPool(t *testing.T, function string) {
+// wantExhaustedPool checks that why blames the three requests that, as the JDK says, are in these functions.
+func (s shop) wantExhaustedPool(t *testing.T, functions ...string) {
 	t.Helper()
 	var holders []uint64
+	holds := func(f testtarget.Frame) bool { return slices.Contains(functions, f.Function) }
 	for _, thread := range testtarget.ReadJavaThreads(t, s.dir) {
-		if slices.ContainsFunc(thread.Stack, func(f testtarget.Frame) bool { return f.Function == function }) {
+		if slices.ContainsFunc(thread.Stack, holds) {
 			holders = append(holders, thread.ID)
 		}
 	}
@@ -131,12 +134,14 @@ func (s shop) wantExhaustedPool(t *testing.T, function string) {
 
 	d := whyOfJVM(t, s.Process)
 	wantEqual(t, "culprits", slices.Sorted(slices.Values(findingOf(t, d, dump.PoolExhausted).Culprits)), holders)
-	if len(d.Pools) != 1 || len(holders) != 2 {
-		t.Fatalf("want one pool with two holders, got %+v and %v", d.Pools, holders)
+	if len(d.Pools) != 1 || len(holders) != 3 {
+		t.Fatalf("want one pool with three holders, got %+v and %v", d.Pools, holders)
 	}
 	wantEqual(t, "the pool", d.Pools[0], dump.Pool{
-		Kind: "HikariCP", Object: d.Pools[0].Object, Name: "HikariPool-1", Size: 2, InUse: 2, Waiting: 3,
-		Holders: []dump.Holder{{Task: holders[0], Inferred: true}, {Task: holders[1], Inferred: true}},
+		Kind: "HikariCP", Object: d.Pools[0].Object, Name: "HikariPool-1", Size: 3, InUse: 3, Waiting: 3,
+		Holders: []dump.Holder{
+			{Task: holders[0], Inferred: true}, {Task: holders[1], Inferred: true}, {Task: holders[2], Inferred: true},
+		},
 		Setting: "maximumPoolSize",
 	})
 }

@@ -3,12 +3,13 @@
 package jvm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
-	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // A cause is what the tasks that wait in one way have in common. It is zero for a task that does not wait.
@@ -19,13 +20,12 @@ type cause struct {
 	via    subject
 }
 
-// A subject says what stands for the thing that a task waits for.
+// A subject says what stands for the thing that a task waits for. It is zero if nothing does.
 type subject int
 
 const (
-	noSubject subject = iota
 	// viaBlocker is the object that the thread has given to LockSupport.park, which the collector may move.
-	viaBlocker
+	viaBlocker subject = iota + 1
 	viaMonitor
 	viaClass
 	viaSocket
@@ -79,14 +79,14 @@ func hasAnyPrefix(s string, prefixes ...string) bool {
 }
 
 // causeOf tells why a task with this stack waits, unless that is to enter a monitor or for a class.
-func causeOf(stack events.Stack, blocker hotspot.Object) cause {
+func causeOf(stack events.Stack) cause {
 	switch path := pathOf(stack); {
 	case path.endsIn("java.lang.Object.wait") && path.has("java.lang.Thread.join"):
 		return cause{kind: dump.WaitJoin, detail: threadJoin, via: viaMonitor}
 	case path.endsIn("java.lang.Object.wait"):
 		return cause{kind: dump.WaitCondition, detail: "Object.wait", via: viaMonitor}
 	case path.has(locks + "LockSupport.park"):
-		return causeOfPark(path, blocker)
+		return causeOfPark(path)
 	case path.has("java.lang.Thread.sleep"):
 		return cause{kind: dump.WaitSleep}
 	case path.endsIn("sun.nio.ch.Net.", "sun.nio.ch.SocketDispatcher.", "sun.nio.ch.EPoll.wait",
@@ -97,19 +97,24 @@ func causeOf(stack events.Stack, blocker hotspot.Object) cause {
 	}
 }
 
-func causeOfPark(path callPath, blocker hotspot.Object) cause {
+func causeOfPark(path callPath) cause {
 	on := func(kind dump.WaitKind, detail string) cause {
 		return cause{kind: kind, detail: detail, via: viaBlocker}
 	}
-	// The calls of a pool take locks too, and a condition takes its lock again, so the blocker comes first.
+	inCondition := path.has(locks+"AbstractQueuedSynchronizer$ConditionObject.",
+		locks+"AbstractQueuedLongSynchronizer$ConditionObject.")
+	inQueue := path.has(locks+"AbstractQueuedSynchronizer.acquire", locks+"AbstractQueuedLongSynchronizer.acquire")
+	// The calls of pools, queues and sockets take locks too, so those come first.
 	switch {
 	case path.accepts(): // Of the threads that accept on one socket, all but one wait for its lock.
 		return causeOfNetwork(path)
-	case blocker.Extends(locks + "ReentrantLock$Sync"):
+	case path.has(locks+"ReentrantLock.lock", locks+"ReentrantLock.tryLock"):
 		return on(dump.WaitMutex, "ReentrantLock")
-	case blocker.Extends(readWriteSyncClass) && path.has(locks+"ReentrantReadWriteLock$ReadLock."):
+	case inCondition && inQueue:
+		return on(dump.WaitMutex, "the lock of a Condition")
+	case path.has(locks + "ReentrantReadWriteLock$ReadLock."):
 		return on(dump.WaitReadLock, readWriteLock)
-	case blocker.Extends(readWriteSyncClass):
+	case path.has(locks + "ReentrantReadWriteLock$WriteLock."):
 		return on(dump.WaitWriteLock, readWriteLock)
 	case path.has(locks + "StampedLock.acquireRead"):
 		return on(dump.WaitReadLock, "StampedLock")
@@ -117,7 +122,7 @@ func causeOfPark(path callPath, blocker hotspot.Object) cause {
 		return on(dump.WaitWriteLock, "StampedLock")
 	}
 	for _, pool := range poolKinds {
-		if path.has(pool.waitsIn...) && !blocker.IsNull() {
+		if path.has(pool.waitsIn...) {
 			return on(dump.WaitPool, pool.name)
 		}
 	}
@@ -128,35 +133,33 @@ func causeOfPark(path callPath, blocker hotspot.Object) cause {
 		return cause{kind: dump.WaitNetwork, detail: "HttpClient.send", via: viaRequest}
 	case path.has("java.lang.VirtualThread.joinNanos"):
 		return on(dump.WaitJoin, threadJoin)
-	case blocker.Extends(futureTaskClass):
+	case path.has(futureTaskClass + ".awaitDone"):
 		return on(dump.WaitJoin, futureJoin)
-	case path.has(concurrent + "CompletableFuture."): // Its blocker is the waiter's own.
+	case path.has(concurrent + "CompletableFuture$Signaller."): // Its blocker is the waiter's own.
 		return cause{kind: dump.WaitJoin, detail: "CompletableFuture"}
 	case path.has(concurrent + "ForkJoinTask.awaitDone"):
 		return cause{kind: dump.WaitJoin, detail: "ForkJoinTask"}
-	case path.has("jdk.internal.misc.ThreadFlock."):
-		return cause{kind: dump.WaitGroup, detail: "StructuredTaskScope"}
-	case blocker.Extends(concurrent + "CountDownLatch$Sync"):
+	case path.has("jdk.internal.misc.ThreadFlock.awaitAll"):
+		return cause{kind: dump.WaitGroup, detail: java.ScopeName}
+	case path.has(concurrent + "CountDownLatch.await"):
 		return on(dump.WaitGroup, "CountDownLatch")
-	case path.has(locks+"AbstractQueuedSynchronizer$ConditionObject.",
-		locks+"AbstractQueuedLongSynchronizer$ConditionObject."):
-		return on(dump.WaitCondition, path.conditionsUser())
-	case blocker.IsNull():
-		return cause{kind: dump.WaitOther, detail: "LockSupport.park"}
+	case inCondition:
+		return on(dump.WaitCondition, cmp.Or(path.collection(), "Condition.await"))
 	default:
-		return on(dump.WaitOther, blocker.Class.Name)
+		return on(dump.WaitOther, cmp.Or(path.collection(), "LockSupport.park"))
 	}
 }
 
-// conditionsUser returns the call of the JDK that awaits a condition, such as "LinkedBlockingQueue.take".
-func (p callPath) conditionsUser() string {
+// collection returns the innermost call of a class of java.util.concurrent that is no lock,
+// such as "LinkedBlockingQueue.take", or "".
+func (p callPath) collection() string {
 	for _, f := range p {
 		name, isConcurrent := strings.CutPrefix(f.Function, concurrent)
 		if isConcurrent && !hasAnyPrefix(name, "locks.", "ForkJoinPool.") {
 			return name
 		}
 	}
-	return "Condition.await"
+	return ""
 }
 
 func (p callPath) accepts() bool {

@@ -37,11 +37,17 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// startStoppedJVM starts a JVM with 20 parked tasks and a pinned one. Its references are plain addresses.
+// startStoppedJVM starts a JVM with 20 parked tasks and a pinned one.
 func startStoppedJVM(t testing.TB) stoppedJVM {
 	t.Helper()
+	return startStopped(t, "crowd", "20")
+}
+
+// startStopped runs a scenario on the newest JDK, and stops it. Its references are plain addresses.
+func startStopped(t testing.TB, scenario ...string) stoppedJVM {
+	t.Helper()
 	jdks := testtarget.JDKs(t)
-	target := jdks[len(jdks)-1].Start(t, []string{"-XX:-UseCompressedOops"}, "crowd", "20")
+	target := jdks[len(jdks)-1].Start(t, []string{"-XX:-UseCompressedOops"}, scenario...)
 	check(t, syscall.Kill(target.PID, syscall.SIGSTOP))
 	t.Cleanup(func() { _ = syscall.Kill(target.PID, syscall.SIGCONT) })
 	testtarget.Await(t, "the JVM to stop", func() bool { return strings.Trim(target.ThreadStates(t), "T") == "" })
@@ -219,9 +225,29 @@ func (v stoppedJVM) findInLibrary(t *testing.T, text string) uint64 {
 	return 0
 }
 
-// FuzzDump overwrites a word with a number, or with a pointer to a landmark. To find the word
+// pokeAlong overwrites a word with a number, or with a pointer to a landmark. To find the word
 // it starts at a landmark, and each step picks a word from there on and follows it if it is a
 // pointer. So it reaches methods, classes and compiled code too.
+func (v stoppedJVM) pokeAlong(t *testing.T, starts []uint64, start uint8, steps []byte, value uint64, isPointer bool) {
+	t.Helper()
+	const reach = 40
+	addr := starts[int(start)%len(starts)]
+	for i, step := range steps {
+		addr += uint64(step) % reach * wordSize
+		next, _ := v.word(addr)
+		if _, isMapped := v.word(next); isMapped && i+1 < len(steps) {
+			addr = next &^ (wordSize - 1)
+		}
+	}
+	if _, isMapped := v.word(addr); !isMapped {
+		return
+	}
+	if isPointer {
+		value = starts[value%uint64(len(starts))]
+	}
+	v.poke(t, addr, value)
+}
+
 func FuzzDump(f *testing.F) {
 	v := startStoppedJVM(f)
 	l := v.landmarks(f)
@@ -234,23 +260,7 @@ func FuzzDump(f *testing.F) {
 	}
 	f.Add(uint8(5), []byte{6}, uint64(1)<<36, false) // on JDK 25, a stack that ends before it starts
 	f.Fuzz(func(t *testing.T, start uint8, steps []byte, value uint64, isPointer bool) {
-		const reach = 40
-		addr := starts[int(start)%len(starts)]
-		for i, step := range steps {
-			addr += uint64(step) % reach * wordSize
-			next, _ := v.word(addr)
-			if _, isMapped := v.word(next); isMapped && i+1 < len(steps) {
-				addr = next &^ (wordSize - 1)
-			}
-		}
-		if _, isMapped := v.word(addr); !isMapped {
-			return
-		}
-		if isPointer {
-			value = starts[value%uint64(len(starts))]
-		}
-		v.poke(t, addr, value)
-
+		v.pokeAlong(t, starts, start, steps, value, isPointer)
 		d, err := v.dump(t)
 		if _, refused := errors.AsType[*hotspot.LayoutError](err); refused {
 			return

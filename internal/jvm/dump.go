@@ -160,7 +160,7 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 		listed[found.Task.ID] = true
 		d.Tasks = append(d.Tasks, found.Task)
 		if l := r.listing; l != nil {
-			l.mounted[found.Task.ID] = l.admit(&found.wait, locator{id: found.Task.ID, thread: c.addr}, found.Task.Pin != nil)
+			l.mounted[found.Task.ID] = l.admit(&found.wait, found.witness(c), found.Task.Pin != nil)
 		}
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })

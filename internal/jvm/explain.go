@@ -25,7 +25,7 @@ import (
 //  3. Each question is answered in one attempt: the waiters must still wait as the dump says, and lead to the
 //     object, which leads to its holders (holders.go, pools.go). That is repeated for a moment. A holder counts
 //     only if it is in every answer. A lock that changes hands meanwhile is advancing, whatever the marks said.
-//  4. The answers go into the dump. A join becomes a group of its own, since it has a holder of its own.
+//  4. The answers go into the dump (answers.go). A join becomes a group of its own, since it has a holder of its own.
 
 const (
 	// maxQuestions bounds the locks and pools that are examined, and again the joins.
@@ -56,6 +56,8 @@ type question struct {
 	isAdvancing bool
 	// wasCutShort says that tasks which were not searched may be holders.
 	wasCutShort bool
+	// shareFault names a field that the search for those lacked.
+	shareFault error
 }
 
 type waiter struct {
@@ -197,88 +199,4 @@ func (q *question) take(a answer) {
 
 func hasHolder(holders []dump.Holder, task uint64) bool {
 	return slices.ContainsFunc(holders, func(h dump.Holder) bool { return h.Task == task })
-}
-
-// addAnswers gives d the holders and the pools.
-func addAnswers(d *dump.Dump, questions []*question) {
-	byTopic, isListed := map[topic]*question{}, listedHolders(d, questions)
-	for _, q := range questions {
-		q.holders = slices.DeleteFunc(q.holders, func(h dump.Holder) bool { return !isListed[h.Task] || q.answers < 2 })
-		byTopic[q.topic] = q
-		if q.pool != nil {
-			pool := *q.pool
-			pool.Object, pool.Waiting, pool.Holders = q.object, max(pool.Waiting, q.waiting), q.holders
-			d.Pools = append(d.Pools, pool)
-		}
-		if note := q.note(); note != "" && !slices.Contains(d.Notes, note) {
-			d.Notes = append(d.Notes, note)
-		}
-	}
-	// answered returns the wait of a task, with its holders.
-	answered := func(w *dump.Wait, task uint64) *dump.Wait {
-		t, ok := topicOf(w, task)
-		q := byTopic[t]
-		if !ok || q == nil || (len(q.holders) == 0 && !q.isAdvancing) {
-			return w
-		}
-		own := *w
-		own.Advancing = w.Advancing || q.isAdvancing
-		if q.pool == nil { // A pool lists its own.
-			own.Holders = q.holders
-		}
-		return &own
-	}
-	for i := range d.Tasks {
-		d.Tasks[i].Wait = answered(d.Tasks[i].Wait, d.Tasks[i].ID)
-	}
-	var groups []dump.Group
-	for _, g := range d.Unmounted {
-		if g.Task.Wait == nil || g.Task.Wait.Kind != dump.WaitJoin {
-			g.Task.Wait = answered(g.Task.Wait, 0)
-			groups = append(groups, g)
-			continue
-		}
-		known, rest := g.Split(func(task uint64) bool { return answered(g.Task.Wait, task) != g.Task.Wait })
-		for task := range (&dump.Dump{Unmounted: []dump.Group{known}}).All() {
-			own := dump.Group{Task: task, IDs: []uint64{task.ID}, Identities: []dump.Identity{task.Identity}}
-			own.Task.ID, own.Task.Identity, own.Task.Wait = 0, dump.Identity{}, answered(task.Wait, task.ID)
-			groups = append(groups, own)
-		}
-		if len(rest.IDs) > 0 {
-			groups = append(groups, rest)
-		}
-	}
-	d.Unmounted = groups
-}
-
-// listedHolders tells of each holder whether d lists it. It does not if the task has started since.
-func listedHolders(d *dump.Dump, questions []*question) map[uint64]bool {
-	isListed := map[uint64]bool{}
-	for _, q := range questions {
-		for _, h := range q.holders {
-			isListed[h.Task] = false
-		}
-	}
-	for _, g := range d.Groups() {
-		for _, id := range g.IDs {
-			if _, isHolder := isListed[id]; isHolder {
-				isListed[id] = true
-			}
-		}
-	}
-	return isListed
-}
-
-// note says what the holders and the pool do not, or is empty.
-func (q *question) note() string {
-	switch {
-	case q.answers < 2 && q.fault != nil:
-		return fmt.Sprintf("A %s that tasks wait for could not be read: %v.", cmp.Or(q.detail, string(q.kind)), q.fault)
-	case q.wasCutShort:
-		return fmt.Sprintf("Not every task was searched for the holders of a %s, so some may be missing.", q.detail)
-	case q.endedOwner != 0 && !q.isAdvancing:
-		return fmt.Sprintf("Thread %d has ended without releasing the %s %s.", q.endedOwner, q.detail, q.object)
-	default:
-		return ""
-	}
 }

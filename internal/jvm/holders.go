@@ -30,7 +30,7 @@ func (r *reader) answer(q *question, s *search) answer {
 	case dump.WaitJoin:
 		return r.heldBy(r.joinedBy(waiters[0], s))
 	}
-	blocker := r.blockerOfMost(waiters, func(hotspot.Object) bool { return true })
+	blocker := r.blockerOfMost(waiters)
 	switch {
 	case blocker.IsNull():
 		return answer{hasLostWaiters: true}
@@ -47,24 +47,6 @@ func (r *reader) waitersOf(q *question, s *search) (waiters []place) {
 		waiters = append(waiters, r.stillAt(s.find(r, w.id), w.stack))
 	}
 	return waiters
-}
-
-// stillAt returns a task if it still has this stack, and else none.
-func (r *reader) stillAt(at place, stack events.Stack) place {
-	var trace *hotspot.Trace
-	switch {
-	case !r.OK():
-		return place{task: r.Object(0)}
-	case at.thread != nil && at.thread.Anchor.SP != 0:
-		trace = r.AnchoredTrace(*at.thread, r.framesOf(at.task))
-	case r.isUnmounted(at):
-		trace = r.UnmountedTrace(r.framesOf(at.task), false)
-	}
-	isSameLine := func(a, b events.Frame) bool { return a.Function == b.Function && a.Line == b.Line }
-	if r.TakeFault() != nil || trace == nil || !slices.EqualFunc(trace.Stack, stack, isSameLine) {
-		return place{task: r.Object(0)}
-	}
-	return at
 }
 
 // heldBy returns the answer that a thread, which may be null, is the only holder.

@@ -35,7 +35,7 @@ type listedWait struct {
 }
 
 // admit takes in the wait of a task, and marks that if it waits or is pinned.
-func (l *listing) admit(w *waiting, waiter locator, isPinned bool) listedWait {
+func (l *listing) admit(w *waiting, waiter witness, isPinned bool) listedWait {
 	if l.marker != nil && (w.kind != "" || isPinned) {
 		l.marker.add(waiter.id, w.signs)
 	}
@@ -64,15 +64,13 @@ func (c cause) wait(name uint64) *dump.Wait {
 
 // prefetch copies the threads' names, what they wait for, and their frames.
 func (*listing) prefetch(b *batch) {
-	const usualString, usualText, usualBlocker = 32, 64, 32
+	const usualString, usualText = 32, 64
 	jdk := b.jdk
 	b.next = b.Gather(b.next[:0], b.threads, jdk.name)
 	b.Prefetch(b.next, usualString)
 	b.further = b.Gather(b.further[:0], b.next, jdk.text)
 	b.Prefetch(b.further, usualText)
 
-	b.next = b.Gather(b.next[:0], b.threads, jdk.parkBlocker)
-	b.Prefetch(b.next, usualBlocker)
 	if jdk.waiter != 0 {
 		b.PrefetchWaiters(b.threads, jdk.waiter)
 	}
@@ -121,7 +119,7 @@ func (l *listing) examine(b *batch, task hotspot.Object, m *member) (isWanted bo
 func (l *listing) collect(m *member) {
 	l.roster.add(m.id, m.name, groupKey{
 		trace: m.trace, state: m.state, container: m.set.container, note: m.note,
-		wait: l.admit(&m.wait, m.locator, false),
+		wait: l.admit(&m.wait, witness{m.locator, m.trace}, false),
 	})
 }
 

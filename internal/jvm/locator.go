@@ -3,6 +3,9 @@
 package jvm
 
 import (
+	"slices"
+
+	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 )
 
@@ -70,13 +73,31 @@ func (r *reader) callsOf(at place, isWanted func(function string) bool) []hotspo
 	}
 }
 
+// stillAt returns a task if it still has this stack, and else none.
+func (r *reader) stillAt(at place, stack events.Stack) place {
+	var trace *hotspot.Trace
+	switch {
+	case !r.OK():
+		return place{task: r.Object(0)}
+	case at.thread != nil && at.thread.Anchor.SP != 0:
+		trace = r.AnchoredTrace(*at.thread, r.framesOf(at.task))
+	case r.isUnmounted(at):
+		trace = r.UnmountedTrace(r.framesOf(at.task), false)
+	}
+	isSameLine := func(a, b events.Frame) bool { return a.Function == b.Function && a.Line == b.Line }
+	if r.TakeFault() != nil || trace == nil || !slices.EqualFunc(trace.Stack, stack, isSameLine) {
+		return place{task: r.Object(0)}
+	}
+	return at
+}
+
 // blockerOfMost returns the blocker that some tasks, which had one in common, have now. It is null unless
-// all that still have one of the same class agree, and they are two, or the only one.
-func (r *reader) blockerOfMost(tasks []place, isLike func(blocker hotspot.Object) bool) hotspot.Object {
+// all that still have one agree, and they are two, or the only one.
+func (r *reader) blockerOfMost(tasks []place) hotspot.Object {
 	agreed, votes := r.Object(0), 0
 	for _, at := range tasks {
 		blocker := r.Object(at.task.RefAt(r.jdk.parkBlocker))
-		if blocker.IsNull() || !isLike(blocker) {
+		if blocker.IsNull() {
 			continue
 		}
 		if votes > 0 && r.Latest(blocker.Ref) != r.Latest(agreed.Ref) {

@@ -78,12 +78,12 @@ func (r *reader) taskOf(c carrier, t hotspot.Thread) hotspot.Object {
 	}
 }
 
-// describe returns a mounted task without its stack. Its state is running, until a pin is found.
-func (r *reader) describe(task hotspot.Object, c carrier) dump.Task {
-	described := dump.Task{ID: r.idOf(task), State: java.Running, Mounted: true}
-	described.Name = r.Object(task.RefAt(r.jdk.name)).Text()
+// describe returns a task without its stack. A mounted one's state is running, until a pin is found.
+func (r *reader) describe(task hotspot.Object, c carrier, isRunning bool) dump.Task {
+	described := dump.Task{ID: r.idOf(task), State: java.Running, Mounted: true,
+		Name: r.Object(task.RefAt(r.jdk.name)).Text()}
 	described.Carrier, described.Container = c.Carrier, containerName(r.Object(task.RefAt(r.jdk.container)))
-	if c.isTask {
+	if c.isTask && !isRunning {
 		described.State = stateOfPlatform(task)
 	}
 	return described
@@ -134,7 +134,7 @@ func (r *reader) observe(c carrier, blockers *proc.Blockers) (observation, error
 // readStill reads the task of a carrier that does not run, into s.
 func (r *reader) readStill(s *observation, c carrier, at place, thread proc.Thread, blockers *proc.Blockers) {
 	t, task := *at.thread, at.task
-	described, frames := r.describe(task, c), r.framesOf(task)
+	described, frames := r.describe(task, c, t.State == hotspot.Working), r.framesOf(task)
 	if !r.OK() {
 		return
 	}
@@ -160,6 +160,9 @@ func (r *reader) readStill(s *observation, c carrier, at place, thread proc.Thre
 	s.Inspection, s.trace = poll.Mounted(described), trace
 	if r.listing != nil && r.OK() {
 		s.wait = r.waitOnThread(at, trace, thread)
+		if c.isTask && s.wait.kind == "" && t.State == hotspot.InNative && thread.Blocked {
+			s.wait.cause = cause{kind: dump.WaitOther, detail: blockers.Syscall(thread)} // A task would have a pin.
+		}
 		s.wait.signs.stack, s.wait.signs.clock = trace.Hash, s.clock
 	}
 }

@@ -29,8 +29,8 @@ const (
 	maxEras     = 1<<(64-addressBits) - 1
 
 	maxWitnesses = 3
-	// maxCasualTokens bounds those of conditions and the like that get witnesses. A lock's token always does.
-	maxCasualTokens = 8192
+	// maxCasualTokens bounds those of conditions and the like. If there are more, only locks are named.
+	maxCasualTokens = 2048
 	// maxNamed bounds the objects that are told apart after the collector has run, and tokensAtOnce
 	// the tokens in one attempt. Both keep an attempt short enough to fit between two collections.
 	maxNamed, tokensAtOnce = 1024, 256
@@ -43,22 +43,33 @@ func (t token) era() int        { return int(t >> addressBits) }
 type sighting struct {
 	token     token
 	era       hotspot.Era
-	class     string
 	isLock    bool
 	waiters   int
-	witnesses []locator
+	witnesses []witness
 	// name is zero until it has one.
 	name uint64
+}
+
+// A witness is a task that has waited for an object, with the stack that it had then.
+type witness struct {
+	locator
+	trace *hotspot.Trace
+}
+
+func (o *observation) witness(c carrier) witness {
+	return witness{locator{id: o.Task.ID, thread: c.addr}, o.trace}
 }
 
 // names gives the objects of one dump their names.
 type names struct {
 	eras      map[hotspot.Era]int
 	sightings map[token]*sighting
+	// casual counts the sightings that are not of locks.
+	casual int
 }
 
 // tokenOf returns the token of what a task waits for, or zero.
-func (n *names) tokenOf(w *waiting, waiter locator) token {
+func (n *names) tokenOf(w *waiting, waiter witness) token {
 	if w.via != viaBlocker || w.address == 0 {
 		return token(w.address)
 	}
@@ -74,19 +85,23 @@ func (n *names) tokenOf(w *waiting, waiter locator) token {
 		n.eras[w.era] = era
 	}
 	t := token(uint64(era)<<addressBits | token(w.address).address())
+	isLock := w.groupsByObject()
+	if !isLock && n.casual > maxCasualTokens {
+		return t
+	}
 	s := n.sightings[t]
 	if s == nil {
-		if !w.groupsByObject() && len(n.sightings) >= maxCasualTokens {
-			return t
-		}
-		s = &sighting{token: t, era: w.era, class: w.blockerClass, isLock: w.groupsByObject()}
+		s = &sighting{token: t, era: w.era, isLock: isLock}
 		n.sightings[t] = s
+		if !isLock {
+			n.casual++
+		}
 	}
 	s.add(1, waiter)
 	return t
 }
 
-func (s *sighting) add(waiters int, witnesses ...locator) {
+func (s *sighting) add(waiters int, witnesses ...witness) {
 	s.waiters += waiters
 	s.witnesses = append(s.witnesses, witnesses[:min(len(witnesses), maxWitnesses-len(s.witnesses))]...)
 }
@@ -144,7 +159,7 @@ func (n *names) mostImportantFirst() []*sighting {
 	for _, s := range n.sightings {
 		if s.isLock {
 			ofLocks = append(ofLocks, s)
-		} else {
+		} else if n.casual <= maxCasualTokens {
 			others = append(others, s)
 		}
 	}
@@ -165,10 +180,10 @@ func (r *reader) whereAre(sightings []*sighting) []hotspot.Ref {
 			continue
 		}
 		var witnesses []place
-		for _, l := range s.witnesses {
-			witnesses = append(witnesses, r.find(l))
+		for _, w := range s.witnesses {
+			witnesses = append(witnesses, r.stillAt(r.find(w.locator), w.trace.Stack))
 		}
-		blocker := r.blockerOfMost(witnesses, func(o hotspot.Object) bool { return o.Class.Name == s.class })
+		blocker := r.blockerOfMost(witnesses)
 		if r.TakeFault() == nil {
 			refs[i] = blocker.Ref
 		}

@@ -36,9 +36,9 @@ func (r *reader) listPlatformThreads(ctx context.Context) (maxID uint64, err err
 	if err := r.steadily(ctx, func() { threads = r.platformThreads() }); err != nil {
 		return 0, err
 	}
-	deadline := time.Now().Add(samplingTime)
+	blockers, deadline := r.kernel.Blockers(), time.Now().Add(samplingTime)
 	for _, c := range threads {
-		seen, err := r.settle(ctx, c, nil, deadline)
+		seen, err := r.settle(ctx, c, blockers, deadline)
 		if err != nil {
 			return 0, err
 		}
@@ -48,7 +48,7 @@ func (r *reader) listPlatformThreads(ctx context.Context) (maxID uint64, err err
 		task := &seen.Task
 		r.listing.roster.add(task.ID, task.Name, groupKey{
 			kind: dump.PlatformThread, trace: seen.trace, state: task.State, container: task.Container, note: task.StackNote,
-			wait: r.listing.admit(&seen.wait, locator{id: task.ID, thread: c.addr}, false),
+			wait: r.listing.admit(&seen.wait, seen.witness(c), false),
 		})
 		maxID = max(maxID, task.ID)
 	}

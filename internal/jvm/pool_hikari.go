@@ -64,7 +64,8 @@ func readHikariPool(r *reader, blocker hotspot.Object, waiter place) *dump.Pool 
 
 // isBagOf reports whether o is the bag whose borrowers have a blocker.
 func isBagOf(o, blocker hotspot.Object) bool {
-	return hasClass(o, bagClass) && o.Follow("handoffQueue", "transferer").IsSame(blocker)
+	const queueItself = "transferer" //nolint:misspell // The JDK spells it so.
+	return hasClass(o, bagClass) && o.Follow("handoffQueue", queueItself).IsSame(blocker)
 }
 
 func entriesOf(bag hotspot.Object) []hotspot.Ref {

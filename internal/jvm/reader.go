@@ -38,7 +38,7 @@ type reader struct {
 
 	// listing is nil unless the reader is to list every task, with its wait.
 	listing *listing
-	causes  map[causeKey]cause
+	causes  map[*hotspot.Trace]cause
 	// initializing has the classes that were being initialized, once a thread has been found to wait for one.
 	initializing     []hotspot.ClassAddr
 	hasListedClasses bool
@@ -46,7 +46,7 @@ type reader struct {
 
 // newReader returns a reader. raw is as in [proc.Batch].
 func (p *Process) newReader(raw bool) *reader {
-	return &reader{Reader: p.vm.NewReader(raw), Process: p, causes: map[causeKey]cause{}}
+	return &reader{Reader: p.vm.NewReader(raw), Process: p, causes: map[*hotspot.Trace]cause{}}
 }
 
 // steadily repeats read until an attempt succeeds, so read must begin by discarding what it found before.

@@ -54,7 +54,7 @@ type groupPlan struct {
 
 func (r *roster) add(id uint64, name string, key groupKey) {
 	if len(r.pages) == 0 || len(r.pages[len(r.pages)-1].tasks) == pageLength {
-		r.pages = append(r.pages, &page{tasks: make([]listedTask, 0, pageLength)})
+		r.addPage()
 	}
 	page := r.pages[len(r.pages)-1]
 	var own token
@@ -73,6 +73,16 @@ func (r *roster) add(id uint64, name string, key groupKey) {
 	plan := &r.plans[i]
 	plan.tasks++
 	plan.hasNames, plan.hasTokens = plan.hasNames || name != "", plan.hasTokens || own != 0
+}
+
+// addPage expects about as many bytes of names as the last page has.
+func (r *roster) addPage() {
+	next := &page{tasks: make([]listedTask, 0, pageLength)}
+	if len(r.pages) > 0 {
+		size := r.pages[len(r.pages)-1].names.Len()
+		next.names.Grow(size + size/32)
+	}
+	r.pages = append(r.pages, next)
 }
 
 // planFor returns the index of the group that a task belongs in, and plans one if there is none.
@@ -116,8 +126,12 @@ func (r *roster) groups(nameOf func(token) uint64) []dump.Group {
 				g.Identities[len(g.IDs)].Name = names[nameStart:task.nameEnd]
 			}
 			g.IDs, nameStart = append(g.IDs, task.id), task.nameEnd
-			if g.Objects != nil && page.tokens != nil && nameOf(page.tokens[j]) != 0 {
-				g.Objects = append(g.Objects, nameOf(page.tokens[j]))
+			var object uint64
+			if g.Objects != nil && page.tokens != nil {
+				object = nameOf(page.tokens[j])
+			}
+			if object != 0 {
+				g.Objects = append(g.Objects, object)
 			} else {
 				g.Objects = nil // A group names the objects of all its tasks, or of none.
 			}

@@ -89,8 +89,8 @@ func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) obser
 	if task.IsNull() {
 		return observation{Inspection: idle}
 	}
-	described, frames := r.describe(task, c), r.framesOf(task)
-	stackless := observation{Inspection: poll.Inspection{Verdict: poll.Unsettled, Task: described}}
+	described, frames := r.describe(task, c, true), r.framesOf(task)
+	stackless := observation{Verdict: poll.Unsettled, Task: described}
 	sampler := lazy.open()
 	if sampler == nil || !r.OK() {
 		return stackless
@@ -105,7 +105,7 @@ func (r *reader) sample(ctx context.Context, c carrier, lazy *lazySampler) obser
 			break
 		}
 		for s := range sampler.Samples() {
-			capture := hotspot.Capture{Registers: hotspot.Registers{PC: s.PC, SP: s.SP, FP: s.FP}, Stack: s.Stack}
+			capture := hotspot.Capture{PC: s.PC, SP: s.SP, FP: s.FP, Stack: s.Stack}
 			sampled, trace = true, r.CapturedTrace(t, frames, capture)
 			if trace != nil {
 				break

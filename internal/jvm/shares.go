@@ -5,6 +5,7 @@ package jvm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -107,11 +108,15 @@ func (s *search) claims(ctx context.Context, r *reader, q *question, tasks []uin
 	for some := range slices.Chunk(tasks, tasksAtOnce) {
 		shares := make([][]int, len(some))
 		err := r.steadily(ctx, func() {
-			blocker := r.blockerOfMost(r.waitersOf(q, s), func(hotspot.Object) bool { return true })
+			blocker := r.blockerOfMost(r.waitersOf(q, s))
 			for i, id := range some {
 				shares[i] = shareFinderOf(q)(r, blocker, s.find(r, id))
-				if r.TakeFault() != nil {
-					shares[i] = nil // It has run meanwhile.
+				fault := r.TakeFault()
+				if fault != nil {
+					shares[i] = nil // Mostly it has run meanwhile.
+				}
+				if errors.Is(fault, hotspot.ErrNoField) {
+					q.shareFault = fault
 				}
 			}
 		})

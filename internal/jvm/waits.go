@@ -11,43 +11,34 @@ import (
 )
 
 // This file reads what one task waits for. The JVM itself records a wait at a monitor or for a class.
-// Any other is told by the calls on top of the stack, and by the blocker of a parked thread (cause.go).
+// Any other is told by the calls on top of the stack (cause.go).
 
 // A waiting is what one read tells of a task's wait.
 type waiting struct {
 	cause
 	// address is that of the subject, or zero. A blocker's holds only within era. A socket's is its descriptor.
-	address      uint64
-	era          hotspot.Era
-	blockerClass string
+	address uint64
+	era     hotspot.Era
 	// signs tell this wait from the task's next (marks.go).
 	signs signs
 }
 
-// A causeKey is all that [causeOf] looks at.
-type causeKey struct {
-	trace   *hotspot.Trace
-	blocker *hotspot.Class
-}
-
 // waitByStack reads a wait that the stack tells of. The caller adds the address of a subject other than the blocker.
 func (r *reader) waitByStack(task hotspot.Object, trace *hotspot.Trace) waiting {
-	blocker := r.Object(task.RefAt(r.jdk.parkBlocker))
-	key := causeKey{trace, blocker.Class}
-	c, ok := r.causes[key]
+	c, ok := r.causes[trace]
 	if !ok {
-		c = causeOf(trace.Stack, blocker)
-		r.causes[key] = c
+		c = causeOf(trace.Stack)
+		r.causes[trace] = c
 	}
 	if c.via != viaBlocker {
 		return waiting{cause: c}
 	}
-	return waiting{cause: c, address: uint64(blocker.Ref), era: r.Era(), blockerClass: classNameOf(blocker)}
+	return waiting{cause: c, address: uint64(task.RefAt(r.jdk.parkBlocker)), era: r.Era()}
 }
 
 // waitToEnter describes the wait for a monitor.
 func (r *reader) waitToEnter(m hotspot.Monitor) waiting {
-	w := waiting{cause: cause{kind: dump.WaitMonitor, via: viaMonitor}, address: uint64(m)}
+	w := waiting{kind: dump.WaitMonitor, via: viaMonitor, address: uint64(m)}
 	if m != 0 {
 		w.detail, w.signs.owner = classNameOf(r.MonitorObject(m)), r.OwnerOf(m)
 	}
@@ -73,7 +64,7 @@ func (r *reader) unmountedWait(task hotspot.Object, state taskState, trace *hots
 		w.address = r.socketOfRequest(place{task: task})
 	}
 	if r.TakeFault() != nil {
-		return waiting{cause: cause{kind: dump.WaitOther}}
+		return waiting{kind: dump.WaitOther}
 	}
 	return w
 }
@@ -131,13 +122,13 @@ func (r *reader) waitOnThread(at place, trace *hotspot.Trace, thread proc.Thread
 		w.address = r.socketOfRequest(at)
 	}
 	if r.TakeFault() != nil {
-		return waiting{cause: cause{kind: dump.WaitOther}}
+		return waiting{kind: dump.WaitOther}
 	}
 	return w
 }
 
 func (r *reader) waitForClass(t hotspot.Thread, thread proc.Thread) waiting {
-	w := waiting{cause: cause{kind: dump.WaitClassInit, via: viaClass}}
+	w := waiting{kind: dump.WaitClassInit, via: viaClass}
 	if !r.hasListedClasses {
 		r.initializing, r.hasListedClasses = r.ClassesBeingInitialized(), true
 	}

@@ -3,6 +3,7 @@
 package hotspot
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -173,11 +174,14 @@ func (r *Reader) symbols(addrs []uint64) []string {
 	return texts
 }
 
+// ErrNoField is in the fault for a field that a class lacks.
+var ErrNoField = errors.New("has no field")
+
 // Field looks up a field that class declares or inherits. It is zero for a nil class.
 func (r *Reader) Field(class *Class, name string) Field {
 	offset, ok := r.findField(class, name)
 	if !ok && class != nil {
-		r.Failf("%s has no field %s", class.Name, name)
+		r.Failf("%s %w %s", class.Name, ErrNoField, name)
 	}
 	return offset
 }

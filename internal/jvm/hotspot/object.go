@@ -153,16 +153,32 @@ func (o Object) part(offset, size int) block {
 	return data[:size]
 }
 
+// A textLayout has the fields of java.lang.String.
+type textLayout struct {
+	class        *Class
+	value, coder Field
+}
+
 // Text returns the content of a java.lang.String, which is empty for null.
 func (o Object) Text() string {
 	const latin1 = 0
-	array := o.Follow("value")
+	r := o.reader
+	if o.IsNull() {
+		return ""
+	}
+	if o.Class != r.text.class { // A census reads a million names.
+		r.text = textLayout{o.Class, o.Field("value"), o.Field("coder")}
+		if !r.OK() {
+			r.text = textLayout{}
+		}
+	}
+	array := r.Object(o.RefAt(r.text.value))
 	size := min(array.Len(), maxText)
 	if size == 0 {
 		return ""
 	}
 	data := array.part(array.Class.Size, size)
-	if o.data.uint8(uint64(o.Field("coder"))) != latin1 {
+	if o.data.uint8(uint64(r.text.coder)) != latin1 {
 		units := make([]uint16, len(data)/2)
 		for i := range units {
 			units[i] = data.uint16(2 * uint64(i))

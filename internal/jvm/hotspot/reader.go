@@ -30,6 +30,7 @@ type Reader struct {
 	// chunkClass is nil until chunks has been read.
 	chunkClass *Class
 	chunks     chunkLayout
+	text       textLayout
 	// walked and key are reused for each stack.
 	walked []physicalFrame
 	key    []byte
@@ -66,7 +67,7 @@ type load struct {
 
 // NewReader returns a reader of the JVM. raw is as in [proc.Batch].
 func (vm *VM) NewReader(raw bool) *Reader {
-	r := &Reader{VM: vm, memory: memory{native: vm.process.NewCache()}, objects: vm.process.NewCache()}
+	r := &Reader{VM: vm, native: vm.process.NewCache(), objects: vm.process.NewCache()}
 	r.native.Raw, r.objects.Raw, r.batch.Raw = raw, raw, raw
 	r.boot = bootClasses{addrByName: map[string]uint64{}, classByAddr: map[uint64]*Class{}}
 	r.learned = learned{

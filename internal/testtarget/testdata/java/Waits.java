@@ -59,6 +59,9 @@ class Waits {
     }
     virtual.initializer(() -> First.use(), () -> First.use(), "Waits$First");
     platform.initializer(() -> Second.use(), () -> Second.use(), "Waits$Second");
+    var fifo = file + ".fifo";
+    new ProcessBuilder("mkfifo", fifo).start().waitFor();
+    platform.waiter("opens a FIFO", "other", "", () -> Files.readString(Path.of(fifo)));
     Files.write(Path.of(file), record);
     Target.step = System::gc;
   }
@@ -168,6 +171,19 @@ class Waits {
       waiter("locks " + name, "mutex", name, lock::lock, holder);
       expect(start(other, "locks " + name + " too", lock::lock), "mutex", name, "", "", holder);
     }
+    var guarded = new ReentrantLock();
+    var condition = guarded.newCondition();
+    var late = start(own, "has awaited", () -> {
+      guarded.lock();
+      condition.await();
+    });
+    var keeper = holder("keeps the lock", guarded::lock);
+    late.interrupt();
+    Target.awaitBlocked(late, "acquire");
+    Hangs.awaitAtRest(late);
+    expect(late, "mutex", "guarded", "", "", keeper);
+    waiter("locks what is guarded", "mutex", "guarded", guarded::lock, keeper);
+
     var forgotten = new ReentrantLock();
     own.start(forgotten::lock).join();
     waiter("locks what was forgotten", "mutex", "forgotten", forgotten::lock);
@@ -188,6 +204,13 @@ class Waits {
     waiter("would stamp", "write-lock", "stamped", stamped::writeLock);
   }
 
+  static void joinScope() throws Exception {
+    Target.inScope(() -> {
+      rest();
+      return null;
+    });
+  }
+
   private void signals() throws Exception {
     var latch = new CountDownLatch(1);
     waiter("awaits a latch", "group", "latch", latch::await);
@@ -195,6 +218,7 @@ class Waits {
     waiter("takes", "condition", "queue", new LinkedBlockingQueue<>()::take);
     waiter("acquires", "pool", "semaphore", new Semaphore(0)::acquire);
     waiter("gets a promise", "join", "", new CompletableFuture<>()::get);
+    waiter("joins a scope", "group", "", Waits::joinScope);
     waiter("parks", "other", "", () -> {
       for (; ; ) LockSupport.park();
     });

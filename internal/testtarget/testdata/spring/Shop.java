@@ -6,13 +6,16 @@ import org.example.truth.Truth;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.stereotype.Service;
+import org.springframework.transaction.annotation.Transactional;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 
 /**
- * A service on virtual threads with two database connections: Shop TRUTH_FOLDER. It prints "ready port=N",
- * writes the truth for each line on stdin, and exits when that closes. Item 1 is locked for good.
+ * A service on virtual threads with three database connections: Shop TRUTH_FOLDER. It prints "ready port=N",
+ * writes the truth for each line on stdin, and exits when that closes. Item 1 is locked for good, and item 0
+ * spends its delay in a transaction.
  */
 @SpringBootApplication
 @RestController
@@ -20,13 +23,25 @@ public class Shop {
   private static final String DATABASE = "jdbc:h2:mem:shop;LOCK_TIMEOUT=1800000";
 
   private final JdbcTemplate database;
+  private final Ledger ledger;
 
-  Shop(JdbcTemplate database) {
+  Shop(JdbcTemplate database, Ledger ledger) {
     this.database = database;
+    this.ledger = ledger;
+  }
+
+  /** Keeps a connection that none of its own frames refers to. */
+  @Service
+  static class Ledger {
+    @Transactional
+    public void settle(int delay) throws InterruptedException {
+      Thread.sleep(delay);
+    }
   }
 
   @GetMapping("/order")
   String order(@RequestParam("item") int item, @RequestParam("delay") int delay) throws InterruptedException {
+    if (item == 0) ledger.settle(delay);
     reserve(item);
     ship(delay);
     return "ok";
@@ -57,7 +72,7 @@ public class Shop {
           "spring.threads.virtual.enabled", "true",
           "spring.datasource.url", DATABASE,
           "spring.datasource.username", "sa",
-          "spring.datasource.hikari.maximum-pool-size", "2",
+          "spring.datasource.hikari.maximum-pool-size", "3",
           "spring.datasource.hikari.connection-timeout", "1800000",
           "spring.main.banner-mode", "off",
           "logging.level.root", "off"));
