@@ -60,7 +60,9 @@ const (
 	SlowPeer          FindingKind = "slow-peer"
 	CPUStarvation     FindingKind = "cpu-starvation"
 	ProcessStopped    FindingKind = "process-stopped"
-	// Only a watch finds these two.
+	TaskLeak          FindingKind = "task-leak"
+	// Only a watch finds these.
+	TaskGrowth   FindingKind = "task-growth"
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"
 )

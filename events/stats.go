@@ -73,6 +73,10 @@ type WatchStats struct {
 	Carriers map[CarrierState]int
 	Limit    Limit
 	Findings []FindingKey
+	// Started counts the tasks that the process has ever started, by its runtime's own counter of ids.
+	Started uint64
+	// Census is nil unless the watch counts every task, and has done so.
+	Census *CensusStats
 }
 
 // A FindingKey tells findings apart. Site is empty if no function is to blame.
