@@ -20,8 +20,8 @@ type effect struct {
 
 var (
 	noEffect      = &effect{}
-	unknownEffect = &effect{tally: tally{exposure: calledOut}, isUnknown: true}
-	openEffect    = &effect{tally: tally{exposure: calledOut}, isOpen: true}
+	unknownEffect = &effect{exposure: calledOut, isUnknown: true}
+	openEffect    = &effect{exposure: calledOut, isOpen: true}
 )
 
 type effectKey struct {
@@ -198,7 +198,7 @@ func (c *counter) apply(t *tally, events []event) {
 }
 
 var (
-	signalEffect       = &effect{tally: tally{exposure: signalled}}
+	signalEffect       = &effect{exposure: signalled}
 	runsDeferredEffect = &effect{}
 )
 
@@ -218,6 +218,10 @@ func (c *counter) callEffect(step uint32, p *point) *effect {
 		return c.dynamicEffect(step, p)
 	case callee.role == signals:
 		return signalEffect
+	case callee.role == triesLock:
+		return &effect{counts: counts{tried(lock{p.inputs[0], Exclusive}, p.pc)}}
+	case callee.role == triesRLock:
+		return &effect{counts: counts{tried(lock{p.inputs[0], Shared}, p.pc)}}
 	case callee.role == runsDeferred:
 		return runsDeferredEffect
 	case callee.role == defersClosure || callee.role == defersRecord:
@@ -282,7 +286,7 @@ func (c *counter) deferEffect(step uint32, p *point, r role) *effect {
 		return noEffect
 	}
 	e := c.callEffect(step, call)
-	return &effect{tally: tally{deferred: e.counts, exposure: e.exposure}, isOpen: e.isOpen}
+	return &effect{deferred: e.counts, exposure: e.exposure, isOpen: e.isOpen}
 }
 
 // closureCode returns the value that a closure has for the address of its own code.
@@ -314,7 +318,7 @@ func (c *counter) follow(step uint32, p *point, callee *function, depth int) *ef
 		}
 	}
 
-	out := &effect{tally: tally{exposure: min(e.exposure, calledOut)}, isOpen: e.isOpen}
+	out := &effect{exposure: min(e.exposure, calledOut), isOpen: e.isOpen}
 	for _, count := range e.counts {
 		addr, ok := c.terms.translate(count.addr, p)
 		if !ok && inner != nil {

@@ -82,10 +82,12 @@ func (a *Analyzer) addEvent(f *function, b *block, s *state, i uint32) {
 			b.events = append(b.events, event{step: i, call: f.calls[i]})
 		}
 	case step.Op == machine.Swap:
-		// A swap without a slow path may be TryLock. If it is not, no lock has its address.
+		// A swap without a slow path may be an inlined TryLock or TryRLock. If it is not, no lock has its address.
 		if _, ok := a.slowPathNear(f, i+1, true); !ok {
-			tried := lock{a.operand(s, step.Operand, i), Exclusive}
-			b.events = append(b.events, event{step: i, change: count{lock: tried, span: span{0, 1}, site: step.PC, isGuess: true}})
+			word := a.operand(s, step.Operand, i)
+			b.events = append(b.events,
+				event{step: i, change: tried(lock{word, Exclusive}, step.PC)},
+				event{step: i, change: tried(lock{word.plus(-readerCountOffset), Shared}, step.PC)})
 		}
 	}
 }

@@ -183,7 +183,7 @@ func (l *ledger) account(f *frameScope, c count) *account {
 	if len(l.accounts) == maxAccounts {
 		return nil
 	}
-	l.accounts = append(l.accounts, &account{Hold: Hold{Lock: lock}})
+	l.accounts = append(l.accounts, &account{Lock: lock})
 	return l.accounts[len(l.accounts)-1]
 }
 
@@ -212,7 +212,7 @@ func (l *ledger) addBehind(f *frameScope, e *effect) {
 		case !c.isGuess:
 			unknown[c.mode] = unknown[c.mode].plus(c.span)
 			if c.least >= 0 {
-				l.nameless = append(l.nameless, Hold{Lock: Lock{Mode: c.mode}, Site: c.site, Frame: f.index})
+				l.nameless = append(l.nameless, Hold{Mode: c.mode, Site: c.site, Frame: f.index})
 			}
 		}
 	}

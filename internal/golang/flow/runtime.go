@@ -21,6 +21,9 @@ const (
 	inert
 	// atomicCall stands where an optimised build has an atomic instruction.
 	atomicCall
+	// triesLock and triesRLock may acquire their receiver.
+	triesLock
+	triesRLock
 	// signals starts or wakes another goroutine, which may then release a lock for this one.
 	signals
 	// neverReturns ends a path, and unwinds also runs the deferred calls of all frames.
@@ -47,8 +50,8 @@ func (r role) isSearched() bool { return r <= condWait }
 const (
 	// deferredClosureOffset is that of fn in runtime._defer.
 	deferredClosureOffset = 24
-	// readerSemOffset is that of readerSem in sync.RWMutex.
-	readerSemOffset = 12
+	// readerSemOffset and readerCountOffset are those of these fields in sync.RWMutex.
+	readerSemOffset, readerCountOffset = 12, 16
 )
 
 var rolesByName = map[string]role{
@@ -56,6 +59,9 @@ var rolesByName = map[string]role{
 	"sync.(*Mutex).unlockSlow":        slowUnlock,
 	"sync.runtime_SemacquireRWMutexR": slowRLock,
 	"sync.(*RWMutex).rUnlockSlow":     slowRUnlock,
+	"sync.(*Mutex).TryLock":           triesLock,
+	"sync.(*RWMutex).TryLock":         triesLock,
+	"sync.(*RWMutex).TryRLock":        triesRLock,
 	"sync.(*Cond).Wait":               condWait,
 	"sync.fatal":                      neverReturns,
 	"sync.throw":                      neverReturns,

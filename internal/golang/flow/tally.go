@@ -57,8 +57,13 @@ type count struct {
 	// site is the instruction that acquired it, and exposure covers what has happened since.
 	site     uint64
 	exposure exposure
-	// isGuess says that the address may be no lock's.
+	// isGuess says that it comes of an attempt, which may have failed or been on no lock at all.
 	isGuess bool
+}
+
+// tried returns the count of an attempt to acquire l.
+func tried(l lock, site uint64) count {
+	return count{lock: l, span: span{0, 1}, site: site, isGuess: true}
 }
 
 // maxCounts bounds the names of a tally. Guesses get only half of them.
@@ -85,7 +90,7 @@ func (cs counts) plus(change count) counts {
 	if change.most > 0 && c.least <= 0 {
 		c.site, c.exposure = change.site, change.exposure
 	}
-	c.span, c.isGuess = c.span.plus(change.span), c.isGuess && change.isGuess
+	c.span, c.isGuess = c.plus(change.span), c.isGuess && change.isGuess
 	if c.span == (span{}) {
 		return slices.Delete(cs, i, i+1)
 	}

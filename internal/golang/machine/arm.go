@@ -9,10 +9,9 @@ import (
 	"golang.org/x/arch/arm64/arm64asm"
 )
 
-const (
-	armSP       Reg = 31
-	armInstSize     = 4
-)
+const armSP Reg = 31
+
+const armInstSize = 4
 
 var arm64 = Arch{
 	Decode:          decodeARM64,
@@ -25,7 +24,7 @@ var arm64 = Arch{
 }
 
 func decodeARM64(code []byte, pc uint64) ([]Step, bool) {
-	d := armDecoder{emitter: emitter{steps: make([]Step, 0, len(code)/armInstSize), pc: pc}}
+	d := armDecoder{steps: make([]Step, 0, len(code)/armInstSize), pc: pc}
 	for ; len(code) >= armInstSize; code, d.pc = code[armInstSize:], d.pc+armInstSize {
 		d.inst = binary.LittleEndian.Uint32(code)
 		switch {

@@ -31,7 +31,7 @@ var amd64 = Arch{
 }
 
 func decodeAMD64(code []byte, pc uint64) ([]Step, bool) {
-	d := x86Decoder{emitter: emitter{steps: make([]Step, 0, len(code)/4), pc: pc}}
+	d := x86Decoder{steps: make([]Step, 0, len(code)/4), pc: pc}
 	for len(code) > 0 {
 		inst, err := x86asm.Decode(code, 64)
 		if err != nil || inst.Op == 0 {

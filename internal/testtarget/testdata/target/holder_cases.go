@@ -29,6 +29,7 @@ var holderCases = []struct {
 	{"pointer", holdByPointer, func(v *vault) { v.inner.lock() }},
 	{"shard", holdShard, func(v *vault) { v.shards[shardIndex].mu.Lock() }},
 	{"writer", holdAsWriter, holdAsReader},
+	{"try-read", holdByTryingToRead, holdAsWriter},
 	{"once", holdInOnce, holdInOnce},
 }
 
@@ -122,6 +123,13 @@ func holdByTrying(v *vault) {
 	if v.mu.TryLock() {
 		stay()
 		v.mu.Unlock()
+	}
+}
+
+func holdByTryingToRead(v *vault) {
+	if v.rw.TryRLock() {
+		stay()
+		v.rw.RUnlock()
 	}
 }
 
