@@ -81,10 +81,7 @@ func (b *Blockers) subject(kind subject, args [6]uint64) string {
 
 // file names the file, pipe or socket behind a descriptor.
 func (b *Blockers) file(fd int) string {
-	name, err := b.process.descriptor(fd)
-	if err != nil {
-		return "fd " + strconv.Itoa(fd)
-	}
+	name := b.process.FileName(fd)
 	inode, isSocket := socketInode(name)
 	if !isSocket {
 		return name

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -48,7 +47,7 @@ func clients() {
 	start("handshake", mute.Addr(), "getConn", func() { fetch(clientOf(mute.Addr(), new(http.Transport)), "https://example.com") })
 	await(1, "IO wait", "clientHandshake")
 
-	full := listenerWithoutRoom()
+	full := fullListener()
 	start("dial", full, "getConn", func() { fetch(clientOf(full, new(http.Transport)), "http://example.com") })
 	await(1, "IO wait", "connect")
 	ready(details...)
@@ -109,15 +108,4 @@ func clientOf(address net.Addr, transport *http.Transport) *http.Client {
 		return meteredConn{Conn: conn}, err
 	}
 	return &http.Client{Transport: transport}
-}
-
-// listenerWithoutRoom returns an address whose queue of connections is full, so that a dial hangs.
-func listenerWithoutRoom() net.Addr {
-	fd := must(syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0))
-	check(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	check(syscall.Listen(fd, 0))
-	address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: must(syscall.Getsockname(fd)).(*syscall.SockaddrInet4).Port}
-	only := must(net.Dial("tcp", address.String()))
-	time.AfterFunc(time.Hour, func() { only.Close() })
-	return address
 }
