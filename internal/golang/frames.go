@@ -21,22 +21,6 @@ type stackCopy struct {
 	data   []byte
 }
 
-// word returns the word at addr, if that is within the copy.
-func (s *stackCopy) word(addr uint64) (uint64, bool) {
-	offset := addr - s.frames[0].SP
-	if offset >= uint64(len(s.data)) || uint64(len(s.data))-offset < wordSize {
-		return 0, false
-	}
-	return order.Uint64(s.data[offset:]), true
-}
-
-// clone returns a copy that outlives the visit.
-func (s *stackCopy) clone() *stackCopy {
-	c := *s
-	c.frames, c.data = slices.Clone(s.frames), slices.Clone(s.data)
-	return &c
-}
-
 // A stackVisitor is called for one goroutine. s is valid only during the call. r is free for other reads.
 // worker is below maxWorkers, and calls with different workers may be concurrent.
 type stackVisitor func(r *reader, worker int, s *stackCopy)
