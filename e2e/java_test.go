@@ -186,7 +186,7 @@ func TestJavaDumpListsACrowdAndTheTreeOfScopes(t *testing.T) {
 		d := dumpJSON(t, jdk.Start(t, nil, "crowd", "5000"), "-all")
 		wantEqual(t, "mounted", mountedSites(d), []string{"class-init Target.parkForGood"})
 		wantEqual(t, "its name", d.Tasks[0].Name, "stuck")
-		wantEqual(t, "tasks", len(d.Tasks), 5001)
+		wantEqual(t, "tasks", len(virtualThreads(d)), 5001)
 		wantPhrases(t, "the tree", dumpText(t, jdk.Start(t, nil, "scopes"), "-all"),
 			"└─ request", "\n     └─ StructuredTaskScope (group)",
 			"└─ virtual thread ×2", "\n              └─ virtual thread ×3")
