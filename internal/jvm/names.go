@@ -124,14 +124,20 @@ func (n *names) settle(ctx context.Context, r *reader) (isComplete bool, err err
 	}
 	var named []*sighting
 	pending, taken := n.mostImportantFirst(), map[uint64]bool{}
-	for len(pending) > 0 && len(named) < maxNamed {
-		some := pending[:min(len(pending), tokensAtOnce)]
-		pending = pending[len(some):]
-		all := slices.Concat(named, some)
+	for size := tokensAtOnce; len(pending) > 0 && len(named) < maxNamed; size = min(size+size/4+1, tokensAtOnce) {
+		var all []*sighting
 		var refs []hotspot.Ref
-		if err := r.steadily(ctx, func() { refs = r.whereAre(all) }); err != nil {
+		err := r.steadily(ctx, func() {
+			if all != nil { // The collector has spoilt the last attempt.
+				size = max(size/2, 1)
+			}
+			all = slices.Concat(named, pending[:min(len(pending), size)])
+			refs = r.whereAre(all)
+		})
+		if err != nil {
 			return false, err
 		}
+		pending = pending[len(all)-len(named):]
 		byRef := map[hotspot.Ref]*sighting{}
 		for i, s := range all {
 			switch same := byRef[refs[i]]; {
