@@ -2,6 +2,7 @@ package dump
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -44,10 +45,23 @@ func (b *branch) child(name string) *branch {
 	return c
 }
 
+// inScopes returns the listed tasks that have scopes. Unlike [Dump.All], it costs nothing for the others.
+func (d *Dump) inScopes() iter.Seq[Task] {
+	return func(yield func(Task) bool) {
+		for _, group := range d.Groups() {
+			for i := range group.Identities {
+				if group.Identities[i].Scopes != nil && !yield(group.At(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // scopeTree returns the tree of the scopes of all listed tasks.
 func (d *Dump) scopeTree() *branch {
 	scopes := map[uint64]*Scope{}
-	for task := range d.All() {
+	for task := range d.inScopes() {
 		for i := range task.Scopes {
 			scopes[task.Scopes[i].ID] = &task.Scopes[i]
 		}
@@ -71,7 +85,7 @@ func (d *Dump) scopeTree() *branch {
 		return above.child(s.Name)
 	}
 
-	for task := range d.All() {
+	for task := range d.inScopes() {
 		for i := range task.Scopes {
 			s := &task.Scopes[i]
 			b := place(s, 0)
