@@ -67,11 +67,7 @@ func (p *Process) dump(ctx context.Context, l *listing) (*dump.Dump, error) {
 	if err := p.explain(cmp.Or(err, failures.Err())); err != nil {
 		return nil, err
 	}
-	counted := d.Summary.Tasks
 	snapshot.Finish(d)
-	if l != nil {
-		d.Summary.Tasks = counted // That leaves out the platform threads.
-	}
 	return d, nil
 }
 
@@ -202,7 +198,6 @@ func (r *reader) addOthers(ctx context.Context, d *dump.Dump) error {
 		d.Notes = append(d.Notes, "With -Djdk.trackAllThreads=false the JVM keeps no list of the tasks that were "+
 			"started outside an executor or scope. Of these "+printable.Number(c.untracked)+
 			", only the mounted ones are listed.")
-		d.Summary.Tasks = max(d.Summary.Tasks, len(d.Tasks)+c.collected)
 	} else {
 		d.Summary.Tasks = len(d.Tasks) + c.collected
 	}

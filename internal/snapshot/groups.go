@@ -75,7 +75,9 @@ func Finish(d *dump.Dump) {
 	}
 	listed := len(d.Tasks)
 	for i := range d.Unmounted {
-		listed += len(d.Unmounted[i].IDs)
+		if d.Unmounted[i].Task.Kind == "" { // The count leaves out platform threads.
+			listed += len(d.Unmounted[i].IDs)
+		}
 	}
 	// The count and the list are of different moments.
 	d.Summary.Tasks = max(d.Summary.Tasks, listed)
