@@ -81,6 +81,13 @@ func (p *Process) cgroupDirs(controller string) (dirs []string) {
 	return dirs
 }
 
+// readCgroupFile returns a file's text, or "". Each version of cgroups lacks the other's files.
+func (p *Process) readCgroupFile(file string) string {
+	text, err := os.ReadFile(file)
+	p.recordShortage(err)
+	return string(text)
+}
+
 // isOutsideOurCgroups reports whether a cgroup is outside our cgroup namespace, and so not in our mount of that.
 func isOutsideOurCgroups(group procfs.Cgroup) bool { return strings.HasPrefix(group.Path, "/..") }
 

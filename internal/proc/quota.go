@@ -5,7 +5,6 @@ package proc
 import (
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,12 +30,7 @@ type Quota struct {
 func (p *Process) Quotas() []Quota {
 	var quotas []Quota
 	for _, dir := range p.cgroupDirs("cpu") {
-		quota, ok := readQuota(dir, func(file string) string {
-			text, err := os.ReadFile(file) // Each version of cgroups lacks the other's files.
-			p.recordShortage(err)
-			return string(text)
-		})
-		if ok {
+		if quota, ok := readQuota(dir, p.readCgroupFile); ok {
 			quotas = append(quotas, quota)
 		}
 	}
