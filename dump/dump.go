@@ -39,6 +39,8 @@ type Dump struct {
 	CPU *CPU `json:"cpu,omitempty"`
 	// Pools has those that tasks wait for.
 	Pools []Pool `json:"pools,omitempty"`
+	// LeakSearch is nil unless leaks were looked for, which they are only in Go.
+	LeakSearch *LeakSearch `json:"leak_search,omitempty"`
 	// LimiterStalled says that, from the start of the dump to its end, a limiter of package task
 	// reported that its holders may all be waiting on it.
 	LimiterStalled bool `json:"limiter_stalled,omitempty"`
@@ -108,6 +110,8 @@ type Summary struct {
 	Threads int `json:"threads,omitempty"`
 	// Tasks counts all tasks, listed or not.
 	Tasks int `json:"tasks,omitempty"`
+	// Started counts the tasks that have been started since the process began, by the runtime's own ids.
+	Started uint64 `json:"started,omitempty"`
 	// Carriers splits Threads by state.
 	Carriers map[events.CarrierState]int `json:"carriers,omitempty"`
 	// Parallelism is how many tasks can compute at once.
@@ -124,7 +128,16 @@ type Summary struct {
 	// It stands in for MaxCarriers where that is unknown, as in a file that the runtime wrote.
 	Saturated bool `json:"saturated,omitempty"`
 	// Limit is the thread limit with the least room left.
-	Limit events.Limit `json:"limit,omitzero"`
+	Limit  events.Limit `json:"limit,omitzero"`
+	Memory Memory       `json:"memory,omitzero"`
+}
+
+// Memory is what a process uses, and what it may use, in bytes.
+type Memory struct {
+	// Used is the use that counts towards Limit.
+	Used uint64 `json:"used_bytes,omitempty"`
+	// Limit is the tightest one, or zero if there is none.
+	Limit uint64 `json:"limit_bytes,omitempty"`
 }
 
 // A Task is a goroutine or a virtual thread.

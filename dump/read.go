@@ -110,6 +110,7 @@ type waitKey struct {
 	object, detail, peer, holders string
 	age                           time.Duration
 	exists, unchanged, advancing  bool
+	leak                          Leak
 }
 
 func (in *jsonReader) readField(name string) error {
@@ -141,6 +142,8 @@ func (in *jsonReader) readField(name string) error {
 		return jsonstream.Decode(in.dec, &d.CPU)
 	case "pools":
 		return jsonstream.Decode(in.dec, &d.Pools)
+	case "leak_search":
+		return jsonstream.Decode(in.dec, &d.LeakSearch)
 	case "limiter_stalled":
 		return jsonstream.Decode(in.dec, &d.LimiterStalled)
 	case "tasks":
@@ -182,7 +185,7 @@ func (w *waitEntry) key() waitKey {
 	}
 	return waitKey{
 		kind: w.Kind, object: w.Object, detail: w.Detail, peer: w.Peer, holders: string(w.Holders), age: w.Age,
-		exists: true, unchanged: w.Unchanged, advancing: w.Advancing,
+		exists: true, unchanged: w.Unchanged, advancing: w.Advancing, leak: w.Leak,
 	}
 }
 

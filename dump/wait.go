@@ -26,6 +26,8 @@ type Wait struct {
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Advancing says that another task which waited for the object at the first look has gone on since.
 	Advancing bool `json:"advancing,omitempty"`
+	// Leak is zero unless a search has found that the wait cannot end.
+	Leak Leak `json:"leak,omitzero"`
 }
 
 // A Pool is a bounded set of slots that tasks wait for, such as connections to a database.
