@@ -113,12 +113,15 @@ func threadLines(g *events.WatchStats, samples []sample, width, rows int, style 
 	return append([]string{labelled("Threads", text, style)}, chartLines(g, samples, width, rows, style)...)
 }
 
-// chartLines draws a bar for each sample. A cell has eight steps of height.
+// barSteps is how many steps of height a cell has.
+const barSteps = 8
+
+var barLevels = [barSteps + 1]rune{' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'}
+
+// chartLines draws a bar for each sample.
 func chartLines(g *events.WatchStats, samples []sample, width, rows int, style printable.Style) (lines []string) {
 	peak := slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.threads, b.threads) }).threads
 	top, isLimit := chartTop(peak, g)
-	levels := []rune(" ▁▂▃▄▅▆▇█")
-	steps := len(levels) - 1
 	for row := rows - 1; row >= 0; row-- {
 		axis, background := "", ' '
 		switch {
@@ -131,9 +134,9 @@ func chartLines(g *events.WatchStats, samples []sample, width, rows int, style p
 		}
 		cells := slices.Repeat([]rune{background}, max(width-labelWidth, len(samples)))
 		for i, s := range samples {
-			barSteps := (s.threads*rows*steps + top - 1) / top // It is rounded up, so that one thread shows.
-			if level := barSteps - row*steps; level > 0 {
-				cells[i] = levels[min(level, steps)]
+			height := (s.threads*rows*barSteps + top - 1) / top // It is rounded up, so that one thread shows.
+			if level := height - row*barSteps; level > 0 {
+				cells[i] = barLevels[min(level, barSteps)]
 			}
 		}
 		chart := paint(style, ansi.Style{}.ForegroundColor(ansi.Cyan), strings.TrimRight(string(cells), " "))

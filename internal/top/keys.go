@@ -48,7 +48,7 @@ func (m *model) pressInTable(key string) {
 	}
 }
 
-// open watches the process of a row, or shows the details of its task or site.
+// open watches the process of a row, or shows the details of its task, site or wait.
 func (m *model) open(r *row) {
 	if m.live == nil {
 		m.attach(int(r.id))
@@ -64,7 +64,7 @@ func (m *model) pressInLive(key string) {
 			m.detach()
 		}
 	case "tab":
-		m.live.onSites = !m.live.onSites
+		m.live.tab = m.live.tab.next()
 	case "f":
 		m.pager = newPager(findingsPage(m.live.shown.snapshot))
 	case "p", "space":
@@ -84,14 +84,14 @@ func (m *model) keyHints(width int) string {
 	case l == nil:
 		hints = []string{"enter watch", "/ filter", "←→ sort", "r reverse"}
 	default:
-		tab, pause := "tab sites", "p pause"
-		if l.onSites {
-			tab = "tab tasks"
+		enter, tab, pause := "enter stack", "tab "+strings.ToLower(l.tab.next().String()), "p pause"
+		if l.tab == waitsTab {
+			enter = "enter trend"
 		}
 		if l.paused {
 			pause = "p go on"
 		}
-		hints = []string{"w why", "enter stack", tab, "/ filter", "←→ sort", pause, "s save", "f findings", "r reverse"}
+		hints = []string{"w why", enter, tab, "/ filter", "←→ sort", pause, "s save", "f findings", "r reverse"}
 		if m.opts.PID == 0 {
 			hints = slices.Insert(hints, slices.Index(hints, "f findings"), "esc list")
 		}

@@ -16,21 +16,37 @@ type live struct {
 	// shown falls behind latest while the view is paused.
 	latest, shown moment
 	paused        bool
-	tasks, sites  table
-	onSites       bool
+	tables        [tabCount]table
+	tab           tab
 	// isExamining says that the user waits for a report.
 	isExamining bool
 }
 
-// A moment is a snapshot, and the thread counts that led up to it.
+// A tab is one of the tables of a live view.
+type tab int
+
+const (
+	tasksTab tab = iota
+	sitesTab
+	waitsTab
+	tabCount
+)
+
+func (t tab) String() string { return [tabCount]string{"Tasks", "Sites", "Waits"}[t] }
+
+func (t tab) next() tab { return (t + 1) % tabCount }
+
+// A moment is a snapshot, and the counts of threads and of tasks that led up to it.
 type moment struct {
 	*snapshot
-	samples []sample
+	samples  []sample
+	censuses censuses
 }
 
 func newLive(ctx context.Context, monitor *monitor) *live {
 	empty := moment{snapshot: new(snapshot)}
-	l := &live{monitor: monitor, latest: empty, shown: empty, tasks: newTaskTable(), sites: newSiteTable()}
+	l := &live{monitor: monitor, latest: empty, shown: empty}
+	l.tables = [tabCount]table{tasksTab: newTaskTable(), sitesTab: newSiteTable(), waitsTab: newWaitTable()}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	return l
 }
@@ -46,7 +62,7 @@ func (l *live) nextSnapshot() job {
 
 // add makes s the latest snapshot.
 func (l *live) add(s *snapshot) {
-	samples := l.latest.samples
+	samples, censuses := l.latest.samples, l.latest.censuses
 	if s.gauges == nil {
 		// The process does not answer. What was seen last may be the reason, so it stays on the screen.
 		last := l.latest
@@ -55,8 +71,9 @@ func (l *live) add(s *snapshot) {
 		// This makes a copy, since a paused view may still show the old samples.
 		kept := samples[max(len(samples)-maxSamples+1, 0):]
 		samples = slices.Concat(kept, []sample{{s.time, s.gauges.Threads}})
+		censuses = censuses.with(s.gauges.Census)
 	}
-	l.latest = moment{s, samples}
+	l.latest = moment{s, samples, censuses}
 	l.refresh()
 }
 
@@ -66,6 +83,7 @@ func (l *live) refresh() {
 		return
 	}
 	l.shown = l.latest
-	l.tasks.set(taskRows(l.shown.snapshot))
-	l.sites.set(siteRows(l.shown.snapshot))
+	l.tables[tasksTab].set(taskRows(l.shown.snapshot))
+	l.tables[sitesTab].set(siteRows(l.shown.snapshot))
+	l.tables[waitsTab].set(waitRows(l.shown.censuses))
 }

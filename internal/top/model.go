@@ -205,12 +205,8 @@ func (m *model) saved(msg savedMsg) {
 
 // table returns the table that keys act on.
 func (m *model) table() *table {
-	switch {
-	case m.live == nil:
+	if m.live == nil {
 		return &m.processes
-	case m.live.onSites:
-		return &m.live.sites
-	default:
-		return &m.live.tasks
 	}
+	return &m.live.tables[m.live.tab]
 }

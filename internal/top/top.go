@@ -1,4 +1,4 @@
-// Package top shows a process's findings, carriers, threads and pins on a terminal, while they change.
+// Package top shows a process's findings, carriers, threads, pins and waits on a terminal, while they change.
 //
 // It is a Bubble Tea program. A monitor watches the process (monitor.go), and about once a second gives
 // a snapshot (snapshot.go). The model keeps the latest, with the state of the screen (model.go, live.go).

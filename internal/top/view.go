@@ -148,14 +148,23 @@ func (m *model) liveLines(height int) []string {
 	}
 	lines = append(lines, spacer...)
 	lines = append(lines[:min(len(lines), max(height-minTableLines, 0))], m.tabs())
+	return fill(append(lines, m.table().view(m.width, height-len(lines), m.live.emptyText(), m.style)...), height)
+}
 
-	empty := "No task is mounted."
-	if m.live.onSites {
-		empty = "No pins so far."
-	} else if s.dumped.IsZero() {
-		empty = "No task is known to be pinned."
+// emptyText says what it means if the table has no rows.
+func (l *live) emptyText() string {
+	switch {
+	case l.tab == waitsTab && len(l.shown.censuses) == 0:
+		return "Waiting for the first census of all tasks…"
+	case l.tab == waitsTab:
+		return "No task waits."
+	case l.tab == sitesTab:
+		return "No pins so far."
+	case l.shown.dumped.IsZero():
+		return "No task is known to be pinned."
+	default:
+		return "No task is mounted."
 	}
-	return fill(append(lines, m.table().view(m.width, height-len(lines), empty, m.style)...), height)
 }
 
 // findingLines says as much as room allows: it drops the remedies, then all but
@@ -187,29 +196,36 @@ func (m *model) findingLines(room int) []string {
 	return append(lines, gap+m.style.Faint(hint))
 }
 
-// tabs returns the line above the table, which names the two tables.
+// tabs returns the line above the table, which names the tables.
 func (m *model) tabs() string {
 	l := m.live
-	tab := func(name string, t *table) string {
-		if t == m.table() {
-			return m.style.Strong("[" + name + " " + t.count() + "]")
+	var labels []string
+	for t := range tabCount {
+		if label := t.String() + " " + l.tables[t].count(); t == l.tab {
+			labels = append(labels, m.style.Strong("["+label+"]"))
+		} else {
+			labels = append(labels, m.style.Faint(" "+label+" "))
 		}
-		return m.style.Faint(" " + name + " " + t.count() + " ")
 	}
-	caveat := l.staleText()
-	line := tab("Tasks", &l.tasks) + " " + tab("Sites", &l.sites) + m.filterText()
+	caveat := l.ageText()
+	line := strings.Join(labels, " ") + m.filterText()
 	if caveat == "" || widthOf(line+gap+caveat) > m.width {
 		return line
 	}
 	return spread(line, m.style.Faint(caveat), m.width)
 }
 
-// staleText gives the age of the running tasks in the table, if their dump is old.
-func (l *live) staleText() string {
-	const staleAge = 3 * time.Second
+// staleAge is the age from which the screen says how old a table is.
+const staleAge = 3 * time.Second
+
+// ageText gives the age of what the table shows, if that is old.
+func (l *live) ageText() string {
 	s := l.shown
+	if l.tab == waitsTab {
+		return s.censuses.ageText(s.time)
+	}
 	age := s.time.Sub(s.dumped)
-	if l.onSites || s.gauges == nil || s.dumped.IsZero() || age < staleAge {
+	if l.tab == sitesTab || s.gauges == nil || s.dumped.IsZero() || age < staleAge {
 		return ""
 	}
 	return "running tasks as of " + printable.Duration(age.Round(time.Second)) + " ago"

@@ -48,6 +48,16 @@ var (
 		}
 	})
 
+	anyCensus = rapid.Custom(func(t *rapid.T) events.CensusStats {
+		wait := rapid.Custom(func(t *rapid.T) events.WaitStats {
+			return events.WaitStats{
+				Kind: anyText.Draw(t, "kind"), Site: anyText.Draw(t, "site"), Tasks: rapid.IntRange(0, 1e7).Draw(t, "tasks"),
+			}
+		})
+		taken := time.Duration(rapid.IntRange(0, 100).Draw(t, "taken")) * time.Second
+		return events.CensusStats{Time: epoch.Add(taken), Waits: rapid.SliceOfN(wait, 0, 4).Draw(t, "waits")}
+	})
+
 	anyGauges = rapid.Ptr(rapid.Custom(func(t *rapid.T) events.WatchStats {
 		count := rapid.IntRange(0, 20_000)
 		states := rapid.SampledFrom([]events.CarrierState{
@@ -58,6 +68,7 @@ var (
 			Queued:   rapid.Ptr(count, true).Draw(t, "queued"),
 			Carriers: rapid.MapOf(states, count).Draw(t, "carriers"),
 			Limit:    events.Limit{Max: count.Draw(t, "max"), Used: count.Draw(t, "used")},
+			Census:   rapid.Ptr(anyCensus, true).Draw(t, "census"),
 		}
 	}), true)
 
