@@ -8,7 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 )
 
-// historyLength is how far back a rule can look.
+// historyLength is how far back a rule can look at the count of threads.
 const historyLength = time.Hour
 
 // A History remembers enough of one program's snapshots to find what no single one shows.
@@ -16,6 +16,8 @@ const historyLength = time.Hour
 type History struct {
 	// threads counts the program's threads, up to and including the snapshot being diagnosed.
 	threads series
+	// tasks follows the sites of the snapshots that list every task. It has a window for each of [growthScales].
+	tasks [len(growthScales)]growthWindow
 	// findings are those of the snapshot before it.
 	findings []dump.Finding
 }
