@@ -201,7 +201,8 @@ func (m *model) tabs() string {
 	l := m.live
 	var labels []string
 	for t := range tabCount {
-		if label := t.String() + " " + l.tables[t].count(); t == l.tab {
+		label := t.String() + " " + l.tables[t].count()
+		if t == l.tab {
 			labels = append(labels, m.style.Strong("["+label+"]"))
 		} else {
 			labels = append(labels, m.style.Faint(" "+label+" "))
