@@ -135,7 +135,7 @@ func (a *Agent) run(ctx context.Context) error {
 		subject = target.Self()
 	}
 	return a.watch.Run(ctx, subject, watch.Options{
-		Threshold: a.Threshold, Ignore: a.Ignore, App: a.App, JFR: a.JFR, Lifecycle: a.Lifecycle,
+		Threshold: a.Threshold, Ignore: a.Ignore, App: a.App, JFR: a.JFR, Lifecycle: a.Lifecycle, Census: true,
 	})
 }
 

@@ -53,7 +53,7 @@ func runRun(ctx context.Context, cmd *cli.Command) error {
 	ctx, cancel := withDuration(ctx, cmd)
 	defer cancel()
 	opts := watchOptions(cmd)
-	opts.Thorough, opts.OnPin = true, verdict.Add
+	opts.Thorough, opts.Census, opts.OnPin = true, true, verdict.Add
 
 	var w watch.Watch
 	var status int

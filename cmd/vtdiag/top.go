@@ -31,6 +31,7 @@ func startsFlightRecording(f cli.Flag) bool {
 
 func runTop(ctx context.Context, cmd *cli.Command) error {
 	opts := top.Options{Watching: watchOptions(cmd), Color: hasColor(os.Stdout)}
+	opts.Watching.Census = true
 	if cmd.Args().Present() {
 		pid, err := pidArgument(cmd)
 		if err != nil {

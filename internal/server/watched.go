@@ -88,7 +88,7 @@ func (s *server) watch(ctx context.Context, pid int) {
 	defer stopKeeping()
 
 	opts := s.Watching
-	opts.Pool = &s.pool
+	opts.Pool, opts.Census = &s.pool, true
 	// A process that was named stays a target whatever it runs. One that was discovered can be discovered again.
 	retry := target.Retry{AnyRuntime: len(s.PIDs) > 0, Report: t.setFailure}
 	if err := t.Run(ctx, target.Retried(pid, retry), opts); err != nil {

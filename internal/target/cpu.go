@@ -10,33 +10,15 @@ import (
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
-// hogCheckPeriod is the rest between two checks of which tasks have the carriers.
-const hogCheckPeriod = 40 * time.Millisecond
+// hogChecks is how often it is checked, between two looks, which tasks have the carriers.
+const hogChecks = 25
 
-// A cpuMeasure is what [measureCPU] has found, for the dump of the second look.
-type cpuMeasure struct {
-	// cpu is nil if the process has neither a quota nor hogs.
-	cpu   *dump.CPU
-	notes []string
-}
-
-// measureCPU waits out the interval between two looks at a program, of which first was the first.
-// It measures what keeps the program's tasks from computing meanwhile.
-func measureCPU(ctx context.Context, program Program, first *dump.Dump, interval time.Duration) (cpuMeasure, error) {
-	var cpu dump.CPU
-	quota, notes, err := measureQuota(first.Process.PID, func() (err error) {
-		end := time.Now().Add(interval)
-		cpu.Hogs, err = findHogs(ctx, program, first, end)
-		if err == nil && !pace.Sleep(ctx, time.Until(end)) {
-			return context.Cause(ctx)
-		}
-		return err
-	})
-	cpu.Quota = quota
-	if cpu.Quota == nil && cpu.Hogs == nil {
-		return cpuMeasure{notes: notes}, err
+// cpuOf returns nil if there is neither a quota nor a hog.
+func cpuOf(quota *dump.Quota, hogs []uint64) *dump.CPU {
+	if quota == nil && hogs == nil {
+		return nil
 	}
-	return cpuMeasure{&cpu, notes}, err
+	return &dump.CPU{Quota: quota, Hogs: hogs}
 }
 
 // findHogs returns the tasks that compute until end, while no carrier changes its task and others
@@ -44,7 +26,7 @@ func measureCPU(ctx context.Context, program Program, first *dump.Dump, interval
 //
 // Two looks would not do: a few tasks that take turns are often on the same carriers at both.
 func findHogs(ctx context.Context, program Program, first *dump.Dump, end time.Time) ([]uint64, error) {
-	mounted := tasksByCarrier(first)
+	mounted, period := tasksByCarrier(first), time.Until(end)/hogChecks
 	// lead counts how much more often a task was seen to compute than to be pinned.
 	lead := map[uint64]int{}
 	for d := first; isFullyMounted(d) && maps.Equal(mounted, tasksByCarrier(d)); {
@@ -62,7 +44,7 @@ func findHogs(ctx context.Context, program Program, first *dump.Dump, end time.T
 		if !slices.ContainsFunc(slices.Collect(maps.Values(mounted)), func(task uint64) bool { return lead[task] >= 0 }) {
 			break // Pins hold the carriers.
 		}
-		if !pace.Sleep(ctx, hogCheckPeriod) {
+		if !pace.Sleep(ctx, period) {
 			return nil, context.Cause(ctx)
 		}
 		var err error

@@ -42,7 +42,10 @@ func (o DumpOptions) Read(ctx context.Context, program Program) (*dump.Dump, err
 
 // Apply makes d, which a reader or a file has given, what the options ask for, and diagnoses it.
 // A finding that d has already is made anew if the options change a task at its site.
-func (o DumpOptions) Apply(d *dump.Dump) {
+func (o DumpOptions) Apply(d *dump.Dump) { o.ApplyAfter(new(diagnose.History), d) }
+
+// ApplyAfter is like [DumpOptions.Apply] for the newest of a series of dumps, of which history has seen the others.
+func (o DumpOptions) ApplyAfter(history *diagnose.History, d *dump.Dump) {
 	before := slices.Clone(d.Tasks)
 	sitesBefore := o.sitesOf(d.Unmounted)
 	o.App.Dump(d)
@@ -68,7 +71,7 @@ func (o DumpOptions) Apply(d *dump.Dump) {
 	}
 
 	diagnose.Withdraw(d, changed)
-	diagnose.Snapshot(d)
+	history.Diagnose(d)
 	if !o.All {
 		// A file has all tasks anyway, and a reader lists them unasked if a rule may need them.
 		d.Unmounted = culpritsOfOtherKinds(d)

@@ -8,10 +8,15 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/diagnose"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
-// lookInterval is the time from the end of the first look to the start of the second.
-const lookInterval = time.Second
+const (
+	// lookInterval is the time from the end of the first look to the start of the second.
+	lookInterval = time.Second
+	// leakTime bounds the search of the heap.
+	leakTime = 10 * time.Second
+)
 
 // Why opens process pid, and returns what [DumpOptions.Examine] does.
 func (o DumpOptions) Why(ctx context.Context, pid int, progress func(step string)) (d *dump.Dump, err error) {
@@ -23,71 +28,50 @@ func (o DumpOptions) Why(ctx context.Context, pid int, progress func(step string
 }
 
 // Examine looks at every task of a program twice, a second apart, and diagnoses what has stood still.
-// It looks for the holders of locks and pools only if one of those is a suspect.
+// It looks for the holders of locks and pools only if one of those is a suspect, and likewise for leaks.
 //
 // The dump has every task, whatever o.All says. progress, unless it is nil, is told of each step as it begins.
 func (o DumpOptions) Examine(ctx context.Context, program Program, progress func(step string)) (*dump.Dump, error) {
 	if progress == nil {
 		progress = func(string) {}
 	}
-	look, err := lookTwice(ctx, program, progress)
+	series := NewSeries(program)
+	look, err := lookTwice(ctx, series, progress)
 	if err != nil {
 		return nil, err
 	}
-	err = findHolders(ctx, program, look, progress)
+	// What the two looks have shown is worth having even if a search fails, above all of a process that has now died.
+	if diagnose.HasSuspect(look.Dump) {
+		if err := series.FindHolders(ctx, progress); err != nil {
+			look.Notes = append(look.Notes, fmt.Sprintf("The search for holders did not finish: %v.", err))
+		}
+	}
+	progress("Looking for leaks")
+	if err := series.FindLeaks(ctx, leakTime); err != nil {
+		look.Notes = append(look.Notes, fmt.Sprintf("The search for leaks did not finish: %v.", err))
+	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	}
-	if err != nil {
-		// What the two looks have shown is still worth having, above all of a process that has now died.
-		look.Notes = append(look.Notes, fmt.Sprintf("The search for holders did not finish: %v.", err))
 	}
 	o.All = true
 	o.Apply(look.Dump)
 	return look.Dump, nil
 }
 
-// findHolders adds the holders of locks and pools to a look, if one of those is a suspect.
-// Before any of them is blamed, a third look confirms that nothing has moved meanwhile.
-func findHolders(ctx context.Context, program Program, look *snapshot.Look, progress func(step string)) error {
-	if !diagnose.HasSuspect(look.Dump) {
-		return nil
-	}
-	progress("Finding who holds what")
-	err := program.Explain(ctx, look.Dump)
-	if err != nil || look.Stopped || !diagnose.BlamesHolder(look.Dump) {
-		return err
-	}
-	progress("Confirming the holders")
-	third, err := program.Look(ctx)
-	if err == nil {
-		snapshot.Confirm(look, third)
-	}
-	return err
-}
-
 // lookTwice returns the second of two looks, compared with the first.
-func lookTwice(ctx context.Context, program Program, progress func(step string)) (*snapshot.Look, error) {
+func lookTwice(ctx context.Context, series *Series, progress func(step string)) (*snapshot.Look, error) {
 	progress("Reading every task")
-	first, err := program.Look(ctx)
-	if err != nil {
+	if _, err := series.Look(ctx, 0); err != nil {
 		return nil, err
 	}
-	wasStopped := isStopped(first.Process.PID)
 	progress("Waiting to see what moves")
-	measured, err := measureCPU(ctx, program, first.Dump, lookInterval)
-	if err != nil {
+	end := time.Now().Add(lookInterval)
+	if err := series.WatchCarriers(ctx, lookInterval); err != nil {
 		return nil, err
+	}
+	if !pace.Sleep(ctx, time.Until(end)) {
+		return nil, context.Cause(ctx)
 	}
 	progress("Reading every task again")
-	second, err := program.Look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	second.Stopped = wasStopped && isStopped(first.Process.PID)
-	if !second.Stopped {
-		second.CPU, second.Notes = measured.cpu, append(second.Notes, measured.notes...)
-		snapshot.Compare(first, second, lookInterval)
-	}
-	return second, nil
+	return series.Look(ctx, lookInterval)
 }

@@ -38,7 +38,8 @@ func TestAWaiterThatGetsItsLockAfterTheSecondLookIsNotDeadlocked(t *testing.T) {
 		second, _ := program.Look(t.Context())
 		snapshot.Compare(first, second, time.Second)
 		program.mark = uint64(laterMark)
-		if err := findHolders(t.Context(), program, second, func(string) {}); err != nil {
+		series := Series{program: program, last: second}
+		if err := series.FindHolders(t.Context(), func(string) {}); err != nil {
 			t.Fatal(err)
 		}
 		diagnose.Snapshot(second.Dump)

@@ -51,6 +51,6 @@ func (w *witness) StillSince(tid int) (time.Time, bool) {
 
 // A witnessed is a program that has been seen to start.
 type witnessed struct {
-	poll.Program
+	Program
 	poll.Witness
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/watch/census"
 	"github.com/vtdiag/vtdiag/internal/watch/sites"
 )
 
@@ -28,6 +29,7 @@ type board struct {
 	tasks     *events.TaskStats // of a runtime that reports its own
 	watch     *events.WatchStats
 	findings  []dump.Finding // those of watch, in words
+	census    *dump.Dump     // the one behind watch, or nil
 	expires   time.Time      // of watch
 }
 
@@ -60,6 +62,14 @@ func (b *board) Findings() []dump.Finding {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.findings)
+}
+
+// CensusDump returns the dump of every task from the latest census, with the findings of the census that
+// stand, or nil. The caller must not change it.
+func (b *board) CensusDump() *dump.Dump {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.census
 }
 
 // TakeBriefPins returns and forgets the brief pins of the program that had the most, of those
@@ -106,7 +116,7 @@ func (b *board) close() {
 	if b.trackers > 0 {
 		return
 	}
-	b.watch = nil
+	b.watch, b.census = nil, nil
 	for _, site := range b.sites.All() {
 		site.Pinned = 0
 	}
@@ -175,13 +185,13 @@ func (b *board) hasRoomFor(function string) bool {
 	return !b.sites.IsFull()
 }
 
-// show takes the gauges from a review, which holds the pins with their ages.
+// show takes the gauges from a review, which holds the pins with their ages, and from the latest census.
 // The next poll is due after rest at the earliest.
-func (b *board) show(d *dump.Dump, interval, rest time.Duration) {
+func (b *board) show(d *dump.Dump, counted census.Result, interval, rest time.Duration) {
 	s := &d.Summary
 	watch := &events.WatchStats{
 		Interval: interval, Threads: s.Threads, Tasks: s.Tasks, Parallelism: s.Parallelism,
-		Carriers: s.Carriers, Limit: s.Limit, Queued: s.Queued,
+		Carriers: s.Carriers, Limit: s.Limit, Queued: s.Queued, Started: s.Started, Census: counted.Stats,
 	}
 	for _, task := range d.Tasks {
 		watch.OldestPin = max(watch.OldestPin, task.Pin.Age)
@@ -198,5 +208,6 @@ func (b *board) show(d *dump.Dump, interval, rest time.Duration) {
 			watch.Findings = append(watch.Findings, key)
 		}
 	}
+	b.census = counted.Dump
 	b.watch, b.findings, b.expires = watch, d.Findings, time.Now().Add(max(reviewEvery, rest)+staleAfter)
 }

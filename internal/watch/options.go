@@ -49,6 +49,9 @@ type Options struct {
 	// Lifecycle implies JFR, and asks for starts and ends too, which triple the cost of a spawn.
 	Lifecycle bool
 
+	// Census counts every task as often as its budget allows, and raises the findings of "why".
+	Census bool
+
 	// Pool, if set, shares one budget with the watches of other processes.
 	Pool *Pool
 	// Gauge, if set, is called after each poll of a source that can tell what every carrier

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vtdiag/vtdiag/internal/watch/census"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
@@ -14,6 +15,8 @@ type Pool struct {
 	Turn time.Duration
 	// members counts the trackers, and active those of them with recent pins.
 	members, active atomic.Int64
+	// censuses is the budget that their censuses share.
+	censuses census.Budget
 }
 
 // round returns the time in which every member is polled. It is zero for a nil pool.

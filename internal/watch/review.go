@@ -48,7 +48,10 @@ func (t *tracker) reviewIfDue(ctx context.Context, now time.Time, rest time.Dura
 	}
 	t.history.Diagnose(d)
 	d.Tasks = pinned
-	t.watch.show(d, interval, max(rest, interval))
+	counted := t.latestCensus(now)
+	d.Findings = append(d.Findings, counted.Findings...)
+	slices.SortStableFunc(d.Findings, func(a, b dump.Finding) int { return a.Severity.Compare(b.Severity) })
+	t.watch.show(d, counted, interval, max(rest, interval))
 	t.announceNew(d.Findings, now)
 }
 

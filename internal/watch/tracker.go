@@ -47,6 +47,7 @@ type tracker struct {
 	membership
 	throttle
 	review
+	censusLink
 }
 
 // An entry follows one hold.

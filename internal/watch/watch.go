@@ -13,8 +13,10 @@
 //  3. It accounts for the carriers' time, with samples for pins under the threshold (ledger.go, sampler.go).
 //  4. Once a second it reviews the whole program, and has package diagnose find what is wrong (review.go).
 //
-// It polls less often if that gets costly (throttle.go), or if many programs share a [Pool] (pool.go).
-// A tracker never waits for anything that is attached to the watch. What could not be read, and the
+// Beside it, on another goroutine, a census may count every task. Each review takes in the latest (census.go).
+//
+// A tracker polls less often if that gets costly (throttle.go), or if many programs share a [Pool] (pool.go).
+// It never waits for anything that is attached to the watch. What could not be read, and the
 // times in which vtdiag did not get to look, are told and counted (coverage.go).
 package watch
 
@@ -80,6 +82,9 @@ func (w *Watch) track(ctx context.Context, program poll.Program, opts Options) e
 	})
 	t := newTracker(w, source, program.Info(), opts)
 	t.witness, _ = program.(poll.Witness)
+	if opts.Census {
+		defer t.startCensus(ctx, program)()
+	}
 	return t.run(ctx)
 }
 

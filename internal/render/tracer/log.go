@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -63,9 +64,14 @@ func (p logPrinter) event(e events.Event, first bool) error {
 }
 
 func (p logPrinter) finding(process dump.Process, f dump.Finding) error {
-	return p.log(levelOf(f.Severity), "finding",
+	attrs := []slog.Attr{
 		slog.String("kind", string(f.Kind)), slog.String("severity", string(f.Severity)),
-		slog.String("message", f.Message), slog.String("remedy", f.Remedy), slog.Int("pid", process.PID))
+		slog.String("message", f.Message), slog.String("remedy", f.Remedy), slog.Int("pid", process.PID),
+	}
+	if len(f.Details) > 0 {
+		attrs = append(attrs, slog.String("details", strings.Join(f.Details, "\n")))
+	}
+	return p.log(levelOf(f.Severity), "finding", attrs...)
 }
 
 func levelOf(severity dump.Severity) slog.Level {

@@ -2,6 +2,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -97,10 +98,12 @@ func (k *keeper) found(p dump.Process, finding dump.Finding) {
 		return
 	}
 	gauges, standing := k.watch.Stats().Watch, k.watch.Findings()
+	census := k.censusWith(finding)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	findings := append([]dump.Finding{finding}, standing...)
 	if earlier := k.unsaved; earlier != nil {
+		census = cmp.Or(census, earlier.census)
 		findings = append(findings, earlier.findings...)
 		if earlier.appeared.Severity.Compare(finding.Severity) <= 0 {
 			finding = earlier.appeared
@@ -109,12 +112,21 @@ func (k *keeper) found(p dump.Process, finding dump.Finding) {
 	findings = mostSevere(findings)
 	k.unsaved = &incident{
 		time: time.Now(), process: p, findings: findings[:min(len(findings), maxFindings)],
-		gauges: gauges, pins: slices.Collect(k.open.All()), appeared: finding,
+		gauges: gauges, pins: slices.Collect(k.open.All()), appeared: finding, census: census,
 	}
 	select {
 	case k.news <- struct{}{}:
 	default:
 	}
+}
+
+// censusWith returns the dump of the watch's census if a finding has come from that, and else nil.
+func (k *keeper) censusWith(finding dump.Finding) *dump.Dump {
+	d := k.watch.CensusDump()
+	if d == nil || !slices.ContainsFunc(d.Findings, func(f dump.Finding) bool { return f.Kind == finding.Kind }) {
+		return nil
+	}
+	return d
 }
 
 // run saves each incident when it is due, until ctx is done.

@@ -29,6 +29,9 @@ type incident struct {
 	appeared dump.Finding
 	// findings has the new ones, and those that stood with them.
 	findings []dump.Finding
+	// census is the dump in which a new finding was made, if one has come from the census. Unlike a dump
+	// that is taken later, it has what stood still, the holders and the leaks.
+	census *dump.Dump
 
 	time    time.Time
 	process dump.Process
@@ -43,8 +46,14 @@ func (in *incident) addLatePin(e *events.Event) {
 	}
 }
 
-// dumpOf returns the fullest dump that can be had: of every task, or of the mounted ones, or from the watch's memory.
+// dumpOf returns the fullest dump that can be had: that of the census, or a new one of every task or
+// of the mounted ones, or one from the watch's memory.
 func (k *keeper) dumpOf(ctx context.Context, in *incident) *dump.Dump {
+	if in.census != nil {
+		d := *in.census
+		d.Findings = mostSevere(slices.Concat(d.Findings, in.findings))
+		return &d
+	}
 	read := func(ctx context.Context, timeout time.Duration, all bool) (*dump.Dump, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()

@@ -12,27 +12,48 @@ import (
 const hiddenCgroupNote = "Its cgroup is outside vtdiag's cgroup namespace, so it is unknown whether a quota " +
 	"throttles it. Run vtdiag in its container, or in the host's cgroup namespace."
 
-// measureQuota returns what a quota does to process pid during a call of wait, or nil if it has none.
-func measureQuota(pid int, wait func() error) (quota *dump.Quota, notes []string, err error) {
+// A usage is what the kernel says, at one moment, of a process's chance to run.
+type usage struct {
+	time   time.Time
+	used   time.Duration
+	quotas []proc.Quota
+	// isStopped says that a signal or a debugger has stopped every thread.
+	isStopped bool
+	notes     []string
+}
+
+func readUsage(pid int) (usage, error) {
 	k, err := proc.Open(pid)
 	if err != nil {
-		return nil, nil, err
+		return usage{}, err
 	}
 	defer k.Close()
 	failures := k.TrackFailures()
+	u := usage{time: time.Now(), quotas: k.Quotas(), isStopped: isStopped(k)}
+	if len(u.quotas) > 0 {
+		u.used = k.CPUTime()
+	}
 	if k.HasHiddenCgroup() {
-		notes = append(notes, hiddenCgroupNote)
+		u.notes = append(u.notes, hiddenCgroupNote)
 	}
+	return u, failures.Err()
+}
 
-	began, usedBefore, before := time.Now(), k.CPUTime(), k.Quotas()
-	if err := wait(); err != nil {
-		return nil, nil, err
+func isStopped(k *proc.Process) bool {
+	if k.ThreadState(k.PID) != proc.Stopped {
+		return false // That saves listing the threads.
 	}
-	quota = tightestQuota(before, k.Quotas())
+	canRun := func(tid int) bool { return k.ThreadState(tid) != proc.Stopped }
+	return !slices.ContainsFunc(k.TIDs(), canRun)
+}
+
+// quotaSince returns what a quota has done to the process since an earlier reading, or nil if it has none.
+func (u usage) quotaSince(before usage) *dump.Quota {
+	quota := tightestQuota(before.quotas, u.quotas)
 	if quota != nil {
-		quota.Window, quota.Used = time.Since(began), max(k.CPUTime()-usedBefore, 0)
+		quota.Window, quota.Used = u.time.Sub(before.time), max(u.used-before.used, 0)
 	}
-	return quota, notes, failures.Err()
+	return quota
 }
 
 // tightestQuota returns the change in the quota that has throttled longest, or else in the one that allows least.
