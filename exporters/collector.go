@@ -98,6 +98,9 @@ func (out sink) watch(w *events.WatchStats) {
 	for _, f := range w.Findings {
 		out.gauge(findings, 1, f.Kind, f.Severity, printable.Label(f.Site))
 	}
+	if w.Census != nil {
+		out.census(w.Census)
+	}
 }
 
 func (out sink) counter(m metric, n uint64, labels ...string) {

@@ -32,6 +32,14 @@ const (
 	parallelism
 	queued
 	findings
+	waitingTasks
+	oldestLockWait
+	poolSize
+	poolInUse
+	poolWaiting
+	throttled
+	censusAge
+	censusInterval
 	pollInterval
 	eventsDropped
 )
@@ -58,6 +66,14 @@ var definitions = [...]struct{ name, labels, help string }{
 	parallelism:     {"parallelism", "", "Tasks that can compute at once."},
 	queued:          {"scheduler_queued", "", "Tasks that could run, and wait for a carrier."},
 	findings:        {"findings", "kind severity site", "1 while a finding holds."},
+	waitingTasks:    {"waiting_tasks", "kind site", "Tasks that waited at the last census."},
+	oldestLockWait:  {"lock_wait_oldest_seconds", "", "The longest that a task has been seen to wait for a lock, or 0."},
+	poolSize:        {"pool_size", "kind pool", "Slots of a pool that tasks wait for."},
+	poolInUse:       {"pool_in_use", "kind pool", "Slots of that pool that are taken."},
+	poolWaiting:     {"pool_waiting", "kind pool", "Tasks that wait for a slot of a pool."},
+	throttled:       {"cpu_throttled_ratio", "", "Share of the periods in which a CPU quota held the process back."},
+	censusAge:       {"census_age_seconds", "", "Time since every task was last counted."},
+	censusInterval:  {"census_interval_seconds", "", "Time from that census to the next."},
 	pollInterval:    {"poll_interval_seconds", "", "Mean time between polls. A shorter pin can be missed."},
 	eventsDropped:   {"events_dropped_total", "", "Events that slow subscribers have lost. Metrics are not affected."},
 }
