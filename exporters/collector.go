@@ -83,11 +83,15 @@ func (out sink) watch(w *events.WatchStats) {
 	out.gauge(oldestPin, w.OldestPin.Seconds())
 	for m, n := range map[metric]int{
 		threads: w.Threads, threadLimit: w.Limit.Max, threadLimitUsed: w.Limit.Used,
-		tasks: w.Tasks, parallelism: w.Parallelism,
+		parallelism: w.Parallelism,
 	} {
 		if n > 0 {
 			out.gauge(m, float64(n))
 		}
+	}
+	// A JVM may have no task at all. That is a count and not its absence if the started ones are known too.
+	if w.Tasks > 0 || w.Started > 0 {
+		out.gauge(tasks, float64(w.Tasks))
 	}
 	if w.Queued != nil {
 		out.gauge(queued, float64(*w.Queued))

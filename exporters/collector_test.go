@@ -70,6 +70,16 @@ func TestWhatIsUnknownIsAbsent(t *testing.T) {
 	}
 }
 
+func TestNoTasksIsACountOnceSomeHaveStarted(t *testing.T) {
+	if got := gather(t, fixed(events.Stats{Watch: &events.WatchStats{}}))["vtdiag_tasks"]; got != nil {
+		t.Errorf("without any count, got %v", got)
+	}
+	got := gather(t, fixed(events.Stats{Watch: &events.WatchStats{Started: 5}}))["vtdiag_tasks"]
+	if len(got) != 1 || got[0].GetGauge().GetValue() != 0 {
+		t.Errorf("after every task has ended, got %v", got)
+	}
+}
+
 func TestAnyNamesGiveDistinctSeries(t *testing.T) {
 	parts := []string{"a", "\xff", `\xff`, "\n", "é", strings.Repeat("é", 200)}
 	name := rapid.Map(rapid.SliceOf(rapid.SampledFrom(parts)),
