@@ -63,7 +63,11 @@ func allClear(d *Dump) string {
 	if d.Interval == 0 {
 		return text + " in this one look, which cannot tell a stuck task from a busy one."
 	}
-	return text + ". Looked for deadlocks, stuck locks, exhausted pools, silent peers, starvation and pins."
+	leaks := ""
+	if d.LeakSearch != nil && d.LeakSearch.Undecided == 0 {
+		leaks = "leaks, "
+	}
+	return text + ". Looked for deadlocks, stuck locks, " + leaks + "exhausted pools, silent peers, starvation and pins."
 }
 
 // culprits writes the commonest stacks of the culprits of each finding. For a finding that blames nobody,
@@ -190,12 +194,18 @@ func waitingFor(groups []Group, objects map[string]bool) []Group {
 func unexplained(groups []Group, findings []Finding) []Group {
 	var culprits []uint64
 	var objects []string
+	leakSites := map[string]bool{} // Such a finding does not list all of a vast number of tasks.
 	for _, f := range findings {
 		culprits, objects = append(culprits, f.Culprits...), append(objects, f.Objects...)
+		leakSites[f.Site] = leakSites[f.Site] || f.Kind == TaskLeak
 	}
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g Group) bool {
+		site, _ := g.Task.Site()
+		return g.Task.HasLeaked() && leakSites[site.Function]
+	})
 	_, others := split(groups, culprits)
 	explained := setOf(objects)
-	return slices.DeleteFunc(slices.Clone(others), func(g Group) bool { return waitsFor(&g, explained) })
+	return slices.DeleteFunc(others, func(g Group) bool { return waitsFor(&g, explained) })
 }
 
 // inOrderOfID returns a group for each of the tasks with the lowest ids, and then the rest. So the tasks that a report
@@ -238,6 +248,20 @@ func (t textWriter) coverage(d *Dump) {
 	}
 }
 
+// unseenLeaks names the leaks that two looks have not been searched for.
+func unseenLeaks(d *Dump) string {
+	switch {
+	case d.Process.Runtime == JVM:
+		return "leaks, which in a JVM show only as task-growth under a watch"
+	case d.LeakSearch == nil:
+		return "leaks"
+	case d.LeakSearch.Undecided > 0:
+		return "whether " + printable.Count(d.LeakSearch.Undecided, "task") + " can ever wake"
+	default:
+		return "leaks on what is still reachable, which show as task-growth under a watch"
+	}
+}
+
 // blindSpots says what the dump cannot tell, and what can.
 func blindSpots(d *Dump, groups []Group) string {
 	const live = " Run vtdiag why PID while the process lives."
@@ -248,8 +272,7 @@ func blindSpots(d *Dump, groups []Group) string {
 	case d.Stopped:
 		return "whether locks, pools and peers make progress, as none can while the process is stopped."
 	case d.Interval > 0:
-		return "leaks, as of tasks that wait for ever on a channel, and stalls of less than " +
-			printable.Duration(d.Interval) + "."
+		return "stalls of less than " + printable.Duration(d.Interval) + ", and " + unseenLeaks(d) + "."
 	case unlisted > 0:
 		return printable.Count(unlisted, "task") + " that the dump does not list, and so any lock or pool." + live
 	case !hasWaits:

@@ -65,7 +65,7 @@ Other tasks:
 
 Process: Go
 Examined: 1,260 tasks, twice, 1s apart.
-Not examined: leaks, as of tasks that wait for ever on a channel, and stalls of less than 1s.
+Not examined: stalls of less than 1s, and leaks.
 Note: A \x1b note.
 `
 	if diff := cmp.Diff(want, reportOf(t, d)); diff != "" {

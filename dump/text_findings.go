@@ -84,6 +84,10 @@ func notExamined(d *Dump) string {
 	if platform := d.Summary.Carriers[events.Platform]; platform > 0 {
 		what += " and " + printable.Count(platform, "platform thread")
 	}
+	if d.Process.Runtime == JVM {
+		return "Not examined: " + what + ". For deadlocks and stuck locks, run vtdiag why. " +
+			"Leaks show only as task-growth under a watch."
+	}
 	return "Not examined: " + what + ". For deadlocks, stuck locks and leaks, run vtdiag why."
 }
 

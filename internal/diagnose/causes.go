@@ -158,6 +158,8 @@ func (c *cause) kind() dump.FindingKind {
 		return ""
 	case isPool(lead):
 		return dump.PoolExhausted
+	case c.holderInCycle() != nil:
+		return dump.Deadlock
 	default:
 		return dump.StuckLock
 	}

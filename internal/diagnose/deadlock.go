@@ -7,11 +7,14 @@ import (
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
-// deadlock reports tasks that each wait for what another of them holds.
+// deadlock reports tasks that each wait for what another of them holds, or alone can do.
 var deadlock = rule{kind: dump.Deadlock, find: findDeadlocks}
 
 func findDeadlocks(p *pass) []dump.Finding {
 	return p.report(dump.Deadlock, func(in *incident) dump.Finding {
+		if holder := in.holderInCycle(); holder != nil {
+			return describeMixedDeadlock(in, holder)
+		}
 		members := len(in.roots())
 		message := printable.Number(members) + " tasks wait for each other"
 		if members == 1 {
@@ -23,6 +26,19 @@ func findDeadlocks(p *pass) []dump.Finding {
 		}
 		return in.finding(dump.Critical, message+".", deadlockRemedy(in.head()))
 	})
+}
+
+// describeMixedDeadlock describes a cycle of which one step is a wait on a channel, a group or a condition.
+// Which of the lock's waiters would have ended that wait is unknown, so only the holder is blamed.
+func describeMixedDeadlock(in *incident, h *holder) dump.Finding {
+	certainty, lock := h.task.Wait.Leak.Certainty, in.queues[0].noun()
+	message := "A task holds a " + lock + " while " + h.whereabouts() + ", and " + probably(certainty) +
+		"only a task that needs this " + lock + " can wake it. " + tasksWait(in.affected()) + " behind it."
+	severity := dump.Critical
+	if certainty == dump.Probable && in.crowd < criticalWaiters {
+		severity = dump.Warning
+	}
+	return in.finding(severity, message, "Release the "+lock+" before this wait, or let the other side do without it.")
 }
 
 func deadlockRemedy(knot []*queue) string {

@@ -25,6 +25,7 @@ var rules = []rule{
 	slowPeer,
 	poolExhausted,
 	cpuStarvation,
+	taskLeak,
 	gcPause,
 	threadLimit,
 	pinPressure,

@@ -81,7 +81,8 @@ func newIncident(causes []*cause) *incident {
 		}
 	}
 	slices.SortStableFunc(causes, func(a, b *cause) int {
-		return cmp.Or(compareBools(b.isDeadlocked(), a.isDeadlocked()), cmp.Compare(affected[b], affected[a]))
+		return cmp.Or(compareBools(b.kind() == dump.Deadlock, a.kind() == dump.Deadlock),
+			compareBools(b.isDeadlocked(), a.isDeadlocked()), cmp.Compare(affected[b], affected[a]))
 	})
 	in.cause, in.others = causes[0], causes[1:]
 	in.kind, in.root, in.culprits = in.cause.kind(), in.typicalRoot(), slices.Sorted(maps.Keys(culprits))
@@ -125,23 +126,31 @@ func (h holder) site() events.Frame {
 	return site
 }
 
-// report returns what describe makes of the largest incidents of one kind. It leaves out
-// those that another rule reports.
+// report returns what describe makes of the incidents of one kind that are reported.
 func (p *pass) report(kind dump.FindingKind, describe func(*incident) dump.Finding) []dump.Finding {
 	var findings []dump.Finding
-	for _, in := range p.incidents {
-		if in.kind == kind && len(findings) < maxSitesReported && p.isWorthReporting(in) {
-			findings = append(findings, describe(in))
-		}
+	for _, in := range p.reported(kind) {
+		findings = append(findings, describe(in))
 	}
 	return findings
+}
+
+// reported returns the largest incidents of one kind. It leaves out those that another rule reports.
+func (p *pass) reported(kind dump.FindingKind) []*incident {
+	var incidents []*incident
+	for _, in := range p.incidents {
+		if in.kind == kind && len(incidents) < maxSitesReported && p.isWorthReporting(in) {
+			incidents = append(incidents, in)
+		}
+	}
+	return incidents
 }
 
 func (p *pass) isWorthReporting(in *incident) bool {
 	switch {
 	case in.isOfDeadlockedLimiter(p):
 		return false
-	case in.isDeadlocked():
+	case in.isDeadlocked(), in.endlessness() != "":
 		return true
 	case p.Interval == 0 && !in.hasLasted() && in.crowd < warningWaiters:
 		return false // At any instant some task waits for a lock.
@@ -173,10 +182,13 @@ func (in *incident) hasLasted() bool {
 	return slices.ContainsFunc(in.queues, func(q *queue) bool { return q.lasting > 0 })
 }
 
-// severity returns that of an incident which may end by itself.
+// severity returns that of an incident which is no cycle.
 func (in *incident) severity(d *dump.Dump) dump.Severity {
+	isEndless := in.endlessness() != ""
 	switch {
-	case d.Interval == 0 && !in.hasLasted(), in.crowd < warningWaiters:
+	case isEndless && in.crowd < warningWaiters:
+		return leakSeverity(in.total) // Many locks with a waiter each are a leak like any other.
+	case !isEndless && d.Interval == 0 && !in.hasLasted(), in.crowd < warningWaiters:
 		return dump.Info
 	case in.crowd < criticalWaiters:
 		return dump.Warning

@@ -51,6 +51,10 @@ func (h holder) whereabouts() string {
 func howLong(d *dump.Dump, in *incident) string {
 	lead := in.lead()
 	switch {
+	case in.endlessness() == dump.Probable:
+		return " Probably nothing that can still run can release it."
+	case in.endlessness() != "":
+		return " Nothing that can still run can release it."
 	case lead.age >= longWait:
 		return " The longest wait has lasted about " + printable.Duration(lead.age) + "."
 	case d.Interval == 0:
