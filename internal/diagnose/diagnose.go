@@ -26,6 +26,7 @@ var rules = []rule{
 	poolExhausted,
 	cpuStarvation,
 	taskLeak,
+	taskGrowth,
 	gcPause,
 	threadLimit,
 	pinPressure,
