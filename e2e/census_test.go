@@ -54,13 +54,14 @@ func TestRunExplainsATestWhileItIsDeadlocked(t *testing.T) {
 
 	got := readFile(t, trace)
 	wantPhrases(t, "the trace", got, "critical deadlock: 2 tasks wait for each other. [pid ",
-		"holds mutex A, taken in example.com/p.transfer (p_test.go:9), and waits for mutex B at p_test.go:13")
+		"holds mutex A, taken in p.transfer (p_test.go:9), and waits for mutex B at p_test.go:13")
 	wantEqual(t, "findings", strings.Count(got, "critical"), 1)
 }
 
 func TestTheAgentSavesEvidenceOfEachHangAndNoneOfABusyProgram(t *testing.T) {
 	t.Parallel()
-	binary := testtarget.Build(t, testtarget.Options{Agent: true, NoCgo: true, Flags: []string{"-tags=libraries"}})
+	opts := testtarget.Options{Agent: true, NoCgo: true, Flags: []string{"-tags=agent,libraries"}}
+	binary := testtarget.Build(t, opts)
 	start := func(t *testing.T, scenario string) (p *testtarget.Process, dir string) {
 		dir = t.TempDir()
 		return testtarget.Start(t, binary, "-trace-pinned=short", "-pin-evidence", dir,
