@@ -23,10 +23,10 @@ type growthScale struct {
 	tasks  int
 }
 
-// growthScales catch leaks from about 80 tasks a second to three in an hour. The first is as long as a report
+// growthScales catch leaks from 80 tasks a second to three in an hour. The first is as long as a report
 // within half a minute allows, since each second of it keeps longer ramp-ups quiet. The last outlasts a daily wave.
 var growthScales = [...]growthScale{
-	{24 * time.Second, 2000},
+	{25 * time.Second, 2000},
 	{2 * time.Minute, 2000},
 	{10 * time.Minute, 1000},
 	{time.Hour, 500},
@@ -160,8 +160,8 @@ func (g *growth) message() string {
 		tasktext.Site(g.site, via, events.Frame{}), describeRate(g.rate),
 		printable.Duration(g.span.Round(time.Second)), printable.Number(g.tasks))
 	if left, isLimited := g.timeLeft(); isLimited {
-		text += fmt.Sprintf("; memory will reach its limit of %s MiB in about %s",
-			printable.Number(int(g.memory.Limit>>20)), printable.Duration(left))
+		text += fmt.Sprintf("; memory will reach its limit of %s in about %s",
+			printable.Bytes(g.memory.Limit), printable.Duration(left))
 	}
 	return text + "."
 }
@@ -184,10 +184,25 @@ func (g *growth) details() []string {
 		fate = "the earlier ones still run, but do not end"
 	}
 	details := []string{"they are " + g.typical.Activity() + ", and " + fate}
+	if caller, ok := callerOf(g.site, g.typical.Stack); ok {
+		details = append(details, "they come from "+caller.String())
+	}
 	if creator := g.typical.CreatedBy; creator.Function != "" {
 		details = append(details, "they are started in "+creator.String())
 	}
 	return details
+}
+
+// callerOf returns the next frame of the application outside site. That tells more if site is a shared helper.
+func callerOf(site events.Frame, stack events.Stack) (events.Frame, bool) {
+	if i := slices.Index(stack, site); i >= 0 {
+		for _, frame := range stack[i+1:] {
+			if frame.Kind == events.AppFrame {
+				return frame, true
+			}
+		}
+	}
+	return events.Frame{}, false
 }
 
 func (g *growth) remedy() string {

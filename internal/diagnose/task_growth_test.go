@@ -40,9 +40,14 @@ var startUps = map[string]func(*rapid.T) stream{
 		from, length := draw(t, "from", 0, 30), draw(t, "length", 0.5, 3)
 		return stream{rate: between(from, from+length, 5000/length), life: exactly(draw(t, "life", 5, 100))}
 	},
+	"a burst amid a trickle": func(t *rapid.T) stream {
+		from := draw(t, "from", 0, 30)
+		burst := between(from, from+1, draw(t, "size", 2000, 10_000))
+		return stream{rate: func(now float64) float64 { return 10 + burst(now) }}
+	},
 	"a ramp-up of idle tasks": func(t *rapid.T) stream {
 		from := draw(t, "from", 0, 20)
-		return stream{rate: between(from, from+draw(t, "length", 1, 15), draw(t, "rate", 100, 500))}
+		return stream{rate: between(from, from+draw(t, "length", 10, 16), draw(t, "rate", 100, 500))}
 	},
 	"a ramp-up of tasks that turn over": func(t *rapid.T) stream {
 		return stream{rate: constant(draw(t, "rate", 100, 400)), life: around(draw(t, "life", 1, 60))}
@@ -135,6 +140,33 @@ func TestTheMorningOfALargeWaveIsNoLeak(t *testing.T) {
 	}
 }
 
+// Each census takes longer than the last, as the tasks grow. The first comes a second after the start.
+func TestAFastLeakShowsWithinHalfAMinuteThoughCensusesSlowDown(t *testing.T) {
+	for first := 1.0; first <= 7; first += 0.1 {
+		var history History
+		now, interval := 1.0, first
+		for len(findTaskGrowth(&pass{Dump: evenLeak(now, interval/1.1), history: &history})) == 0 && now < 30 {
+			now, interval = now+interval, interval*1.1
+		}
+		if now > 28 {
+			t.Errorf("with %.1f s between the first censuses, it took %.1f s", first, now)
+		}
+	}
+}
+
+// evenLeak returns a census of a process that gains exactly 500 tasks and 5 MB each second.
+func evenLeak(now, interval float64) *dump.Dump {
+	group := waitingAt(leaker, dump.WaitSend, true)
+	group.Task.CreatedBy = waitingAt(handler, "", true).Task.Stack[0]
+	group.Task.Stack = append(group.Task.Stack, waitingAt("main.watchdog", "", true).Task.Stack...)
+	for id := range uint64(500 * now) {
+		group.IDs = append(group.IDs, id+1)
+	}
+	d := &dump.Dump{Time: time.Unix(0, 0).Add(seconds(now)), Interval: seconds(interval), Unmounted: []dump.Group{group}}
+	d.Summary.Memory = dump.Memory{Used: uint64(len(group.IDs)) * taskBytes, Limit: 1e9}
+	return d
+}
+
 func TestRareCensusesStretchTheWindow(t *testing.T) {
 	s := simulate(1, 2*minute, stream{site: leaker, rate: constant(100)})
 	for n := 1; n <= minWindowParts+1; n++ {
@@ -199,24 +231,17 @@ func TestSeverityOfGrowth(t *testing.T) {
 	}
 }
 
-// Each second adds exactly 500 tasks and 5 MB.
 func TestTheWordsOfGrowth(t *testing.T) {
 	var history History
 	var findings []dump.Finding
-	group := waitingAt(leaker, dump.WaitSend, true)
-	group.Task.CreatedBy = waitingAt(handler, "", true).Task.Stack[0]
-	for second := range 25 {
-		for range 500 {
-			group.IDs = append(group.IDs, uint64(len(group.IDs)+1))
-		}
-		d := &dump.Dump{Time: time.Unix(int64(second), 0), Interval: time.Second, Unmounted: []dump.Group{group}}
-		d.Summary.Memory = dump.Memory{Used: uint64(len(group.IDs)) * taskBytes, Limit: 1e9}
-		findings = findTaskGrowth(&pass{Dump: d, history: &history})
+	for second := 1.0; second <= 25; second++ {
+		findings = findTaskGrowth(&pass{Dump: evenLeak(second, 1), history: &history})
 	}
 	want := []string{
 		"Tasks in main.leak (app.go:7) have grown by about 500 a second for 24s, to 12,500; " +
-			"memory will reach its limit of 953 MiB in about 2m55s.",
+			"memory will reach its limit of 954 MiB in about 2m55s.",
 		"they are waiting to send, and the earlier ones neither end nor run",
+		"they come from main.watchdog (app.go:7)",
 		"they are started in main.handle (app.go:7)",
 	}
 	if len(findings) != 1 || !slices.Equal(append([]string{findings[0].Message}, findings[0].Details...), want) {

@@ -72,7 +72,8 @@ type cohortSite struct {
 
 // A growthWindow follows the cohorts of a recent stretch of time. The zero value is empty.
 type growthWindow struct {
-	// began is the time of the first census. Parts are counted from it, so that late censuses do not add up.
+	// parts counts those that are over. They are timed from began, the first census, so that delays do not add up.
+	parts int
 	began time.Time
 	// cohorts has the oldest first. That one ends where the window begins, and stands for all earlier tasks.
 	cohorts []cohort
@@ -98,11 +99,15 @@ type trend struct {
 }
 
 // add takes the newest census into a window of some length.
+//
+// A part, and the window, end at the last census before their time is up, rather than at the first after it.
+// So a report is not late when censuses are rare. The next census is expected as far off as the one before.
 func (w *growthWindow) add(c *census, length time.Duration) {
 	w.countRuns(c)
 	if len(w.cohorts) == 0 {
 		w.began = c.Time
-	} else if !w.isPartOver(c.Time, length/windowParts) {
+	}
+	if !w.advance(c, length/windowParts) {
 		return
 	}
 	newest := cohort{end: c.Time, lastID: c.lastID, memory: c.Summary.Memory.Used}
@@ -110,7 +115,7 @@ func (w *growthWindow) add(c *census, length time.Duration) {
 		newest.lastID = max(newest.lastID, w.cohorts[n-1].lastID)
 	}
 	w.cohorts = append(w.cohorts, newest)
-	for covers(w.cohorts[1:], length) {
+	for covers(w.cohorts[1:], length-c.Interval) {
 		w.cohorts = slices.Delete(w.cohorts, 0, 1)
 	}
 	if len(w.cohorts) <= 2 {
@@ -118,16 +123,20 @@ func (w *growthWindow) add(c *census, length time.Duration) {
 	}
 	sizes := w.sizesBySite(c)
 	w.settle(len(w.cohorts)-2, sizes)
-	if covers(w.cohorts, length) {
+	if covers(w.cohorts, length-c.Interval) {
 		w.trends = w.measure(sizes)
 	}
 }
 
-// isPartOver reports whether the next cohort is due. None is much shorter than a part, since that
-// would give the one before it no time to settle.
-func (w *growthWindow) isPartOver(now time.Time, part time.Duration) bool {
-	last := w.cohorts[len(w.cohorts)-1].end
-	return now.Sub(w.began)/part > last.Sub(w.began)/part && now.Sub(last) >= part/2
+// advance reports whether a census ends a part, and counts that if so. No part is much shorter
+// than it should be, since that would give the cohort before it no time to settle.
+func (w *growthWindow) advance(c *census, part time.Duration) bool {
+	parts := int(c.Time.Add(c.Interval).Sub(w.began) / part)
+	if n := len(w.cohorts); n > 0 && (parts <= w.parts || c.Time.Sub(w.cohorts[n-1].end) < part/2) {
+		return false
+	}
+	w.parts = parts
+	return true
 }
 
 // covers reports whether cohorts are enough for a window of some length.
