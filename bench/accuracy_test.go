@@ -107,7 +107,7 @@ func TestJudgementOfCycles(t *testing.T) {
 		Holds: map[owners.Access][]owners.Hold{lock: {{Task: 1}}},
 	}
 	run := func(name string, findings ...dump.Finding) kernelRun {
-		return kernelRun{name, &dump.Dump{Findings: findings}, selfDeadlock, selfDeadlock}
+		return kernelRun{name: name, answer: &dump.Dump{Findings: findings}, before: selfDeadlock, after: selfDeadlock}
 	}
 	rows := judgeCycles([]kernelRun{
 		run("right", dump.Finding{Kind: dump.Deadlock, Culprits: []uint64{1}}),

@@ -66,6 +66,7 @@ type kernelRun struct {
 	answer *dump.Dump
 	// before and after are the kernel's own record, on either side of vtdiag's two looks.
 	before, after owners.Record
+	profile       leakProfile
 }
 
 // examine runs vtdiag why on a kernel, once. Many kernels hang only in some runs,
@@ -78,14 +79,23 @@ func (h *harness) examine(ctx context.Context, k kernels, name string) (kernelRu
 			return run, fmt.Errorf("kernel %s: %w", name, err)
 		}
 	}
-	return run, nil
+	var err error
+	run.profile, err = readLeakProfile(h.profileOf(name))
+	if err == nil && len(run.profile) == 0 {
+		err = fmt.Errorf("kernel %s has written no profile", name)
+	}
+	return run, err
 }
+
+// profileOf returns the file to which a kernel writes its profile of leaks as it ends, if that file exists.
+func (h *harness) profileOf(kernel string) string { return filepath.Join(h.dir, kernel+".leaks") }
 
 // tryKernel starts a kernel, and fills run in if it deadlocks or this try is the last.
 func (h *harness) tryKernel(ctx context.Context, executable string, run *kernelRun, try int, isLast bool) error {
 	cmd := command(ctx, executable, run.name)
 	// Go's own test runs them without preemption too. Some hang only on one processor, and some only on several.
-	cmd.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1", fmt.Sprint("GOMAXPROCS=", 1+3*(try%2)))
+	cmd.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1", fmt.Sprint("GOMAXPROCS=", 1+3*(try%2)),
+		"LEAK_PROFILE="+h.profileOf(run.name))
 	t, err := startCommand(cmd)
 	if err != nil {
 		return err
@@ -106,7 +116,10 @@ func (h *harness) tryKernel(ctx context.Context, executable string, run *kernelR
 		return err
 	}
 	run.after, err = p.record()
-	return err
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(h.profileOf(run.name), nil, 0o600)
 }
 
 // settledRecord returns p's record once its waits have stopped changing, or after two seconds.

@@ -15,7 +15,7 @@ import (
 func init() { suites["goker"] = gokerSuite }
 
 // kernelJudges each compare one kind of finding with its truth, over the runs of all kernels.
-var kernelJudges = []func([]kernelRun) []row{judgeCycles}
+var kernelJudges = []func([]kernelRun) []row{judgeCycles, judgeLeaks}
 
 // gokerSuite checks what vtdiag why says of known blocking bugs.
 func gokerSuite(ctx context.Context, h *harness) ([]row, error) {
@@ -44,7 +44,8 @@ func gokerSuite(ctx context.Context, h *harness) ([]row, error) {
 }
 
 // judgeCycles compares the finding deadlock with the cycles of locks in the kernels' records.
-// A finding is true only if each of its culprits is on a cycle.
+// A finding is true only if each of its culprits is on a cycle. The record has no channels, so of a
+// deadlock that passes through one it can only confirm that each culprit holds a lock which others wait for.
 func judgeCycles(runs []kernelRun) []row {
 	var cyclic, findings, falseFindings int
 	var missed []string
@@ -57,7 +58,7 @@ func judgeCycles(runs []kernelRun) []row {
 			findings++
 			if len(f.Culprits) > 0 && !slices.ContainsFunc(f.Culprits, func(id uint64) bool { return !onCycle[id] }) {
 				isFound = true
-			} else {
+			} else if !run.confirmsMixedDeadlock(f) {
 				falseFindings++
 				log.Printf("false deadlock in %s, of tasks %v: %s", run.name, f.Culprits, f.Message)
 			}
@@ -88,4 +89,18 @@ func judgeCycles(runs []kernelRun) []row {
 		target:  "0",
 		met:     falseFindings == 0,
 	}}
+}
+
+// confirmsMixedDeadlock reports whether each culprit of f has leaked, and keeps a task waiting for a lock.
+func (run *kernelRun) confirmsMixedDeadlock(f dump.Finding) bool {
+	leaked, blockers := leakedTasks(run.answer), map[uint64]bool{}
+	for task := range run.after.Waits {
+		for _, hold := range run.after.Blockers(task) {
+			blockers[hold.Task] = true
+		}
+	}
+	return len(f.Culprits) > 0 && !slices.ContainsFunc(f.Culprits, func(id uint64) bool {
+		_, hasLeaked := leaked[id]
+		return !hasLeaked || !blockers[id]
+	})
 }

@@ -100,7 +100,7 @@ func (l *leak) add(group *dump.Group) {
 
 func (l *leak) finding() dump.Finding {
 	n := len(l.ids)
-	waits := agree(n, "it is ", "they are ") + (&dump.Wait{Kind: l.kind}).String() + " in " + l.place()
+	waits := agree(n, "it is ", "they are ") + (&dump.Wait{Kind: l.kind}).String()
 	if l.detail != "" {
 		waits += ": " + l.detail
 	}
@@ -110,7 +110,7 @@ func (l *leak) finding() dump.Finding {
 	}
 	return dump.Finding{
 		Severity: leakSeverity(n),
-		Message: haveLeaked(n, l.certainty) + " in " + l.site.String() + ", with " + printable.Bytes(l.stackBytes) +
+		Message: haveLeaked(n, l.certainty) + " in " + l.place() + ", with " + printable.Bytes(l.stackBytes) +
 			" of stack. Nothing that can still run " + agree(n, "can wake it.", "can wake them."),
 		Details: append(details, caveat(l.certainty)...), Remedy: leakRemedy(l.kind),
 		Site: l.site.Function, Culprits: l.ids[:min(n, maxLeakCulprits)],
