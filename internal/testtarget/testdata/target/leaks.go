@@ -16,7 +16,7 @@ func init() {
 // askOnce gives up on its answer, and so leaks the task that would send it.
 //
 //go:noinline
-func askOnce() {
+func askOnce() (isAnswered bool) {
 	answer := make(chan int)
 	go func() {
 		time.Sleep(5 * time.Millisecond)
@@ -24,17 +24,23 @@ func askOnce() {
 	}()
 	select {
 	case <-answer:
+		return true
 	default:
+		return false
 	}
 }
 
 // chanLeak leaks 5,000 tasks, and then 500 a second.
 func chanLeak() {
-	spawn(5000, askOnce)
+	for leaked := 0; leaked < 5000; {
+		if !askOnce() {
+			leaked++
+		}
+	}
 	await(5000, "chan send", "askOnce.func1")
 	go func() {
 		for range time.Tick(100 * time.Millisecond) {
-			spawn(50, askOnce)
+			spawn(50, func() { askOnce() })
 		}
 	}()
 	ready()
