@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"go/version"
+	"reflect"
 	"slices"
 )
 
@@ -48,7 +49,8 @@ type RootLayout struct {
 	DeferFunc, DeferNext uint64
 	// SignalG is in an m.
 	SignalG uint64
-	// P is all of a p, and StaleInP the parts with addresses that keep nothing alive.
+	// P is all of a p, and StaleInP its fields without pointers. Those are full of addresses that keep
+	// nothing alive, such as the write barrier's buffer and the collector's queue.
 	P        Extent
 	StaleInP []Extent
 }
@@ -94,14 +96,26 @@ func (r *structReader) unsigned(path string) (offset uint64, isWide bool) {
 	return r.offset(path, 2), false
 }
 
-// extentOf returns the place of a field of any size.
-func (r *structReader) extentOf(path string) Extent {
-	f, ok := r.typ.field(path)
-	if !ok || f.offset > maxStructSize || f.typ.size() > maxStructSize || f.offset+f.typ.size() > r.typ.size() {
-		r.err = cmp.Or(r.err, errors.New("no field "+r.typ.name()+"."+path))
-		return Extent{}
+// withoutPointers returns the places of the fields that have none, whatever addresses they may hold.
+// It looks into the structs within the struct too.
+func (r *structReader) withoutPointers() (extents []Extent) {
+	const pointerBytes = 8 // the offset of abi.Type.PtrBytes
+	mem, size := r.typ.module.mem, r.whole().End
+	found := []field{{typ: r.typ}}
+	for i := 0; i < min(len(found), maxFields); i++ {
+		switch f := found[i]; {
+		case f.offset > size || f.typ.size() > size-f.offset:
+		case mem.uint64(f.typ.addr+pointerBytes) == 0:
+			extents = append(extents, Extent{f.offset, f.offset + f.typ.size()})
+		case f.typ.kind() == reflect.Struct:
+			fields := mem.uint64(f.typ.addr + typeFields)
+			for j := range min(mem.uint64(f.typ.addr+typeFields+wordSize), maxFields) {
+				at := fields + j*fieldSize
+				found = append(found, field{f.offset + mem.uint64(at+2*wordSize), typeRef{r.typ.module, mem.uint64(at + wordSize)}})
+			}
+		}
 	}
-	return Extent{f.offset, f.offset + f.typ.size()}
+	return extents
 }
 
 // whole returns the extent of the struct, which has to hold every field that was looked up.
@@ -147,7 +161,7 @@ func (h *HeapLayout) findRoots(g, p *structReader) error {
 	h.Roots = RootLayout{
 		Closure: g.word("sched.ctxt"), Panic: g.word("_panic"), Defer: g.word("_defer"),
 		DeferFunc: deferred.word("fn"), DeferNext: deferred.word("link"), SignalG: m.word("gsignal"),
-		P: p.whole(), StaleInP: []Extent{p.extentOf("wbBuf"), p.extentOf("gcw"), p.extentOf("pcache")},
+		P: p.whole(), StaleInP: p.withoutPointers(),
 	}
 	// The first of the fields above is the first after the bounds of the stack.
 	h.Roots.G = Extent{g.extent.Start, g.whole().End}
