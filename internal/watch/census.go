@@ -13,7 +13,7 @@ import (
 )
 
 // censusGrace is how long a census may be overdue, besides one interval, before its counts are withdrawn.
-const censusGrace = time.Minute
+const censusGrace = 2 * time.Minute
 
 // A censusLink is a tracker's end of its census. The two share only the latest result, so neither waits for the other.
 type censusLink struct {

@@ -18,6 +18,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -32,6 +34,10 @@ const (
 	leisurePause = 2 * time.Second
 	// maxTurn is how long one census may keep the others waiting. Its program may hang on a file system.
 	maxTurn = 2 * heapTime
+	// burstShare is the part of a core at which the turns of several programs follow each other, as
+	// when all are new, and maxPause bounds the wait that this takes.
+	burstShare = 2.5 * share
+	maxPause   = 2 * time.Second
 )
 
 // A purpose says which account pays for a job.
@@ -59,7 +65,8 @@ type Budget struct {
 	// meter, unless it is nil, stands in for [cpuTimeOf].
 	meter func(job func()) time.Duration
 
-	mu sync.Mutex
+	mu      sync.Mutex
+	members int
 	// weights is the sum of the roots of the members' costs in seconds.
 	weights  float64
 	accounts [purposes]account
@@ -113,20 +120,28 @@ func (b *Budget) measure(job func()) time.Duration {
 	return cpuTimeOf(job)
 }
 
-// takeTurn waits until no other census is being taken, or ctx is done. One at a time, they
-// need little memory and leave the other processors to the polls.
-func (b *Budget) takeTurn(ctx context.Context) (release func()) {
+// inTurn runs a census once no other is being taken, unless ctx is done first, and returns its cost.
+// One at a time, they need little memory and leave the other processors to the polls.
+func (b *Budget) inTurn(ctx context.Context, census func()) time.Duration {
 	select {
 	case b.turn <- struct{}{}:
 	case <-ctx.Done():
-		return func() {}
+		return 0
 	}
-	free := sync.OnceFunc(func() { <-b.turn })
-	overdue := time.AfterFunc(maxTurn, free)
-	return func() {
-		overdue.Stop()
-		free()
+	timer := time.AfterFunc(maxTurn, sync.OnceFunc(func() { <-b.turn }))
+	cost := b.measure(census)
+	timer.Reset(b.pauseAfter(cost))
+	return cost
+}
+
+// pauseAfter returns the time from the end of one turn to the next.
+func (b *Budget) pauseAfter(cost time.Duration) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.members == 1 {
+		return 0
 	}
+	return pace.Budget{Share: burstShare, MaxPeriod: maxPause}.Period(cost)
 }
 
 // A member is one program's place in a budget.
@@ -141,10 +156,16 @@ func (b *Budget) join() *member {
 	if b.turn == nil {
 		b.turn = make(chan struct{}, 1)
 	}
+	b.members++
 	return &member{budget: b}
 }
 
-func (m *member) leave() { m.period(0) }
+func (m *member) leave() {
+	m.period(0)
+	m.budget.mu.Lock()
+	defer m.budget.mu.Unlock()
+	m.budget.members--
+}
 
 // period takes the cost of the member's latest census, and returns the rest that pays for it.
 func (m *member) period(cost time.Duration) time.Duration {

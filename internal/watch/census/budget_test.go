@@ -35,7 +35,7 @@ func restless(age time.Duration) []crowd {
 }
 
 func TestManyProgramsShareOneBudget(t *testing.T) {
-	const length = 2 * time.Hour
+	const length = time.Hour
 	synctest.Test(t, func(t *testing.T) {
 		budget := newBudget()
 		large := (&fake{script: restless, lookCost: 300 * ms}).start(t, Options{Budget: budget})
@@ -51,8 +51,25 @@ func TestManyProgramsShareOneBudget(t *testing.T) {
 		if allowed := time.Duration(share * float64(length)); spent > allowed+credit || spent < allowed*3/4 {
 			t.Errorf("spent %s of %s", spent, allowed)
 		}
-		if small, large := fakes[1].at(length).looks, large.at(length).looks; small < 4*large || large < 30 {
+		if small, large := fakes[1].at(length).looks, large.at(length).looks; small < 4*large || large < 15 {
 			t.Errorf("a small program had %d looks, and the large one %d", small, large)
+		}
+	})
+}
+
+func TestManyNewProgramsCauseNoBurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := newBudget()
+		var fakes []*fake
+		for range 100 {
+			fakes = append(fakes, (&fake{script: always(sleeper), lookCost: 10 * ms}).start(t, Options{Budget: budget}))
+		}
+		var spent time.Duration
+		for _, f := range fakes {
+			spent += f.at(11 * time.Second).spent
+		}
+		if allowed := time.Duration(burstShare * float64(10*time.Second)); spent > allowed || spent < allowed/2 {
+			t.Errorf("spent %s of %s", spent, allowed)
 		}
 	})
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/diagnose"
-	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/target"
 	"github.com/vtdiag/vtdiag/internal/target/focus"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
@@ -34,7 +33,7 @@ const (
 	leastInterval = time.Second
 	// promptInterval is the longest rest while a verdict is pending, as far as the credit lasts.
 	promptInterval = lastingTime / (lastingCensuses - 1)
-	// toldFailures is how many censuses in a row must fail before that is told. The first may have met the program's end.
+	// toldFailures is how many censuses in a row must fail before that is told. One may meet the program's end.
 	toldFailures = 2
 )
 
@@ -74,8 +73,8 @@ type taker struct {
 
 	// taken counts the censuses that have succeeded, and failures those that have failed since the last of them.
 	taken, failures int
-	// spent is the cost of the routine work since the budget was last told of it.
-	spent time.Duration
+	// routine is the cost of the latest census and of the rest before it, without what the credit has paid.
+	routine time.Duration
 	// told has the notes that have been passed on.
 	told map[string]bool
 }
@@ -88,53 +87,70 @@ func Run(ctx context.Context, program target.Program, opts Options) {
 	}
 	defer t.member.leave()
 	for interval := leastInterval; t.rest(ctx, interval); {
-		d, err := t.take(ctx, interval)
+		var result Result
+		var err error
+		t.routine += t.Budget.inTurn(ctx, func() { result, err = t.take(ctx, interval) })
 		if ctx.Err() != nil {
 			return
 		}
+		t.countOutcome(err)
 		interval = t.nextInterval()
-		t.report(d, err, interval)
+		if err == nil {
+			result.Stats.Interval = interval
+		}
+		t.Report(result)
 	}
 }
 
 // rest waits out the interval between two censuses, and reports whether ctx has outlasted it.
 func (t *taker) rest(ctx context.Context, interval time.Duration) bool {
 	end := time.Now().Add(interval)
-	t.spent += t.Budget.measure(func() {
+	t.routine = t.Budget.measure(func() {
 		_ = t.series.WatchCarriers(ctx, interval) // What makes this fail makes the next look fail too.
 	})
 	return pace.Sleep(ctx, time.Until(end))
 }
 
 // take takes one census, at least interval after the last.
-func (t *taker) take(ctx context.Context, interval time.Duration) (d *dump.Dump, err error) {
-	defer t.Budget.takeTurn(ctx)()
-	var look *snapshot.Look
-	var unknown suspects
-	t.spent += t.Budget.measure(func() {
-		look, err = t.series.Look(ctx, interval)
-		if err == nil && look.Pause != nil {
-			err = errPaused
-		}
-		if err == nil {
-			t.ages.record(look.Dump, time.Now())
-			unknown = t.holders.recall(look.Dump)
-			t.heap.recall(look.Dump, time.Now())
-		}
-	})
+func (t *taker) take(ctx context.Context, interval time.Duration) (Result, error) {
+	look, err := t.series.Look(ctx, interval)
+	if err == nil && look.Pause != nil {
+		err = errPaused
+	}
 	if err != nil {
-		return nil, err
+		return Result{Findings: t.standing.findings()}, err
 	}
-	unexamined := t.findHolders(ctx, look.Dump, unknown)
-	if len(unexamined) == 0 {
-		t.findLeaks(ctx, look.Dump)
+	d := look.Dump
+	t.ages.record(d, time.Now())
+	unexamined := t.findHolders(ctx, d)
+	t.findLeaks(ctx, d, len(unexamined) == 0)
+	target.DumpOptions{All: true, App: t.App, Ignore: t.Ignore}.ApplyAfter(&t.history, d)
+	t.standing.update(d.Findings, unexamined, time.Now())
+
+	d.Findings = t.standing.findings()
+	stats := count(d)
+	stats.OldestLockWait = t.ages.oldestLockWait
+	return Result{Findings: d.Findings, Stats: stats, Dump: d}, nil
+}
+
+// onCredit runs a part of a census that an account pays for, and returns its cost.
+func (t *taker) onCredit(p purpose, job func()) time.Duration {
+	cost := t.Budget.measure(job)
+	t.Budget.charge(p, cost)
+	t.routine -= cost
+	return cost
+}
+
+func (t *taker) countOutcome(err error) {
+	if err == nil {
+		t.taken, t.failures = t.taken+1, 0
+		return
 	}
-	t.spent += t.Budget.measure(func() {
-		target.DumpOptions{All: true, App: t.App, Ignore: t.Ignore}.ApplyAfter(&t.history, look.Dump)
-		t.standing.update(look.Findings, unexamined, time.Now())
-	})
-	t.taken++
-	return look.Dump, nil
+	t.failures++
+	if t.failures == toldFailures {
+		t.Tell(fmt.Sprintf("the census of process %d fails, so its deadlocks, stuck locks and leaks can be missed: %v",
+			t.pid, err))
+	}
 }
 
 // nextInterval pays for the last census, and returns the rest until the next.
@@ -142,8 +158,7 @@ func (t *taker) take(ctx context.Context, interval time.Duration) (d *dump.Dump,
 // The second census comes soon, since only two can show what stands still, and so do those
 // that a pending verdict waits for. The credit pays for what is thus cut from the rest.
 func (t *taker) nextInterval() time.Duration {
-	cost := t.spent
-	t.spent = 0
+	cost := max(t.routine, 0)
 	interval := max(t.member.period(cost), leastInterval)
 	wanted := interval
 	switch {
@@ -157,25 +172,6 @@ func (t *taker) nextInterval() time.Duration {
 		return wanted
 	}
 	return interval
-}
-
-func (t *taker) report(d *dump.Dump, err error, interval time.Duration) {
-	result := Result{Findings: t.standing.findings()}
-	if err != nil {
-		t.failures++
-		if t.failures == toldFailures {
-			t.Tell(fmt.Sprintf("the census of process %d fails, so its deadlocks, stuck locks and leaks "+
-				"can be missed: %v", t.pid, err))
-		}
-		t.Report(result)
-		return
-	}
-	t.failures = 0
-	t.spent += t.Budget.measure(func() { result.Stats = count(d) })
-	result.Stats.Interval, result.Stats.OldestLockWait = interval, t.ages.oldestLockWait
-	result.Dump = new(*d)
-	result.Dump.Findings = result.Findings
-	t.Report(result)
 }
 
 // tellOnce passes on a note about the program, unless one of the same topic has been.

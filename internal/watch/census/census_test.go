@@ -158,8 +158,28 @@ func TestALateLeakIsFoundAndStaysMarkedUntilItsTasksMove(t *testing.T) {
 				t.Errorf("at %s: got %d leaked after %d searches", age, countLeaked(got.latest.Dump), got.heapSearches)
 			}
 		}
-		if got := countLeaked(f.at(11 * time.Minute).latest.Dump); got != 0 {
-			t.Errorf("got %d leaked tasks after they have run", got)
+		got := f.at(11 * time.Minute)
+		if want := []string{leakInFetch, ""}; countLeaked(got.latest.Dump) != 0 || !slices.Equal(got.stood, want) {
+			t.Errorf("after they have run: got %d leaked tasks and %q", countLeaked(got.latest.Dump), got.stood)
+		}
+	})
+}
+
+func TestASearchThatDecidesNothingIsToldOfAndRepeatedAndClearsNoLeak(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := (&fake{
+			heapCost:    10 * ms,
+			isUndecided: func(age time.Duration) bool { return age < time.Minute || age > 2*time.Minute },
+			script: func(age time.Duration) []crowd {
+				tasks := uint64(20 * (1 + age/(3*time.Minute)))
+				return []crowd{{first: 1, tasks: tasks, site: "main.fetch", kind: dump.WaitSend, hasLeaked: true}}
+			},
+		}).start(t, Options{})
+		if got := f.at(time.Minute); len(got.stood) > 0 || len(got.notes) != 1 || got.heapSearches != 3 {
+			t.Errorf("while undecided: got %+v", got)
+		}
+		if got := f.at(5 * time.Minute); !slices.Equal(got.stood, []string{leakInFetch}) || got.heapSearches < 6 {
+			t.Errorf("later: got %+v", got)
 		}
 	})
 }

@@ -39,6 +39,8 @@ type fake struct {
 	lookCost, holdersCost, heapCost time.Duration
 	// fails, unless it is nil, gives the error of a look.
 	fails func(age time.Duration) error
+	// isUndecided, unless it is nil, says whether a search of the heap comes to nothing.
+	isUndecided func(age time.Duration) bool
 
 	started time.Time
 	crowds  []crowd // of the last look
@@ -177,6 +179,11 @@ func (f *fake) Explain(_ context.Context, d *dump.Dump) error {
 
 func (f *fake) FindLeaks(_ context.Context, d *dump.Dump, _ []dump.Group, _ time.Duration) error {
 	f.spend(&f.heapSearches, f.heapCost)
+	d.LeakSearch = new(dump.LeakSearch)
+	if f.isUndecided != nil && f.isUndecided(time.Since(f.started)) {
+		d.LeakSearch.Undecided, d.Notes = 1, append(d.Notes, "The process kept running.")
+		return nil
+	}
 	f.edit(d, func(wait *dump.Wait, c crowd) {
 		if c.hasLeaked && wait.Unchanged {
 			wait.Leak = dump.Leak{Certainty: dump.Proven, StackBytes: 2048}
@@ -202,6 +209,7 @@ var (
 )
 
 const (
+	leakInFetch        = "warning task-leak in main.fetch"
 	stuckInReload      = "critical stuck-lock in main.reload"
 	deadlockInTransfer = "critical deadlock in main.transfer"
 )

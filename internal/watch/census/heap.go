@@ -4,7 +4,8 @@ package census
 //
 // Every program has idle workers, which look like leaks until the heap is read. So their being there is a reason
 // only once, soon after the watch begins, and then each hour. In between it takes more tasks at some site than
-// ever before. A task that has leaked stays marked for as long as it does not move.
+// ever before, or a search that was left undecided.
+// A task that has leaked stays marked for as long as it does not move.
 
 import (
 	"context"
@@ -36,6 +37,8 @@ type heapMemory struct {
 	searched time.Time
 	cost     time.Duration
 	search   *dump.LeakSearch
+	// isUndecided says that the last search has left some suspects without a verdict.
+	isUndecided bool
 	// cleared has the most suspects that a search has been about, by site. It dates from refreshed.
 	cleared   map[suspectSite]int
 	refreshed time.Time
@@ -48,33 +51,40 @@ type suspectSite struct {
 	kind     dump.WaitKind
 }
 
-// findLeaks searches the heap, if there is reason to and the budget allows.
-func (t *taker) findLeaks(ctx context.Context, d *dump.Dump) {
+// findLeaks marks the tasks of a new census that have leaked. It searches the heap if there is reason to,
+// the budget allows, and the holders are known. What no search decides stays as it was.
+func (t *taker) findLeaks(ctx context.Context, d *dump.Dump, knowsHolders bool) {
 	m, now := &t.heap, time.Now()
 	if d.Interval == 0 {
+		*m = heapMemory{searched: now} // Without a comparison, no task is known to have stayed.
 		return
 	}
-	var counts map[suspectSite]int
-	t.spent += t.Budget.measure(func() { counts = countSuspects(d) })
+	counts := countSuspects(d)
 	need := m.urgencyOf(counts, now)
-	if !t.Budget.allows(heapPasses, need) {
-		if need == urgent {
-			t.tellOnce("heap put off", "tasks may have leaked, and the budget puts off the search of the heap; "+
-				"vtdiag why does that at once")
-		}
-		return
+	switch {
+	case knowsHolders && t.Budget.allows(heapPasses, need):
+		t.searchHeap(ctx, d)
+		m.learn(d, counts, now)
+	case knowsHolders && need == urgent:
+		t.tellOnce("heap put off", "tasks may have leaked, and the budget puts off the search of the heap; "+
+			"vtdiag why does that at once")
 	}
+	if d.LeakSearch == nil || m.isUndecided {
+		m.recall(d, now)
+	}
+	m.noteLeaked(d)
+}
 
+func (t *taker) searchHeap(ctx context.Context, d *dump.Dump) {
 	var err error
 	notesBefore := len(d.Notes)
-	m.cost = t.Budget.measure(func() { err = t.series.FindLeaks(ctx, heapTime) })
-	t.Budget.charge(heapPasses, m.cost)
-	m.learn(d, counts, now)
+	t.heap.cost = t.onCredit(heapPasses, func() { err = t.series.FindLeaks(ctx, heapTime) })
+	t.heap.isUndecided = err != nil || (d.LeakSearch != nil && d.LeakSearch.Undecided > 0)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
 		t.tellOnce("heap failed", fmt.Sprint("the search for leaks has failed: ", err))
-	case d.LeakSearch != nil && d.LeakSearch.Undecided > 0:
+	case t.heap.isUndecided:
 		t.tellOnce("heap undecided", "leaks can be missed. "+strings.Join(d.Notes[notesBefore:], " "))
 	}
 }
@@ -93,7 +103,7 @@ func (m *heapMemory) urgencyOf(counts map[suspectSite]int, now time.Time) urgenc
 	if len(counts) == 0 || rested < heapPause {
 		return needless
 	}
-	hasGrown := now.Sub(m.refreshed) >= heapRefresh
+	isDue := m.isUndecided || now.Sub(m.refreshed) >= heapRefresh
 	for site, n := range counts {
 		before := m.cleared[site]
 		// Behind a lock that stands still there may be a deadlock through a channel.
@@ -101,9 +111,9 @@ func (m *heapMemory) urgencyOf(counts map[suspectSite]int, now time.Time) urgenc
 		if isNewLock || (m.cleared != nil && n >= 2*before+leastSurge) {
 			return urgent
 		}
-		hasGrown = hasGrown || n > before
+		isDue = isDue || n > before
 	}
-	if hasGrown && rested.Seconds()*heapLeisureShare >= m.cost.Seconds() {
+	if isDue && rested.Seconds()*heapLeisureShare >= m.cost.Seconds() {
 		return leisurely
 	}
 	return needless
@@ -118,7 +128,6 @@ func (m *heapMemory) learn(d *dump.Dump, counts map[suspectSite]int, now time.Ti
 	for site, n := range counts {
 		m.cleared[site] = max(m.cleared[site], n)
 	}
-	m.noteLeaked(d)
 }
 
 func (m *heapMemory) noteLeaked(d *dump.Dump) {
@@ -135,16 +144,11 @@ func (m *heapMemory) noteLeaked(d *dump.Dump) {
 
 // recall marks the tasks of d, the dump of a new census, that had leaked at the last and have not moved.
 func (m *heapMemory) recall(d *dump.Dump, now time.Time) {
-	if d.Interval == 0 {
-		*m = heapMemory{searched: now} // Without a comparison, no task is known to be the same.
-		return
+	if len(m.leaked) > 0 && d.LeakSearch == nil {
+		d.LeakSearch = m.search
+		d.Notes = append(d.Notes, fmt.Sprintf("The heap was read %s earlier, so more tasks may have leaked by now.",
+			now.Sub(m.searched).Round(time.Second)))
 	}
-	if len(m.leaked) == 0 {
-		return
-	}
-	d.LeakSearch = m.search
-	d.Notes = append(d.Notes, fmt.Sprintf("The heap was read %s earlier, so more tasks may have leaked by now.",
-		now.Sub(m.searched).Round(time.Second)))
 	for leak, leaked := range m.leaked {
 		hasLeaked := func(task uint64) bool {
 			_, found := slices.BinarySearch(leaked, task)
@@ -159,5 +163,4 @@ func (m *heapMemory) recall(d *dump.Dump, now time.Time) {
 			}
 		}
 	}
-	m.noteLeaked(d)
 }

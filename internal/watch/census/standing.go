@@ -1,6 +1,7 @@
 package census
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -123,18 +124,16 @@ func (s *streak) extend(f *dump.Finding) bool {
 	return true
 }
 
-// common returns the elements of a that b has too.
-func common[T comparable](a, b []T) (both []T) {
-	if len(a) == 0 {
-		return nil
-	}
-	inB := make(map[T]bool, len(b))
-	for _, element := range b {
-		inB[element] = true
-	}
-	for _, element := range a {
-		if inB[element] {
-			both = append(both, element)
+// common returns the elements that two sorted lists have in common.
+func common[T cmp.Ordered](a, b []T) (both []T) {
+	for len(a) > 0 && len(b) > 0 {
+		switch cmp.Compare(a[0], b[0]) {
+		case -1:
+			a = a[1:]
+		case +1:
+			b = b[1:]
+		default:
+			both, a, b = append(both, a[0]), a[1:], b[1:]
 		}
 	}
 	return both
