@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 // Interval, Unchanged and Advancing in each wait, and the least age of each pin that has lasted.
 // interval is the least time between the two readings of any task.
 //
-// A group of which only some tasks have moved is split in two. The marks of both looks are left sorted.
+// A group of which only some tasks have moved is split in two.
 func Compare(earlier, later *Look, interval time.Duration) {
 	c := comparison{unchanged: unchangedTasks(earlier.Marks, later.Marks)}
 	c.findAdvancing(earlier.Dump, later.Dump)
@@ -76,33 +75,13 @@ func (c *comparison) editWaits(d *dump.Dump, edit func(wait *dump.Wait, isUnchan
 }
 
 type comparison struct {
-	// unchanged has, in order, the tasks that were in one wait at both looks.
-	unchanged []uint64
+	// unchanged has the tasks that were in one wait at both looks.
+	unchanged *taskSet
 	// advancing has the objects, as the later look names them, that have lost a waiter.
 	advancing map[string]bool
 }
 
-// unchangedTasks sorts both lists, and returns the tasks that have one mark in both.
-func unchangedTasks(earlier, later []Mark) []uint64 {
-	byTask := func(a, b Mark) int { return cmp.Compare(a.Task, b.Task) }
-	slices.SortFunc(earlier, byTask)
-	slices.SortFunc(later, byTask)
-	tasks := make([]uint64, 0, min(len(earlier), len(later)))
-	for _, mark := range later {
-		for len(earlier) > 0 && earlier[0].Task < mark.Task {
-			earlier = earlier[1:]
-		}
-		if len(earlier) > 0 && earlier[0] == mark {
-			tasks = append(tasks, mark.Task)
-		}
-	}
-	return tasks
-}
-
-func (c *comparison) isUnchanged(task uint64) bool {
-	_, found := slices.BinarySearch(c.unchanged, task)
-	return found
-}
+func (c *comparison) isUnchanged(task uint64) bool { return c.unchanged.has(task) }
 
 // findAdvancing finds the objects that have lost a waiter. A collector may have moved an object between
 // the looks, so it is known again by its name, and also by any task that has waited for it throughout.

@@ -1,6 +1,10 @@
 package snapshot
 
-import "github.com/vtdiag/vtdiag/dump"
+import (
+	"slices"
+
+	"github.com/vtdiag/vtdiag/dump"
+)
 
 // Groups gathers unmounted tasks into the groups of a dump. K is the form in which a reader
 // has what the tasks of one group share. The zero value is empty.
@@ -41,9 +45,25 @@ func (gs *Groups[K]) AppendTo(list []dump.Group) []dump.Group {
 // A Group is a [dump.Group] that is being built.
 type Group dump.Group
 
+// Grow makes room for n more tasks, which are to be added with objects or without.
+func (g *Group) Grow(n int, withObjects bool) {
+	g.IDs = slices.Grow(g.IDs, n)
+	if withObjects {
+		g.Objects = slices.Grow(g.Objects, n)
+	}
+}
+
+// appendDoubling appends to a list that may get a million elements. Append alone would copy each five times.
+func appendDoubling(list []uint64, element uint64) []uint64 {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, element)
+}
+
 // Add adds a task. identity is nil if it has none. A group has no identities until a task has one.
 func (g *Group) Add(id uint64, identity *dump.Identity) {
-	g.IDs = append(g.IDs, id)
+	g.IDs = appendDoubling(g.IDs, id)
 	if identity == nil && g.Identities == nil {
 		return
 	}
@@ -57,7 +77,7 @@ func (g *Group) Add(id uint64, identity *dump.Identity) {
 // Either all tasks of a group are added with an object, or none is.
 func (g *Group) AddWithObject(id uint64, identity *dump.Identity, object uint64) {
 	g.Add(id, identity)
-	g.Objects = append(g.Objects, object)
+	g.Objects = appendDoubling(g.Objects, object)
 }
 
 // Finish fills in what follows from the tasks that d lists: their counts, and the version of
