@@ -77,6 +77,10 @@ func (c *claim) apply(w *waiter) bool {
 	return true
 }
 
+// isConstant reports whether the claim makes the same of a wait for as long as that lasts.
+// A request for a server does not: another goroutine may get it a connection.
+func (c *claim) isConstant() bool { return c.rule == nil || c.rule.Pool != nil || c.rule.IsIdle }
+
 func (w *waiter) claimPool(kind *library.PoolKind, addr uint64) {
 	if kind != nil && addr != 0 {
 		w.kind, w.object, w.detail = dump.WaitPool, addr, kind.Name

@@ -40,18 +40,33 @@ type collector struct {
 	// ungrouped the goroutines that would need one beyond the bound.
 	lockGroups, ungrouped int
 
+	recaller
+	// isAlone says that there is no other worker.
+	isAlone bool
+
+	// pending has the addresses of the goroutines that are to be read in full, and memos nil or a memo for each.
+	pending       []uint64
+	memos         []*memo
 	before, after []g
 	origins       []gobinary.Origin
 	stacks        []stack
 }
 
-// collect adds the goroutines at addrs, and returns those that moved while they
+// collectChunk adds the goroutines at addrs. memos is nil, or has an element for each, which it updates.
+func (c *collector) collectChunk(ctx context.Context, r *reader, addrs []uint64, memos []memo) {
+	for attempt := 1; len(addrs) > 0; attempt++ {
+		c.recall(r, addrs, memos)
+		addrs, memos = c.collect(ctx, r, attempt == stackAttempts), nil
+	}
+}
+
+// collect adds the pending goroutines, and returns those that moved while they
 // were read. On the last attempt it adds those too.
 //
 // The process is not stopped, so each goroutine is read before and after its stack
 // and its wait. Those count only if the two reads are equal.
-func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last bool) (moved []uint64) {
-	c.before = r.readGs(addrs, c.before)
+func (c *collector) collect(ctx context.Context, r *reader, last bool) (moved []uint64) {
+	addrs := c.pending
 	c.readStacksAndWaits(r, addrs)
 	labels := r.readLabelsOf(c.before)
 	c.after = r.readGs(addrs, c.after)
@@ -61,10 +76,7 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 	for i := range c.before {
 		g, s, w := &c.before[i], c.stacks[i], &c.waits.waiters[i]
 		if s.trace != nil && s.trace.needsParent {
-			c.links = append(c.links, lineage.Link{Child: g.id, Parent: g.parent})
-		}
-		if !g.alive() {
-			continue
+			c.addLink(g.id, g.parent)
 		}
 		heldStill := s.trace != nil && c.after[i] == *g
 		if task := c.mounted[g.id]; task != nil {
@@ -107,8 +119,16 @@ func (c *collector) collect(ctx context.Context, r *reader, addrs []uint64, last
 			group.Add(g.id, s.identity)
 		}
 		c.addMark(g, w, len(group.IDs) <= recheckedInGroup)
+		// An identity has an age, which is on the stack.
+		if c.memos[i] != nil && s.identity == nil {
+			c.remember(c.memos[i], g, w, group, &key)
+		}
 	}
 	return moved
+}
+
+func (c *collector) addLink(child, parent uint64) {
+	c.links = append(c.links, lineage.Link{Child: child, Parent: parent})
 }
 
 // readStacksAndWaits reads those of the goroutines in c.before, which are at addrs.
@@ -116,7 +136,7 @@ func (c *collector) readStacksAndWaits(r *reader, addrs []uint64) {
 	c.origins = c.origins[:0]
 	for i := range c.before {
 		var origin gobinary.Origin
-		if g := &c.before[i]; g.alive() && !g.running() {
+		if g := &c.before[i]; !g.running() {
 			origin = g.saved()
 		}
 		c.origins = append(c.origins, origin)

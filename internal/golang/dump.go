@@ -19,11 +19,7 @@ import (
 // Dump returns the mounted tasks. It lists the others too if all is set, or if a limiter has
 // stalled, since only they can show why. A dump of the own process leaves out the calling task.
 func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
-	depth := mountedTasks
-	if all {
-		depth = allTasks
-	}
-	look, err := p.look(ctx, depth)
+	look, err := p.look(ctx, all, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -31,20 +27,21 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 }
 
 // Look lists every task with its wait, and marks the waits so that a later look can tell which have lasted.
+// It reads little of the tasks that have not run since the last look.
 func (p *Process) Look(ctx context.Context) (*snapshot.Look, error) {
-	return p.look(ctx, allTasksMarked)
+	// A look that overlaps another starts from nothing, and so does the one after a failure.
+	known := cmp.Or(p.recollection.Swap(nil), new(recollection))
+	look, err := p.look(ctx, true, known)
+	if err != nil {
+		return nil, err
+	}
+	p.recollection.Store(known)
+	look.Summary.Memory.Used, look.Summary.Memory.Limit = p.kernel.Memory()
+	return look, nil
 }
 
-// A lookDepth says how much of a process is read.
-type lookDepth int
-
-const (
-	mountedTasks lookDepth = iota
-	allTasks
-	allTasksMarked
-)
-
-func (p *Process) look(ctx context.Context, depth lookDepth) (*snapshot.Look, error) {
+// look is Dump if known is nil, and otherwise Look.
+func (p *Process) look(ctx context.Context, all bool, known *recollection) (*snapshot.Look, error) {
 	caller := 0
 	if p.self {
 		runtime.LockOSThread()
@@ -57,8 +54,8 @@ func (p *Process) look(ctx context.Context, depth lookDepth) (*snapshot.Look, er
 	look := &snapshot.Look{Dump: d}
 	err := r.dumpMounted(ctx, look, caller)
 	stalled := r.suspectsDeadlock()
-	if err == nil && (depth >= allTasks || stalled) {
-		err = r.dumpUnmounted(ctx, look, depth == allTasksMarked)
+	if err == nil && (all || stalled) {
+		err = r.dumpUnmounted(ctx, look, known)
 	}
 	// Only if the limiter has stood still meanwhile are the tasks' marks all of one moment.
 	d.LimiterStalled = stalled && r.suspectsDeadlock()
@@ -126,7 +123,7 @@ func (r *reader) dumpMounted(ctx context.Context, look *snapshot.Look, caller in
 	}
 	d.Summary = dump.Summary{
 		Threads: threads, Carriers: counts, Limit: r.nearestLimit(started, threads),
-		Tasks: census.tasks, Parallelism: census.processors,
+		Tasks: census.tasks, Started: r.started.Raise(census.started), Parallelism: census.processors,
 	}
 	r.addCores(d)
 	return nil

@@ -13,10 +13,12 @@ import (
 	"debug/buildinfo"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 // A Process is a Go process that is open for reading. It is safe for concurrent use.
@@ -31,6 +33,9 @@ type Process struct {
 	traces     traceCache
 	goroutines goroutineIndex
 	readers    sync.Pool // of *reader
+	// recollection is what the last look has left, or nil.
+	recollection atomic.Pointer[recollection]
+	started      snapshot.Counter
 }
 
 // Open analyses the program of k, which can be read until k is closed. The

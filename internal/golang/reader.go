@@ -169,6 +169,13 @@ func (r *reader) unwindStacks(gs []g, origins []gobinary.Origin, visit func(i in
 // inChunks calls work for consecutive ranges of n items, on a few goroutines.
 // Each has a reader of its own, and a number below maxWorkers.
 func (p *Process) inChunks(ctx context.Context, n, size int, work func(r *reader, worker, start, end int)) error {
+	return p.inChunksOn(ctx, maxWorkers, n, size, work)
+}
+
+// inChunksOn is like inChunks, on at most so many goroutines.
+func (p *Process) inChunksOn(
+	ctx context.Context, workers, n, size int, work func(r *reader, worker, start, end int),
+) error {
 	var next atomic.Int64
 	var errs [maxWorkers]error
 	run := func(worker int) {
@@ -189,7 +196,7 @@ func (p *Process) inChunks(ctx context.Context, n, size int, work func(r *reader
 		}
 	}
 	var wg sync.WaitGroup
-	for worker := 1; worker < min(maxWorkers, runtime.GOMAXPROCS(0)) && worker*size < n; worker++ {
+	for worker := 1; worker < min(workers, runtime.GOMAXPROCS(0)) && worker*size < n; worker++ {
 		wg.Go(func() { run(worker) })
 	}
 	run(0)

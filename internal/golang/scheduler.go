@@ -74,6 +74,8 @@ type census struct {
 	processors int
 	// tasks is what runtime.NumGoroutine would return, or zero if unknown.
 	tasks int
+	// started counts the goroutines that the program has ever started, or is zero if unknown.
+	started uint64
 	// unissued holds the ranges of ids that processors have taken but not used.
 	unissued []idRange
 }
@@ -86,11 +88,12 @@ func (r *reader) takeCensus() census {
 	globals, l := &r.binary.Globals, &r.binary.Layout.P
 	ps, ok := r.pointers(globals.AllP, gobinary.MaxProcessors)
 	c := census{processors: len(ps)}
-	tasks := int(r.word(globals.AllG+wordSize)) - r.int32(globals.SystemGs)
+	systemGs := r.int32(globals.SystemGs)
+	tasks := int(r.word(globals.AllG+wordSize)) - systemGs
 	for _, addr := range globals.FreeGs {
 		tasks -= r.int32(addr)
 	}
-	r.each(ps, l.Extent, func(_ int, data []byte) {
+	r.each(append(ps, r.retiredProcessors(len(ps))...), l.Extent, func(_ int, data []byte) {
 		if len(data) == 0 {
 			ok = false
 			return
@@ -104,7 +107,38 @@ func (r *reader) takeCensus() census {
 	if ok && globals.FreeGs != nil && tasks > 0 && tasks <= gobinary.MaxGoroutines {
 		c.tasks = tasks
 	}
+	if issued := c.issuedIDs(); ok && systemGs >= 0 && issued > uint64(systemGs) {
+		c.started = max(issued-uint64(systemGs), uint64(c.tasks))
+	}
 	return c
+}
+
+// retiredProcessors returns those that a lower GOMAXPROCS has put out of use. They stay
+// in the array of allp, beyond the n that are in use, and keep their ids for later.
+func (r *reader) retiredProcessors(n int) (ps []uint64) {
+	header := r.bytes(r.binary.Globals.AllP, 3*wordSize)
+	data, capacity := order.Uint64(header), order.Uint64(header[2*wordSize:])
+	if capacity <= uint64(n) || capacity > gobinary.MaxProcessors {
+		return nil
+	}
+	for word := range slices.Chunk(r.bytes(data+uint64(n)*wordSize, (int(capacity)-n)*wordSize), wordSize) {
+		if p := order.Uint64(word); p != 0 {
+			ps = append(ps, p)
+		}
+	}
+	return ps
+}
+
+// issuedIDs returns how many ids have been given to goroutines. The runtime's counter of ids,
+// sched.goidgen, need not be found for that: the last batch that a processor took ends just after it.
+func (c census) issuedIDs() uint64 {
+	var taken, unused uint64
+	for _, r := range c.unissued {
+		taken = max(taken, r.end)
+		// A processor that is taking a batch has set only one end, and has used none.
+		unused += min(r.end-r.next, gobinary.IDBatch)
+	}
+	return taken - min(taken, unused+1)
 }
 
 // includes reports whether the goroutine with this id had started by the time of the census.

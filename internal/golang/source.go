@@ -11,6 +11,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/golang/goframe"
 	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
@@ -23,6 +24,7 @@ type source struct {
 	// These last from one Review to the next.
 	limit   cachedLimit
 	foreign int
+	memory  snapshot.MemoryGauge
 	// listings is the budget for listing every goroutine, which is done while a limiter has stalled.
 	listings pace.Budget
 	// computing has the tasks that computed in C at the last of the searches for them.
@@ -146,7 +148,7 @@ func (s *source) summary() dump.Summary {
 	}
 	census := s.takeCensus()
 	return dump.Summary{
-		Threads: threads, Carriers: counts, Limit: s.limit.Limit,
-		Tasks: census.tasks, Parallelism: census.processors,
+		Threads: threads, Carriers: counts, Limit: s.limit.Limit, Memory: s.memory.Read(s.kernel.Memory),
+		Tasks: census.tasks, Started: s.started.Raise(census.started), Parallelism: census.processors,
 	}
 }

@@ -21,8 +21,9 @@ const (
 )
 
 // dumpUnmounted adds every goroutine that look does not list yet, and the waits of all.
-func (r *reader) dumpUnmounted(ctx context.Context, look *snapshot.Look, withMarks bool) error {
-	d := look.Dump
+// Unless known is nil, it uses and updates that, and adds marks.
+func (r *reader) dumpUnmounted(ctx context.Context, look *snapshot.Look, known *recollection) error {
+	d, withMarks := look.Dump, known != nil
 	addrs := r.allGoroutines()
 	if len(addrs) == 0 {
 		d.Notes = append(d.Notes, "The runtime's list of goroutines is corrupt, so only the mounted ones are listed.")
@@ -36,23 +37,26 @@ func (r *reader) dumpUnmounted(ctx context.Context, look *snapshot.Look, withMar
 	}
 	// Each chunk has its own part of marks, and leaves zeros for the goroutines that do not wait.
 	var marks []snapshot.Mark
+	workers := maxWorkers
 	if withMarks {
 		marks = make([]snapshot.Mark, len(addrs), len(addrs)+len(look.Marks))
+		if known.begin(len(addrs)) {
+			workers = 1 // That takes the least CPU, and is quick enough.
+		}
 	}
 	var collectors [maxWorkers]collector
 	shared := r.newWaitContext()
 	for i := range collectors {
 		collectors[i].mounted, collectors[i].waits.waitContext = mounted, shared
+		collectors[i].recaller, collectors[i].isAlone = known.newRecaller(), workers == 1
 	}
-	err := r.inChunks(ctx, len(addrs), goroutineChunk, func(r *reader, worker, start, end int) {
+	err := r.inChunksOn(ctx, workers, len(addrs), goroutineChunk, func(r *reader, worker, start, end int) {
 		if withMarks {
 			collectors[worker].marks = marks[start:start:end]
 		}
-		pending := addrs[start:end]
-		for attempt := 1; len(pending) > 0; attempt++ {
-			pending = collectors[worker].collect(ctx, r, pending, attempt == stackAttempts)
-		}
+		collectors[worker].collectChunk(ctx, r, addrs[start:end], known.memosOf(start, end))
 	})
+	known.finish(collectors[:])
 
 	var links []lineage.Link
 	var rechecks []recheck

@@ -71,7 +71,7 @@ type recheck struct {
 func (r *reader) recheckMarks(ctx context.Context, list []recheck) {
 	var addrs []uint64
 	var gs []g
-	for range recheckRounds {
+	for round := 0; round < recheckRounds && len(list) > 0; round++ {
 		pace.Sleep(ctx, recheckPause)
 		for chunk := range slices.Chunk(list, goroutineChunk) {
 			addrs = addrs[:0]

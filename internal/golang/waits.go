@@ -118,7 +118,7 @@ func (r *waitReader) begin(w *waiter, addr uint64, g *g, t *trace, data []byte) 
 	if w.plan == nil {
 		return
 	}
-	w.wait = wait{kind: w.plan.kind, detail: w.plan.detail, age: waitAge(g, r.clock)}
+	w.wait = wait{kind: w.plan.kind, detail: w.plan.detail, age: waitAge(g.waitSince, r.clock)}
 	w.g, w.sudog, w.receiver = addr, g.sudog, w.plan.receiver.valueIn(data)
 	w.setArgument(w.plan.argument.valueIn(data))
 }
@@ -168,19 +168,20 @@ type fields struct {
 	start uint64
 }
 
+func (f fields) byte(offset uint64) uint8  { return f.data[offset-f.start] }
 func (f fields) word(offset uint64) uint64 { return order.Uint64(f.data[offset-f.start:]) }
 func (f fields) int32(offset uint64) int   { return int(int32(order.Uint32(f.data[offset-f.start:]))) }
 
-// waitAge returns for how long g has waited, in whole minutes as in the runtime's own dumps, or zero.
+// waitAge returns for how long a goroutine has waited, in whole minutes as in the runtime's own dumps, or zero.
 //
 // The runtime does not time waits. The first collection that finds a goroutine waiting stamps it with
 // the end of the collection before, which can be two minutes earlier. A lower age says nothing.
-func waitAge(g *g, now time.Duration) time.Duration {
+func waitAge(waitSince uint64, now time.Duration) time.Duration {
 	const forcedCollectionPeriod = 2 * time.Minute
-	if g.waitSince == 0 || g.waitSince > uint64(now) {
+	if waitSince == 0 || waitSince > uint64(now) {
 		return 0
 	}
-	age := (now - time.Duration(g.waitSince)).Truncate(time.Minute)
+	age := (now - time.Duration(waitSince)).Truncate(time.Minute)
 	if age <= forcedCollectionPeriod {
 		return 0
 	}

@@ -106,7 +106,7 @@ func TestAnAgeIsNoMoreExactThanTheRuntimesStamp(t *testing.T) {
 		now + time.Hour:       0,
 		-1:                    0,
 	} {
-		if got := waitAge(&g{waitSince: uint64(since)}, now); got != want {
+		if got := waitAge(uint64(since), now); got != want {
 			t.Errorf("stamped at %v: got %v, want %v", since, got, want)
 		}
 	}

@@ -12,6 +12,8 @@ const (
 	MaxProcessors = 1 << 14
 	// MaxGoroutines bounds the runtime's list of goroutines.
 	MaxGoroutines = 1 << 27
+	// IDBatch is how many goroutine ids a processor takes at a time: runtime._GoidCacheBatch.
+	IDBatch = 16
 )
 
 // Globals holds the addresses of the runtime's variables.
@@ -149,7 +151,6 @@ func (b *Binary) isAllG(addr uint64) bool {
 // isAllP reports whether addr holds a slice of processors that are numbered in
 // order, one of which has handed out goroutine ids.
 func (b *Binary) isAllP(addr uint64) bool {
-	const idBatch = 16 // runtime._GoidCacheBatch
 	l := &b.Layout.P
 	data, n := b.sliceAt(addr, MaxProcessors)
 	for i := range n {
@@ -159,7 +160,7 @@ func (b *Binary) isAllP(addr uint64) bool {
 	}
 	first := b.live.uint64(data)
 	end := b.live.uint64(first + l.EndGoID)
-	return n > 0 && end > 0 && end-b.live.uint64(first+l.NextGoID) <= idBatch
+	return n > 0 && end > 0 && end-b.live.uint64(first+l.NextGoID) <= IDBatch
 }
 
 // sliceAt reads a slice header. Its length is zero unless it is sound.
