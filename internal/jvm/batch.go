@@ -19,6 +19,7 @@ import (
 type batch struct {
 	*reader
 	errand errand
+	known  *recollection // or nil
 	// stretches are what it was given to read. It reads only the first size bins of those.
 	stretches []stretch
 	size      int
@@ -26,6 +27,7 @@ type batch struct {
 
 	bins    []bin
 	members []member
+	blocks  []hotspot.Block
 	// name is the last one that was read. Most tasks share the empty one.
 	name    string
 	nameRef hotspot.Ref
@@ -46,6 +48,17 @@ type bin struct {
 	discoveries            []discovery
 	// isBroken says that the list could not be read to its end.
 	isBroken bool
+
+	// table is nil unless the bin may have a memo. memo, which is on page, is nil unless it has one that holds.
+	table tableMemo
+	page  *memoPage
+	memo  *binMemo
+	// It was read between these marks. isPlain says that it is a list, and has not moved to another table.
+	from, to hotspot.Mark
+	isPlain  bool
+	// blocks is nil unless it is to get a memo.
+	blocks []hotspot.Block
+	digest hotspot.Digest
 }
 
 // A member is a virtual thread.
@@ -94,6 +107,7 @@ func (b *batch) membersIn(bin *bin) []member { return b.members[bin.firstMember:
 // readBins is one attempt at the batch. It discards the results of the one before.
 func (b *batch) readBins() {
 	b.bins, b.members, b.name, b.nameRef, b.binsRead = b.bins[:0], b.members[:0], "", 0, 0
+	b.blocks = b.blocks[:0]
 	if !b.hasVirtualThreads() {
 		b.Failf("the scheduler of virtual threads is gone")
 		return
@@ -111,7 +125,11 @@ func (b *batch) readBins() {
 		return
 	}
 	for i := range b.bins {
-		b.readBin(&b.bins[i])
+		if bin := &b.bins[i]; bin.memo != nil {
+			b.recallBin(bin)
+		} else {
+			b.readBin(bin)
+		}
 	}
 	// A task that wakes changes its frames before it changes its state, so only a second read can tell.
 	b.Reread()
@@ -120,18 +138,24 @@ func (b *batch) readBins() {
 			m.state, m.trace, m.note, m.wait = runnable, nil, keptRunningNote, waiting{}
 		}
 	}
+	for i := range b.bins {
+		b.digestBin(&b.bins[i])
+	}
 }
 
 // readHeads adds the bins of a stretch that are not empty.
 func (b *batch) readHeads(s stretch) {
 	table := tableOf(b.follow(&s.set.route))
-	length := table.Len()
+	length, memos := table.Len(), b.known.tableMemoOf(s.set, table)
 	// If the table has grown, each bin has been split into bins that lie the old length apart.
 	for base := 0; base+s.length <= length && b.OK(); base += s.length {
 		b.nodes = table.Elements(b.nodes[:0], base+s.from, base+s.to)
 		for i, head := range b.nodes {
 			if head != 0 {
-				b.bins = append(b.bins, bin{set: s.set, index: base + s.from + i, length: length, tries: s.tries, head: head})
+				b.bins = append(b.bins, bin{
+					set: s.set, index: base + s.from + i, length: length, tries: s.tries, head: head, table: memos,
+				})
+				b.known.find(&b.bins[len(b.bins)-1])
 			}
 		}
 	}
@@ -143,7 +167,7 @@ func (b *batch) prefetch() {
 	jdk := b.jdk
 	b.nodes, b.threads = b.nodes[:0], b.threads[:0]
 	for i := range b.bins {
-		if !b.bins[i].set.isRegistry {
+		if !b.bins[i].set.isRegistry && b.bins[i].memo == nil {
 			b.nodes = append(b.nodes, b.bins[i].head)
 		}
 	}
@@ -168,6 +192,7 @@ func (b *batch) prefetchFrames() {
 func (b *batch) readBin(bin *bin) {
 	bin.firstMember = len(b.members)
 	from := b.Mark()
+	bin.from, bin.isPlain = from, bin.table != nil && b.Object(bin.head).Int(b.jdk.hash) >= 0
 	b.eachMember(bin.head, bin.index, func(o hotspot.Object, hash int) {
 		switch {
 		case bin.set.isRegistry:
@@ -182,7 +207,7 @@ func (b *batch) readBin(bin *bin) {
 		}
 		from = b.Mark()
 	})
-	bin.endMember = len(b.members)
+	bin.endMember, bin.to = len(b.members), b.Mark()
 	if b.TakeFault() != nil {
 		bin.isBroken, bin.discoveries = true, nil
 	}

@@ -25,6 +25,7 @@ import (
 //     tries the tasks that still change are listed without a stack.
 //
 // Once the queue has proved long, a second goroutine with a reader of its own takes batches too.
+// That costs more CPU, so it is left out where most bins have memos (recall.go).
 
 const (
 	// A batch has up to maxBatchBins, which keeps its memory within the processor's cache.
@@ -58,6 +59,8 @@ type errand interface {
 // A census is what the goroutines that read batches share.
 type census struct {
 	errand errand
+	// known is nil unless the census is to use and leave memos.
+	known *recollection
 	// skipped has the ids of tasks that are not to be collected.
 	skipped map[uint64]bool
 	// untracked counts the tasks that are in no set.
@@ -86,6 +89,11 @@ func (c *census) take(ctx context.Context, r *reader) error {
 	if !r.hasScheduler {
 		return nil
 	}
+	if c.known != nil {
+		if err := c.known.sweep(ctx, r); err != nil {
+			return err
+		}
+	}
 	var roots []discovery
 	err := r.steadily(ctx, func() { roots, c.untracked = r.discoverRoots(), r.untrackedTasks() })
 	if err != nil {
@@ -99,7 +107,7 @@ func (c *census) take(ctx context.Context, r *reader) error {
 
 // run works through the queue.
 func (c *census) run(ctx context.Context, r *reader) error {
-	first := &batch{reader: r, errand: c.errand, size: firstBatchBins}
+	first := &batch{reader: r, errand: c.errand, known: c.known, size: firstBatchBins}
 	err := c.work(ctx, first, func() bool { return c.queued < longQueue })
 	if err != nil || c.queued == 0 {
 		return err
@@ -107,8 +115,8 @@ func (c *census) run(ctx context.Context, r *reader) error {
 	always := func() bool { return true }
 	var wg sync.WaitGroup
 	var errSecond error
-	if runtime.GOMAXPROCS(0) > 1 {
-		second := &batch{reader: r.newReader(false), errand: c.errand, size: firstBatchBins}
+	if runtime.GOMAXPROCS(0) > 1 && !c.known.hasMost() {
+		second := &batch{reader: r.newReader(false), errand: c.errand, known: c.known, size: firstBatchBins}
 		wg.Go(func() { errSecond = c.work(ctx, second, always) })
 	}
 	err = c.work(ctx, first, always)
@@ -210,6 +218,7 @@ func (c *census) merge(b *bin, members []member) {
 			c.errand.collect(m)
 		}
 	}
+	c.known.keep(b, members)
 	for _, found := range b.discoveries {
 		c.enqueue(found)
 	}

@@ -31,13 +31,23 @@ func (p *Process) Dump(ctx context.Context, all bool) (*dump.Dump, error) {
 }
 
 // Look is a dump of all tasks, with a mark for each that waits or is pinned.
+// It reads less of the tasks that have not changed since the last look.
 func (p *Process) Look(ctx context.Context) (*snapshot.Look, error) {
 	m := newMarker(p.trail.Load())
-	d, err := p.dump(ctx, p.newListing(m))
+	l := p.newListing(m)
+	if p.vm.KeepsReferencesCurrent() {
+		// A look that overlaps another starts from nothing, and so does the one after a failure.
+		l.known = p.recollection.Swap(nil).forNextLook()
+	}
+	d, err := p.dump(ctx, l)
 	if err != nil {
 		return nil, err
 	}
+	if d.Pause == nil {
+		p.recollection.Store(l.known)
+	}
 	p.trail.Store(m.next)
+	d.Summary.Memory.Used, d.Summary.Memory.Limit = p.kernel.Memory()
 	return &snapshot.Look{Dump: d, Marks: m.marks}, nil
 }
 
@@ -89,6 +99,7 @@ type overview struct {
 	workers  int
 	pool     poolState
 	tasks    int
+	started  uint64
 }
 
 func (r *reader) readOverview() (o overview) {
@@ -107,6 +118,7 @@ func (r *reader) readOverview() (o overview) {
 	}
 	o.pool, o.tasks = r.readPool(), r.countTasks(selves)
 	r.hasScopes = r.BootClass(scopeContainerClass) != nil
+	o.started = r.countStarted()
 	return o
 }
 
@@ -161,7 +173,7 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 	}
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Summary = r.summary(states)
-	d.Summary.Tasks = o.tasks
+	d.Summary.Tasks, d.Summary.Started = o.tasks, r.startedSoFar(o.started, o.tasks)
 	o.pool.addTo(&d.Summary, o.workers)
 
 	pinned := 0
@@ -184,6 +196,7 @@ func (r *reader) addOthers(ctx context.Context, d *dump.Dump) error {
 		return err
 	}
 	c := newCensus(r.listing)
+	c.known = r.listing.known
 	for _, task := range d.Tasks {
 		c.skipped[task.ID], maxID = true, max(maxID, task.ID)
 	}
@@ -201,6 +214,7 @@ func (r *reader) addOthers(ctx context.Context, d *dump.Dump) error {
 	} else {
 		d.Summary.Tasks = len(d.Tasks) + c.collected
 	}
+	d.Summary.Started = r.startedSoFar(d.Summary.Started, d.Summary.Tasks)
 	if c.unreadableBins > 0 || len(c.queue) > 0 {
 		d.Notes = append(d.Notes, "Some of the JVM's sets of threads could not be read, so tasks may be missing.")
 	}

@@ -24,6 +24,8 @@ type listing struct {
 	connections *proc.Connections
 	// marker is nil unless the dump is for a look.
 	marker *marker
+	// known is nil unless the dump is to use and leave memos.
+	known *recollection
 	// mounted has the waits of the tasks that the dump lists as mounted, by their ids.
 	mounted map[uint64]listedWait
 }

@@ -14,6 +14,7 @@
 //     a scope (containers.go, hashset.go). A census reads those in batches (census.go).
 //   - A dump of all tasks adds the platform threads (platform.go), what each task waits for (waits.go), and
 //     one name for each such object (names.go). A look adds marks (marks.go), and Explain holders (explain.go).
+//   - A later look reads again only the bins whose memory has changed (recall.go).
 //   - A watch compares two words of each thread to see whether it carries, and the kernel's
 //     clock to see whether it has run (poller.go).
 //   - The scheduler says how many carriers there can be, and how many tasks wait for one (scheduler.go).
@@ -36,6 +37,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
 var (
@@ -57,6 +59,9 @@ type Process struct {
 	info   dump.Process
 	// trail is that of the last look, or nil.
 	trail atomic.Pointer[trail]
+	// recollection is what the looks so far have left, or nil.
+	recollection atomic.Pointer[recollection]
+	started      snapshot.Counter
 }
 
 // Open recognises a JVM, which can be read until k is closed.

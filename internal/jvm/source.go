@@ -11,6 +11,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 	"github.com/vtdiag/vtdiag/internal/proc"
+	"github.com/vtdiag/vtdiag/internal/snapshot"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 	"github.com/vtdiag/vtdiag/internal/watch/poll"
 )
@@ -25,9 +26,10 @@ type source struct {
 
 	// These last from one Review to the next, for those that meet a pause.
 	pool  reading[poolState]
-	tasks reading[int]
+	tasks reading[taskCounts]
 	// counts is the budget for counting the tasks, which asks each executor.
 	counts pace.Budget
+	memory snapshot.MemoryGauge
 }
 
 // Source returns a source of the JVM's pins, which lasts until ctx is done. If opts asks for
@@ -81,7 +83,9 @@ func (s *source) Review(context.Context) *dump.Dump {
 	}
 	s.readCounts()
 	d := &dump.Dump{Summary: s.summary(states)}
-	d.Summary.Tasks = s.tasks.value
+	tasks := s.tasks.value
+	d.Summary.Tasks, d.Summary.Started = tasks.live, s.startedSoFar(tasks.started, tasks.live)
+	d.Summary.Memory = s.memory.Read(s.kernel.Memory)
 	s.pool.value.addTo(&d.Summary, workers)
 	if paused := s.failures.pausedFor(time.Now()); paused >= longPause {
 		d.Pause = s.pause(paused)
@@ -101,15 +105,21 @@ func (s *source) readCounts() {
 	}
 	tell("the scheduler cannot be read, so starved carriers go unreported", s.pool.update(s.reader, s.readPool))
 	s.counts.Run(func() {
-		tell("the tasks cannot be counted", s.tasks.update(s.reader, func() int {
+		tell("the tasks cannot be counted", s.tasks.update(s.reader, func() taskCounts {
 			_, platform := s.readThreads(s.Threads(nil))
-			return s.countTasks(platform)
+			return taskCounts{live: s.countTasks(platform), started: s.countStarted()}
 		}))
 	})
 }
 
+// taskCounts are read together, so that their difference is the number of tasks that have ended.
+type taskCounts struct {
+	live    int
+	started uint64
+}
+
 // A reading is a value that is read again and again. Polls do not read it, so they do not notice if it cannot be.
-type reading[T poolState | int] struct {
+type reading[T poolState | taskCounts] struct {
 	value T
 	// faults counts those since the value was last read.
 	faults int

@@ -40,7 +40,7 @@ func (r *Reader) Object(ref Ref) Object {
 	if !r.OK() {
 		return Object{reader: r}
 	}
-	r.loads = append(r.loads, load{place, class.Size})
+	r.loads = append(r.loads, load{uint64(ref), place, class.Size})
 	return Object{Ref: ref, Class: class, reader: r, data: data[:class.Size]}
 }
 
@@ -149,7 +149,7 @@ func (o Object) part(offset, size int) block {
 	if !r.OK() {
 		return nil
 	}
-	r.loads = append(r.loads, load{place, size})
+	r.loads = append(r.loads, load{uint64(o.Ref) + uint64(offset), place, size})
 	return data[:size]
 }
 

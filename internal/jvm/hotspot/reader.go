@@ -61,6 +61,7 @@ const recentSize = 251
 
 // A load is a part of the heap that an attempt has read, by its place in the cache.
 type load struct {
+	addr  uint64
 	place proc.Place
 	size  int
 }

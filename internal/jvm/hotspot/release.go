@@ -31,6 +31,11 @@ const (
 	// The JVM counts its safepoints as they begin, and sums up their time as they end.
 	safepointsBegunCounter = "sun.rt.safepoints"
 	safepointsEndedCounter = "sun.rt.safepointTime"
+	// These count the platform threads that a program can see.
+	startedThreadsCounter = "java.threads.started"
+	liveThreadsCounter    = "java.threads.live"
+	// This static field has the address of the counter from which all threads take their ids.
+	threadIDsClass, nextThreadIDField = "java.lang.Thread$ThreadIdentifiers", "NEXT_TID_OFFSET"
 	// safepointSymbol is SafepointSynchronize::_safepoint_counter, which changes at both ends.
 	safepointSymbol = "_ZN20SafepointSynchronize18_safepoint_counterE"
 

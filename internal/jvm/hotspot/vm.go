@@ -47,6 +47,8 @@ type VM struct {
 	flags map[string]uint64
 	// safepoints has the addresses of counters that change with each safepoint, if there are any.
 	safepoints []uint64
+	// startedThreads and liveThreads are the addresses of the counts of platform threads, or zero.
+	startedThreads, liveThreads uint64
 
 	interpreter    addressRange
 	callStubReturn uint64
@@ -109,6 +111,10 @@ func (vm *VM) read(m *memory, t *tables, library proc.Library) {
 	vm.callStubReturn = m.word(vm.methods.callStubReturn)
 	vm.bootLoader = m.word(m.word(vm.classes.object) + vm.classes.loader)
 
+	started, live := findCounters(m, t, startedThreadsCounter), findCounters(m, t, liveThreadsCounter)
+	if started != nil && live != nil {
+		vm.startedThreads, vm.liveThreads = started[0], live[0]
+	}
 	vm.safepoints = findCounters(m, t, safepointsBegunCounter, safepointsEndedCounter)
 	if vm.safepoints != nil || !vm.heap.movesConcurrently() {
 		return
