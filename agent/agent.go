@@ -1,7 +1,7 @@
 // Package agent looks at a live process, this one or another, without pausing it.
 //
-// [Dump] takes one snapshot. An [Agent] watches for pins and reports them while
-// they happen:
+// [Dump] takes one snapshot. An [Agent] watches for pins, deadlocks and leaks, and
+// reports them while they happen:
 //
 //	var a agent.Agent
 //	a.RegisterFlags(flag.CommandLine)
@@ -34,8 +34,9 @@ import (
 	"github.com/vtdiag/vtdiag/internal/watch"
 )
 
-// An Agent watches one process for pins. The zero value watches the calling
-// process. Do not change its fields, or copy it, once Run has been called.
+// An Agent watches one process for pins. Within 1% of a core it also takes a census of
+// every task, for the findings of [Why]. The zero value watches the calling process.
+// Do not change its fields, or copy it, once Run has been called.
 type Agent struct {
 	// PID is the process to watch. Zero means this one.
 	PID int
@@ -92,7 +93,7 @@ type Recording struct {
 // An error is also written to Output or Logger.
 //
 // Where a process cannot read its own memory, as on macOS and Windows, Run says
-// so once and polls [runtime.Stack] for at most 1% of the time.
+// so once, polls [runtime.Stack] for at most 1% of the time, and takes no census.
 func (a *Agent) Run(ctx context.Context) error {
 	if !a.running.CompareAndSwap(false, true) {
 		return errors.New("the agent is running already")
@@ -169,8 +170,8 @@ func (a *Agent) record() (stop func()) {
 	return func() { r.Stop() }
 }
 
-// Findings returns what was wrong with the process at the last look, which is
-// at most a second old while Run is running. It may be called from any goroutine.
+// Findings returns what was wrong with the process at the last look. While Run is running that
+// is at most a second old, or as old as the last census. It may be called from any goroutine.
 func (a *Agent) Findings() []dump.Finding { return a.watch.Findings() }
 
 // Subscribe returns a subscription to the process's events. Pins arrive only

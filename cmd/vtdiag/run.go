@@ -20,7 +20,7 @@ import (
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
-		Usage:     "run a command, and report its pins and its descendants' on stderr",
+		Usage:     "run a command, and report pins and deadlocks in it and its descendants on stderr",
 		ArgsUsage: "-- COMMAND [ARGUMENT...]",
 		Flags: append(append(traceFlags(), gateFlags()...),
 			&cli.StringFlag{Name: "o", Usage: "write the trace to `FILE`"},

@@ -54,3 +54,12 @@ func TestTheLevelOfAFindingFollowsItsSeverity(t *testing.T) {
 		}
 	}
 }
+
+func TestAFindingsRecordHasItsDetails(t *testing.T) {
+	var out strings.Builder
+	finding := dump.Finding{Kind: dump.Deadlock, Details: []string{"task 7 holds A", "task 8 holds B"}}
+	err := logTo(&out, dump.Go).finding(dump.Process{}, finding)
+	if want := `details="task 7 holds A\ntask 8 holds B"`; err != nil || !strings.Contains(out.String(), want) {
+		t.Errorf("got %q, %v; want %q", &out, err, want)
+	}
+}
