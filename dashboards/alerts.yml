@@ -4,6 +4,55 @@ groups:
   - name: vtdiag
     interval: 5s
     rules:
+      # A finding's severity can change while it holds. The rules drop that label, so
+      # that a change does not start their wait anew.
+      - alert: Deadlock
+        expr: max without (kind, severity) (vtdiag_findings{kind=~"deadlock|limiter-deadlock"}) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Tasks are deadlocked{{ with $labels.site }} in {{ . }},{{ end }} in
+            {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
+          runbook: docs/alerts.md#deadlock
+
+      # These two drop the site too. It is the holder's, which may move from function
+      # to function while it holds on.
+      - alert: StuckLock
+        expr: max without (kind, severity, site) (vtdiag_findings{kind="stuck-lock", severity!="info"}) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Tasks wait for a lock that makes no progress in
+            {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
+          runbook: docs/alerts.md#stucklock
+
+      - alert: PoolExhausted
+        expr: max without (kind, severity, site) (vtdiag_findings{kind="pool-exhausted", severity!="info"}) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Tasks wait for a pool in which no slot comes free in
+            {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
+          runbook: docs/alerts.md#poolexhausted
+
+      # Only a Go process has task-leak, and one leak can raise both findings.
+      - alert: TaskLeak
+        expr: max without (kind, severity) (vtdiag_findings{kind=~"task-leak|task-growth", severity!="info"}) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Tasks pile up{{ with $labels.site }} in {{ . }},{{ end }} in
+            {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
+          runbook: docs/alerts.md#taskleak
+
       # A slope cannot tell a leak from one burst, so the finding, which is made
       # from a count each second, must agree that the growth is steady.
       - alert: ThreadsWillReachLimit
@@ -130,3 +179,17 @@ groups:
             vtdiag cannot read
             {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
           runbook: docs/alerts.md#targetunreadable
+
+      # Without a census, the silence of the first four rules means nothing.
+      - alert: CensusOverdue
+        expr: |
+          vtdiag_census_age_seconds > 3 * vtdiag_census_interval_seconds + 60
+          or vtdiag_target_up == 1 unless vtdiag_census_age_seconds
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            vtdiag does not count the tasks of
+            {{ or $labels.process $labels.job }}{{ with $labels.pid }} (pid {{ . }}){{ end }} on {{ $labels.instance }}.
+          runbook: docs/alerts.md#censusoverdue

@@ -227,3 +227,128 @@ tests:
             exp_annotations:
               summary: vtdiag cannot read api (pid 7) on node:9464.
               runbook: docs/alerts.md#targetunreadable
+
+  - name: a deadlock of locks or of a limiter pages, unlike one that a timeout breaks
+    interval: 15s
+    input_series:
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="deadlock", severity="critical", site="main.transfer"}'
+        values: 1x8
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="limiter-deadlock", severity="critical"}'
+        values: 1x8
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="deadlock", severity="critical", site="main.transfer"}'
+        values: 1 stale 1 1 stale
+    alert_rule_test:
+      - {alertname: Deadlock, eval_time: 15s, exp_alerts: []}
+      - alertname: Deadlock
+        eval_time: 45s
+        exp_alerts:
+          - exp_labels: {severity: critical, job: vtdiag, instance: "node:9464", process: api, pid: "7", site: main.transfer}
+            exp_annotations:
+              summary: Tasks are deadlocked in main.transfer, in api (pid 7) on node:9464.
+              runbook: docs/alerts.md#deadlock
+          - exp_labels: {severity: critical, job: vtdiag, instance: "node:9464", process: api, pid: "8"}
+            exp_annotations:
+              summary: Tasks are deadlocked in api (pid 8) on node:9464.
+              runbook: docs/alerts.md#deadlock
+
+  - name: a lock stays stuck while its holder moves and its queue grows, unlike a standby or a long hold
+    interval: 15s
+    input_series:
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="stuck-lock", severity="warning", site="main.load"}'
+        values: 1 1 stale
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="stuck-lock", severity="critical", site="main.parse"}'
+        values: _ _ 1x6
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="stuck-lock", severity="info", site="main.standBy"}'
+        values: 1x8
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="stuck-lock", severity="critical", site="main.load"}'
+        values: 1 1 stale 1 1 1 stale
+    alert_rule_test:
+      - {alertname: StuckLock, eval_time: 45s, exp_alerts: []}
+      - alertname: StuckLock
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: vtdiag, instance: "node:9464", process: api, pid: "7"}
+            exp_annotations:
+              summary: Tasks wait for a lock that makes no progress in api (pid 7) on node:9464.
+              runbook: docs/alerts.md#stucklock
+
+  - name: a pool stays exhausted, unlike one that paces a batch or recovers
+    interval: 15s
+    input_series:
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="pool-exhausted", severity="warning", site="main.report"}'
+        values: 1 1 stale
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="pool-exhausted", severity="critical", site="main.report"}'
+        values: _ _ 1x6
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="pool-exhausted", severity="info", site="main.batch"}'
+        values: 1x8
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="pool-exhausted", severity="warning", site="main.report"}'
+        values: 1 1 1 stale
+    alert_rule_test:
+      - {alertname: PoolExhausted, eval_time: 45s, exp_alerts: []}
+      - alertname: PoolExhausted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: vtdiag, instance: "node:9464", process: api, pid: "7"}
+            exp_annotations:
+              summary: Tasks wait for a pool in which no slot comes free in api (pid 7) on node:9464.
+              runbook: docs/alerts.md#poolexhausted
+
+  - name: a leak is one alert for both of its findings, and a ramp-up or a stray task is none
+    interval: 15s
+    input_series:
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="task-growth", severity="warning", site="main.lookup"}'
+        values: 1x8
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="7", kind="task-leak", severity="warning", site="main.lookup"}'
+        values: _ _ 1x6
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="8", kind="task-leak", severity="warning", site="main.notify"}'
+        values: 1x8
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="task-growth", severity="warning", site="main.serve"}'
+        values: 1 1 1 stale
+      - series: 'vtdiag_findings{job="vtdiag", instance="node:9464", process="api", pid="9", kind="task-leak", severity="info", site="main.setUp"}'
+        values: 1x8
+    alert_rule_test:
+      - {alertname: TaskLeak, eval_time: 45s, exp_alerts: []}
+      - alertname: TaskLeak
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: vtdiag, instance: "node:9464", process: api, pid: "7", site: main.lookup}
+            exp_annotations:
+              summary: Tasks pile up in main.lookup, in api (pid 7) on node:9464.
+              runbook: docs/alerts.md#taskleak
+          - exp_labels: {severity: warning, job: vtdiag, instance: "node:9464", process: api, pid: "8", site: main.notify}
+            exp_annotations:
+              summary: Tasks pile up in main.notify, in api (pid 8) on node:9464.
+              runbook: docs/alerts.md#taskleak
+
+  - name: one census stops and one never comes, while a third is rare and a fourth target is down
+    interval: 15s
+    input_series:
+      - series: 'vtdiag_target_up{job="vtdiag", instance="node:9464", process="api", pid="7"}'
+        values: 1x40
+      - series: 'vtdiag_census_age_seconds{job="vtdiag", instance="node:9464", process="api", pid="7"}'
+        values: 0+15x40
+      - series: 'vtdiag_census_interval_seconds{job="vtdiag", instance="node:9464", process="api", pid="7"}'
+        values: 5x40
+      - series: 'vtdiag_target_up{job="vtdiag", instance="node:9464", process="api", pid="8"}'
+        values: 1x40
+      - series: 'vtdiag_target_up{job="vtdiag", instance="node:9464", process="api", pid="9"}'
+        values: 1x40
+      - series: 'vtdiag_census_age_seconds{job="vtdiag", instance="node:9464", process="api", pid="9"}'
+        values: 0+15x40
+      - series: 'vtdiag_census_interval_seconds{job="vtdiag", instance="node:9464", process="api", pid="9"}'
+        values: 600x40
+      - series: 'vtdiag_target_up{job="vtdiag", instance="node:9464", process="api", pid="10"}'
+        values: 0x40
+    alert_rule_test:
+      - {alertname: CensusOverdue, eval_time: 4m, exp_alerts: []}
+      - alertname: CensusOverdue
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: vtdiag, instance: "node:9464", process: api, pid: "7"}
+            exp_annotations:
+              summary: vtdiag does not count the tasks of api (pid 7) on node:9464.
+              runbook: docs/alerts.md#censusoverdue
+          - exp_labels: {severity: warning, job: vtdiag, instance: "node:9464", process: api, pid: "8"}
+            exp_annotations:
+              summary: vtdiag does not count the tasks of api (pid 8) on node:9464.
+              runbook: docs/alerts.md#censusoverdue

@@ -1,11 +1,7 @@
 package dashboards_test
 
 // An expectation is all that one query returns, for each job.
-type expectation struct {
-	workload, leak lines
-	// exempt says why neither job can give the query a result.
-	exempt string
-}
+type expectation struct{ workload, leak lines }
 
 // lines are the sizes of a query's series, by legend.
 type lines map[string]size
@@ -50,7 +46,9 @@ func expectations(age float64) map[string]expectation {
 		"Findings/A": {
 			workload: lines{
 				"pin-hotspot main.readPipe": exactly(1), "long-pin main.readPipe": exactly(1),
-				"long-pin main.holdThread": exactly(1),
+				"long-pin main.holdThread": exactly(1), "pool-exhausted main.hold.func1": exactly(1),
+				// It waits for ever, which shows when the budget allows a search of the heap.
+				"task-leak main.holdThread": perhaps(1, 1),
 			},
 			leak: lines{
 				"pin-hotspot main.openFIFO": exactly(1), "long-pin main.openFIFO": exactly(1),
@@ -104,7 +102,6 @@ func expectations(age float64) map[string]expectation {
 		},
 		"Tasks and parallelism/A": {workload: lines{"tasks": between(40, 120)}, leak: lines{"tasks": leakThreads}},
 		"Tasks and parallelism/B": {workload: lines{"parallelism": exactly(3)}, leak: lines{"parallelism": exactly(2)}},
-		"Tasks and parallelism/C": {exempt: "only a JVM has vtdiag_scheduler_queued"},
 		"Poll interval/A":         {workload: lines{"": between(0.001, 1)}, leak: lines{"": between(0.001, 1)}},
 		// Each second 37 tasks start and end, 52 submits fail, and 2 pins begin and end.
 		"Dropped events/A": {workload: lines{"": about(2*37 + 52 + 2*2)}, leak: lines{"": exactly(0)}},

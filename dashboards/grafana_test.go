@@ -2,85 +2,35 @@ package dashboards_test
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"testing"
 )
 
-// These types list every field that a dashboard may have, so a misspelt one,
-// which Grafana would ignore, fails to decode.
+// These types have the fields that the tests of this package read. The module
+// in the folder schema checks all fields against Grafana's own types.
 type dashboard struct {
-	UID, Title, Description, Refresh string
-	Tags                             []string
-	SchemaVersion, GraphTooltip      int
-	Editable                         bool
-	Time                             struct{ From, To string }
-	Links                            []struct {
-		Type, Title           string
-		Tags                  []string
-		IncludeVars, KeepTime bool
-	}
-	Templating struct{ List []variable }
-	Panels     []panel
+	UID, Title, Description string
+	SchemaVersion           int
+	Templating              struct{ List []variable }
+	Panels                  []panel
 }
 
 type datasource struct{ Type, UID string }
 
 type variable struct {
-	Name, Label, Type, Query, AllValue string
-	Datasource                         datasource
-	Refresh, Sort                      int
-	Multi, IncludeAll                  bool
-	Current                            struct{ Text, Value string }
+	Name, Type, Query, AllValue string
+	Datasource                  datasource
+	Multi, IncludeAll           bool
 }
 
 type panel struct {
 	ID                       int
 	Type, Title, Description string
 	GridPos                  struct{ X, Y, W, H int }
-	Collapsed                bool
 	Datasource               datasource
-	FieldConfig              struct{ Defaults fieldDefaults }
-	Options                  panelOptions
+	FieldConfig              struct{ Defaults struct{ Unit string } }
 	Targets                  []query
-	Transformations          []struct {
-		ID      string
-		Options struct{ ExcludeByName map[string]bool }
-	}
-}
-
-type fieldDefaults struct {
-	Unit, NoValue string
-	Min           float64
-	Color         struct{ Mode string }
-	Thresholds    struct {
-		Mode  string
-		Steps []struct {
-			Color string
-			Value float64
-		}
-	}
-	Custom struct {
-		FillOpacity int
-		ShowPoints  string
-		Stacking    struct{ Mode string }
-	}
-}
-
-type panelOptions struct {
-	ColorMode, GraphMode, Orientation, DisplayMode string
-	ShowHeader                                     bool
-	Tooltip                                        struct{ Mode, Sort string }
-	ReduceOptions                                  struct {
-		Calcs  []string
-		Values bool
-	}
-	Legend struct {
-		ShowLegend             bool
-		DisplayMode, Placement string
-		Calcs                  []string
-	}
 }
 
 type query struct {
@@ -100,16 +50,30 @@ func loadDashboards(t *testing.T) []dashboard {
 	}
 	dashboards := make([]dashboard, len(paths))
 	for i, path := range paths {
-		file, err := os.Open(path)
-		check(t, err)
-		defer file.Close()
-		decoder := json.NewDecoder(file)
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&dashboards[i]); err != nil {
+		if err := json.Unmarshal([]byte(readFile(t, path)), &dashboards[i]); err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}
 	}
 	return dashboards
+}
+
+// A panelQuery is a query, with the uid of its dashboard.
+type panelQuery struct {
+	query
+	dashboard string
+}
+
+// queriesOf returns every query by its name, which is "panel/refId".
+func queriesOf(dashboards []dashboard) map[string]panelQuery {
+	queries := map[string]panelQuery{}
+	for _, d := range dashboards {
+		for _, p := range d.Panels {
+			for _, q := range p.Targets {
+				queries[p.Title+"/"+q.RefID] = panelQuery{q, d.UID}
+			}
+		}
+	}
+	return queries
 }
 
 func check(t *testing.T, err error) {

@@ -1,7 +1,6 @@
 package dashboards_test
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"regexp"
@@ -28,16 +27,16 @@ const (
 )
 
 func TestAgainstPrometheus(t *testing.T) {
+	t.Parallel()
 	program(t, "prometheus")
 	cli := testtarget.CLI(t)
 	workload := testtarget.Command(t, "dashboards/testdata/workload")
 	target := testtarget.Build(t, testtarget.Options{NoCgo: true})
 
-	t.Setenv("GOMAXPROCS", "2") // for fifo-leak; the workload sets its own
 	jobs := map[string]string{workloadJob: testtarget.Start(t, workload).Ready[0]}
-	pid := strconv.Itoa(testtarget.Start(t, target, "fifo-leak", t.TempDir()).PID)
+	pid := strconv.Itoa(testtarget.Start(t, "env", "GOMAXPROCS=2", target, "fifo-leak", t.TempDir()).PID)
 	start := time.Now()
-	jobs[leakJob] = startServer(t, `listening on http://(\S+)\s`, cli, "serve", "-listen", "127.0.0.1:0", pid)
+	jobs[leakJob] = startServe(t, cli, pid)
 	targets := map[string]map[string]string{
 		workloadJob: {"instance": jobs[workloadJob], "process": "", "pid": ""},
 		leakJob:     {"instance": jobs[leakJob], "process": "target", "pid": pid},
@@ -55,10 +54,10 @@ func TestAgainstPrometheus(t *testing.T) {
 	for name, server := range map[string]prometheus{"classic histograms": classic, "native histograms": native} {
 		t.Run(name, func(t *testing.T) { wantRightPanels(t, server, start, targets) })
 	}
-	t.Run("variables", func(t *testing.T) { checkVariableQueries(t, classic, now, jobs) })
+	t.Run("variables", func(t *testing.T) { checkVariableQueries(t, classic, now, jobs, pid) })
 	t.Run("promtool check metrics", func(t *testing.T) {
 		for _, address := range jobs {
-			promtool(t, bytes.NewReader(testtarget.Get(t, "http://"+address+"/metrics")), "check", "metrics")
+			checkMetrics(t, address)
 		}
 	})
 }
@@ -66,7 +65,7 @@ func TestAgainstPrometheus(t *testing.T) {
 func awaitAlerts(t *testing.T, server prometheus, deadline time.Time) []sample {
 	t.Helper()
 	for ; time.Now().Before(deadline); time.Sleep(time.Second / 2) {
-		if alerts := server.query(t, `ALERTS{alertstate="firing"}`, time.Now()); len(alerts) > 0 {
+		if alerts := server.query(t, `ALERTS{alertstate="firing", job="leak"}`, time.Now()); len(alerts) > 0 {
 			return alerts
 		}
 	}
@@ -76,7 +75,8 @@ func awaitAlerts(t *testing.T, server prometheus, deadline time.Time) []sample {
 
 // interpolate does what Grafana does with one job chosen, and All for the rest.
 func interpolate(expr, job string) string {
-	variables := strings.NewReplacer("$job", job, "$instance", ".*", "$process", ".*", "$__rate_interval", "20s")
+	variables := strings.NewReplacer(
+		"$job", job, "$instance", ".*", "$process", ".*", "$pid", ".*", "$__rate_interval", "20s")
 	return variables.Replace(expr)
 }
 
@@ -102,21 +102,19 @@ func checkPanels(
 ) (faults []string) {
 	t.Helper()
 	unused := maps.Clone(want)
-	for _, d := range loadDashboards(t) {
-		for _, p := range d.Panels {
-			for _, q := range p.Targets {
-				name := p.Title + "/" + q.RefID
-				delete(unused, name)
-				e := want[name]
-				if len(e.workload)+len(e.leak) == 0 && e.exempt == "" {
-					t.Fatalf("%s has no expectation", name)
-				}
-				for job, lines := range map[string]lines{workloadJob: e.workload, leakJob: e.leak} {
-					got := server.query(t, interpolate(q.Expr, job), at)
-					shown := byLegend(t, q.LegendFormat, got, targets[job])
-					faults = append(faults, checkLines(name+" of "+job, shown, lines)...)
-				}
-			}
+	for name, q := range queriesOf(loadDashboards(t)) {
+		if q.dashboard == fleetDashboard || sightings[name] != nil {
+			continue // The test of incidents has these.
+		}
+		delete(unused, name)
+		e := want[name]
+		if len(e.workload)+len(e.leak) == 0 {
+			t.Fatalf("%s has no expectation", name)
+		}
+		for job, lines := range map[string]lines{workloadJob: e.workload, leakJob: e.leak} {
+			got := server.query(t, interpolate(q.Expr, job), at)
+			shown := byLegend(t, q.LegendFormat, got, targets[job])
+			faults = append(faults, checkLines(name+" of "+job, shown, lines)...)
 		}
 	}
 	for name := range unused {
@@ -167,12 +165,13 @@ func checkLines(name string, got map[string]float64, want lines) (faults []strin
 	return faults
 }
 
-func checkVariableQueries(t *testing.T, server prometheus, at time.Time, jobs map[string]string) {
+func checkVariableQueries(t *testing.T, server prometheus, at time.Time, jobs map[string]string, pid string) {
 	t.Helper()
 	want := map[string][]string{
 		"job":      slices.Sorted(maps.Keys(jobs)),
 		"instance": slices.Sorted(maps.Values(jobs)),
 		"process":  {"", "target"},
+		"pid":      {"", pid},
 	}
 	labelValues := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
 	for _, d := range loadDashboards(t) {

@@ -1,6 +1,7 @@
 package dashboards_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -41,6 +42,30 @@ func startServer(t *testing.T, pattern, binary string, args ...string) string {
 	return match[1]
 }
 
+// startServe returns the address of a vtdiag serve with further arguments.
+func startServe(t *testing.T, cli string, args ...string) string {
+	t.Helper()
+	args = append([]string{"serve", "-listen", "127.0.0.1:0"}, args...)
+	return startServer(t, `listening on http://(\S+)\s`, cli, args...)
+}
+
+// checkMetrics has promtool lint what an exporter serves.
+func checkMetrics(t *testing.T, address string) {
+	t.Helper()
+	promtool(t, bytes.NewReader(testtarget.Get(t, "http://"+address+"/metrics")), "check", "metrics")
+}
+
+// await is like [testtarget.Await] for what takes a minute or more, as an alert does.
+// Its limit only turns a hang into a failure.
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(5 * time.Minute); !done(); time.Sleep(time.Second) {
+		if time.Now().After(limit) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
 func tail(text string) string { return text[max(0, len(text)-500):] }
 
 // A prometheus is the address of a running server.
@@ -74,6 +99,12 @@ func (p prometheus) ready() bool {
 	}
 	defer response.Body.Close()
 	return response.StatusCode == http.StatusOK
+}
+
+// await returns once a query has a result.
+func (p prometheus) await(t *testing.T, expr string) {
+	t.Helper()
+	await(t, expr, func() bool { return len(p.query(t, expr, time.Now())) > 0 })
 }
 
 type sample struct {

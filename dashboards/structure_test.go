@@ -8,28 +8,39 @@ import (
 	"testing"
 )
 
+const fleetDashboard = "vtdiag-fleet"
+
 var chosenDatasource = datasource{Type: "prometheus", UID: "${datasource}"}
 
 func TestDashboardsAreWellFormed(t *testing.T) {
-	uids := map[string]bool{}
+	uids, titles := map[string]bool{}, map[string]bool{}
 	for _, d := range loadDashboards(t) {
 		t.Run(d.Title, func(t *testing.T) {
 			if d.UID == "" || uids[d.UID] || d.Title == "" || d.Description == "" || d.SchemaVersion == 0 {
 				t.Error("want a uid of its own, a title, a description and a schema version")
 			}
 			uids[d.UID] = true
-			checkVariables(t, d.Templating.List)
+			filters := []string{"job", "instance", "process"}
+			if d.UID == fleetDashboard {
+				filters = append(filters, "pid")
+			}
+			checkVariables(t, d.Templating.List, filters)
 			checkLayout(t, d.Panels)
 			for _, p := range d.Panels {
-				if p.Type != "row" {
-					checkPanel(t, p)
+				if p.Type == "row" {
+					continue
 				}
+				if titles[p.Title] {
+					t.Errorf("two panels have the title %q, by which the live tests know them", p.Title)
+				}
+				titles[p.Title] = true
+				checkPanel(t, p, filters)
 			}
 		})
 	}
 }
 
-func checkVariables(t *testing.T, variables []variable) {
+func checkVariables(t *testing.T, variables []variable, filters []string) {
 	t.Helper()
 	var names []string
 	for _, v := range variables {
@@ -44,7 +55,7 @@ func checkVariables(t *testing.T, variables []variable) {
 			t.Errorf("%+v: want a query of the chosen data source, with .* for All", v)
 		}
 	}
-	if want := []string{"datasource", "job", "instance", "process"}; !slices.Equal(names, want) {
+	if want := append([]string{"datasource"}, filters...); !slices.Equal(names, want) {
 		t.Errorf("the variables are %q, want %q", names, want)
 	}
 }
@@ -67,7 +78,7 @@ func checkLayout(t *testing.T, panels []panel) {
 	}
 }
 
-func checkPanel(t *testing.T, p panel) {
+func checkPanel(t *testing.T, p panel, filters []string) {
 	t.Helper()
 	if !slices.Contains([]string{"stat", "table", "bargauge", "timeseries"}, p.Type) {
 		t.Errorf("%s: unknown type %q", p.Title, p.Type)
@@ -92,8 +103,10 @@ func checkPanel(t *testing.T, p panel) {
 			t.Errorf("%s/%s: the legend %q does not name the target", p.Title, q.RefID, q.LegendFormat)
 		}
 		for _, s := range selector.FindAllString(q.Expr, -1) {
-			if !strings.Contains(s, `{job=~"$job", instance=~"$instance", process=~"$process"`) {
-				t.Errorf("%s/%s: %s ignores a variable", p.Title, q.RefID, s)
+			for _, label := range filters {
+				if !strings.Contains(s, label+`=~"$`+label+`"`) {
+					t.Errorf("%s/%s: %s ignores the variable %s", p.Title, q.RefID, s, label)
+				}
 			}
 		}
 	}
