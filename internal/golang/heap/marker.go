@@ -82,7 +82,7 @@ func (m *Marker) IsWhole() bool { return !m.hasOverlaps }
 func (m *Marker) Hide(addr uint64) bool {
 	o := m.objectAt(addr)
 	if o.bits != nil {
-		o.bits.marked |= o.bit
+		*o.marks |= o.bit
 		o.bits.hidden |= o.bit
 	}
 	return o.bits != nil
@@ -104,7 +104,7 @@ func (m *Marker) isHidden(addr uint64) bool {
 // It reports false if it is marked already, or outside the heap, as a global variable is.
 func (m *Marker) Await(addr uint64) (start uint64, ok bool) {
 	o := m.objectAt(addr)
-	if o.bits == nil || o.bits.marked&o.bit != 0 {
+	if o.bits == nil || *o.marks&o.bit != 0 {
 		return 0, false
 	}
 	if o.bits.awaited&o.bit == 0 {
@@ -126,32 +126,33 @@ func (m *Marker) TakeReached() []uint64 {
 
 // Mark marks the objects that some words point into. [Marker.Scan] goes on from those.
 func (m *Marker) Mark(words ...uint64) {
-	// Most of a pass is spent in this loop. Neighbouring pointers often lead to one span.
-	s, low, extent := &m.spans[0], m.low, uint64(len(m.arenas))*arenaSize
+	// Most of a pass is spent in this loop.
+	low, arenas, marks := m.low, m.arenas, m.marks
 	for _, addr := range words {
-		if !s.contains(addr) {
-			if addr-low >= extent {
-				continue
-			}
-			s = m.spanAt(addr)
-			if !s.contains(addr) {
-				continue
-			}
-		}
-		i := s.index(addr)
-		b, bit := &m.bits[s.firstBits+i/64], uint64(1)<<(i%64)
-		if b.marked&bit != 0 {
+		slot := (addr - low) / arenaSize
+		if slot >= uint64(len(arenas)) || arenas[slot] == nil {
 			continue
 		}
-		b.marked |= bit
-		if b.awaited&bit != 0 {
-			m.reached = append(m.reached, s.object(i))
-			m.awaiting--
+		p := &arenas[slot].pages[addr/pageSize%pagesPerArena]
+		offset := uint64(p.offset) + addr%pageSize
+		mark := uint64(p.firstMark) + offset*uint64(p.reciprocal)>>32
+		if offset < uint64(p.size) && marks[mark/64]>>(mark%64)&1 == 0 {
+			m.markNew(addr, mark)
 		}
-		if s.hasPointers {
-			b.pending |= bit
-			m.queue.add(s.id)
-		}
+	}
+}
+
+// markNew marks the object that contains addr, whose mark has this number and is not set.
+func (m *Marker) markNew(addr, mark uint64) {
+	s, b, bit := m.spanAt(addr), &m.bits[mark/64], uint64(1)<<(mark%64)
+	m.marks[mark/64] |= bit
+	if b.awaited&bit != 0 {
+		m.reached = append(m.reached, s.object(s.index(addr)))
+		m.awaiting--
+	}
+	if s.hasPointers {
+		b.pending |= bit
+		m.queue.add(s.id)
 	}
 }
 

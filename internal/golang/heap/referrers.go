@@ -21,7 +21,7 @@ import (
 // The marks stay as they were. Call it when [Marker.Scan] has no work left.
 func (m *Marker) SetIsland(ctx context.Context, markRoots func()) {
 	for i := range m.bits {
-		m.bits[i].island = m.bits[i].marked
+		m.bits[i].island = m.marks[i]
 	}
 	markRoots()
 	for m.Scan(ctx) {
@@ -29,15 +29,15 @@ func (m *Marker) SetIsland(ctx context.Context, markRoots func()) {
 	m.awaiting, m.reached = 0, nil
 	for i := range m.bits {
 		b := &m.bits[i]
-		b.marked, b.island = b.island, b.marked&^b.island
-		m.awaiting += bits.OnesCount64(b.awaited &^ b.marked)
+		m.marks[i], b.island = b.island, m.marks[i]&^b.island
+		m.awaiting += bits.OnesCount64(b.awaited &^ m.marks[i])
 	}
 }
 
 // isOnIsland reports whether addr is within an object of the island that is still not marked.
 func (m *Marker) isOnIsland(addr uint64) bool {
 	o := m.objectAt(addr)
-	return o.bits != nil && o.bits.island&^o.bits.marked&o.bit != 0
+	return o.bits != nil && o.bits.island&^*o.marks&o.bit != 0
 }
 
 // MarkReferred reads the whole heap afresh, and marks each object of the island to which one outside it points.

@@ -60,9 +60,8 @@ func (s *span) object(index uint32) uint64 { return s.start + uint64(index)*s.ob
 
 func (s *span) bitWords() uint32 { return (uint32(s.objects) + 63) / 64 }
 
-// objectBits has a bit in each word for each of 64 objects.
+// objectBits has a bit in each word for each of 64 objects. Their marks are kept apart.
 type objectBits struct {
-	marked uint64
 	// pending objects are marked, and yet to be scanned.
 	pending uint64
 	// awaited objects are reported when they are marked. hidden ones are marked, and never scanned.
@@ -130,20 +129,41 @@ func (m *Marker) eachSpan(ctx context.Context, addrs []uint64, visit func(addr u
 type table struct {
 	// spans is in order of address, after the zero span.
 	spans []span
+	// marks and bits have an element for each 64 objects of a span.
+	marks []uint64
 	bits  []objectBits
-	// arenas has the id of the span of each page, from the address low on. An element is nil if it has no spans.
+	// arenas describes the pages from the address low on. An element is nil if it has no spans.
 	arenas []*arena
 	low    uint64
 	// hasOverlaps says that a span was left out, since another has its pages.
 	hasOverlaps bool
 }
 
-type arena [pagesPerArena]uint32
+type arena struct {
+	spanIDs [pagesPerArena]uint32
+	pages   [pagesPerArena]page
+}
+
+// A page has all that it takes to find the mark of an address. Most pointers lead to objects that are marked already,
+// so a pass is as fast as these and the marks are compact.
+type page struct {
+	// offset is the page's within its span, and size the span's. A large object counts anew from each page.
+	offset, size uint32
+	reciprocal   uint32
+	firstMark    uint32 // in bits
+}
+
+func (s *span) page(addr uint64) page {
+	if s.objects == 1 {
+		return page{size: uint32(min(s.start+s.size-addr, pageSize)), firstMark: s.firstBits * 64}
+	}
+	return page{uint32(addr - s.start), uint32(s.size), s.reciprocal, s.firstBits * 64}
+}
 
 // spanAt returns the span whose pages include addr, or the zero span.
 func (t *table) spanAt(addr uint64) *span {
 	if i := (addr - t.low) / arenaSize; i < uint64(len(t.arenas)) && t.arenas[i] != nil {
-		return &t.spans[t.arenas[i][addr/pageSize%pagesPerArena]]
+		return &t.spans[t.arenas[i].spanIDs[addr/pageSize%pagesPerArena]]
 	}
 	return &t.spans[0]
 }
@@ -151,8 +171,10 @@ func (t *table) spanAt(addr uint64) *span {
 // An object is a place in a table. It is zero for an address outside the heap.
 type object struct {
 	addr uint64
-	bits *objectBits
-	bit  uint64
+	// bit is the object's in marks, and in each word of bits.
+	marks *uint64
+	bits  *objectBits
+	bit   uint64
 }
 
 func (t *table) objectAt(addr uint64) object {
@@ -161,7 +183,7 @@ func (t *table) objectAt(addr uint64) object {
 		return object{}
 	}
 	i := s.index(addr)
-	return object{s.object(i), &t.bits[s.firstBits+i/64], 1 << (i % 64)}
+	return object{s.object(i), &t.marks[s.firstBits+i/64], &t.bits[s.firstBits+i/64], 1 << (i % 64)}
 }
 
 // index makes the rest of the table from its spans. It reports false if that would take more bytes than budget.
@@ -178,26 +200,29 @@ func (t *table) index(budget int) bool {
 		s.id, s.firstBits = uint32(len(kept)), bitWords
 		kept, bitWords, end = append(kept, s), bitWords+s.bitWords(), s.start+s.size
 	}
-	t.spans, t.arenas, t.bits = kept, nil, t.bits[:0]
+	t.spans, t.arenas, t.marks, t.bits = kept, nil, t.marks[:0], t.bits[:0]
 	if len(kept) == 1 {
 		return true
 	}
 	t.low = kept[1].start &^ (arenaSize - 1)
 	slots := int((end-t.low)/arenaSize + 1)
-	if slots*wordSize+arenas*int(unsafe.Sizeof(arena{}))+int(bitWords)*int(unsafe.Sizeof(objectBits{})) > budget {
+	const bytesPerBitWord = wordSize + int(unsafe.Sizeof(objectBits{}))
+	if slots*wordSize+arenas*int(unsafe.Sizeof(arena{}))+int(bitWords)*bytesPerBitWord > budget {
 		return false
 	}
 
 	t.bits = slices.Grow(t.bits, int(bitWords))[:bitWords]
+	t.marks = slices.Grow(t.marks, int(bitWords))[:bitWords]
 	clear(t.bits)
+	clear(t.marks)
 	t.arenas = make([]*arena, slots)
 	for _, s := range kept[1:] {
-		for page := s.start; page < s.start+s.size; page += pageSize {
-			slot := &t.arenas[(page-t.low)/arenaSize]
-			if *slot == nil {
-				*slot = new(arena)
+		for addr := s.start; addr < s.start+s.size; addr += pageSize {
+			slot, i := (addr-t.low)/arenaSize, addr/pageSize%pagesPerArena
+			if t.arenas[slot] == nil {
+				t.arenas[slot] = new(arena)
 			}
-			(*slot)[page/pageSize%pagesPerArena] = s.id
+			t.arenas[slot].spanIDs[i], t.arenas[slot].pages[i] = s.id, s.page(addr)
 		}
 	}
 	return true
