@@ -36,7 +36,7 @@ const (
 	maxTurn = 2 * heapTime
 	// burstShare is the part of a core at which the turns of several programs follow each other, as
 	// when all are new, and maxPause bounds the wait that this takes.
-	burstShare = 2.5 * share
+	burstShare = 2 * share
 	maxPause   = 2 * time.Second
 )
 
