@@ -91,6 +91,9 @@ func TestAStuckLockOutlastsAMovingHolderAndACollectorAndEndsWithItsWaiters(t *te
 		if wait := got.latest.Stats.OldestLockWait; wait != 58*time.Second || got.holderSearches != 1 {
 			t.Errorf("got a wait of %s, and %d searches", wait, got.holderSearches)
 		}
+		if message := got.latest.Findings[0].Message; !strings.HasSuffix(message, "The watch has seen this for 57s.") {
+			t.Errorf("got %q", message)
+		}
 		got = f.at(time.Minute + 3*time.Second)
 		if want := []string{stuckInReload, ""}; !slices.Equal(got.stood, want) || got.latest.Stats.OldestLockWait != 0 {
 			t.Errorf("got %+v, want %q", got, want)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
+	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
 // One "why" is run because something seems wrong. A watch looks all day, and so meets every rare stall of
@@ -109,6 +110,10 @@ func (c *followed) see(f dump.Finding, now time.Time) {
 	hasLasted := !mustLast[f.Kind] || (c.streak.censuses >= lastingCensuses && now.Sub(c.streak.since) >= lastingTime)
 	if hasLasted || (c.stands && f.Severity.Compare(c.severity) > 0) {
 		c.stands, c.severity = true, f.Severity
+	}
+	// A rule speaks only of the time between two censuses.
+	if lasted := now.Sub(c.streak.since); lasted >= lastingTime && mustLast[f.Kind] && f.Kind != dump.TaskLeak {
+		f.Message += " The watch has seen this for " + printable.Duration(lasted.Truncate(time.Second)) + "."
 	}
 	c.Finding, c.absences = f, 0
 }
