@@ -66,7 +66,7 @@ func startChurn(t *testing.T, jdk testtarget.JDK, classes string, h heap) churni
 		"-XX:PerMethodRecompilationCutoff=-1",
 	}, strings.Fields(h.options), []string{"-cp", "/tmp", "Churn", "sleepers"})
 	argv = withTmp(tmp, argv)
-	p := churningJVM{target: target{testtarget.Start(t, argv[0], argv[1:]...), tmp}}
+	p := churningJVM{Process: testtarget.Start(t, argv[0], argv[1:]...), tmp: tmp}
 	p.judge = newJavaJudge(t, filepath.Join(tmp, "sleepers"), p.Detail(t, "residents"))
 	return p
 }

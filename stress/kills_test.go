@@ -191,7 +191,7 @@ func TestKillingRunHarmsNoJVM(t *testing.T) {
 				seconds := fmt.Sprintf("%.3f", k.moment(latest).Seconds())
 				args := []string{"run", "-o", os.DevNull, "--", "sh", "-c", script, pidFile, seconds}
 				jvm := withTmp(tmp, jdk.Argv(t, steadyThreads, "crowd", "1000"))
-				p := target{testtarget.Start(t, testtarget.CLI(t), append(args, jvm...)...), tmp}
+				p := target{Process: testtarget.Start(t, testtarget.CLI(t), append(args, jvm...)...), tmp: tmp}
 				testtarget.Await(t, "vtdiag's death", func() bool { return p.ThreadStates(t) == "Z" })
 
 				pid, err := os.ReadFile(pidFile)

@@ -70,10 +70,24 @@ func (s *server) await(t *testing.T, p target, up bool) {
 	})
 }
 
+// awaitCensus scrapes until p's tasks have been counted, and p has the findings that it deserves.
+func (s *server) awaitCensus(t *testing.T, p target) {
+	t.Helper()
+	series := []string{fmt.Sprintf(`vtdiag_census_age_seconds{.*pid="%d"`, p.PID)}
+	for _, kind := range p.findings {
+		series = append(series, fmt.Sprintf(`vtdiag_findings{kind="%s",.*pid="%d"`, kind, p.PID))
+	}
+	for _, pattern := range series {
+		line := regexp.MustCompile("(?m)^" + pattern)
+		testtarget.Await(t, pattern, func() bool { return line.MatchString(s.get(t, "/metrics")) })
+	}
+}
+
 // use asks for everything that there is of p.
 func (s *server) use(t *testing.T, p target) {
 	t.Helper()
 	s.await(t, p, true)
+	s.awaitCensus(t, p)
 	s.get(t, "/")
 	s.get(t, fmt.Sprint("/dump/", p.PID))
 	d, err := dump.ReadJSON(strings.NewReader(s.get(t, fmt.Sprint("/dump/", p.PID, "?all&format=json"))))
@@ -134,19 +148,28 @@ func (g *gauge) wantFlat(t *testing.T) {
 	}
 }
 
-// A Go program and two JVMs stay throughout. In each round two more come and go, one of
-// them by kill -9, and the server is measured once it has let go of them.
-func TestServeStaysFlat(t *testing.T) {
-	const leastRounds = 8
-	kinds, gauges := kinds(t), gauges()
-	s := startServer(t)
+// startResidents starts the targets that stay throughout the soak.
+func startResidents(t *testing.T) []target {
+	t.Helper()
+	binary := testtarget.Build(t, testtarget.Options{})
 	residents := []target{
-		{Process: testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "split")},
+		{Process: testtarget.Start(t, binary, "split")},
+		{Process: testtarget.Start(t, binary, "hang-lock-order"), findings: []dump.FindingKind{dump.Deadlock}},
 	}
 	// These replace their classes and code all the time, which a watch must not go on remembering.
 	for _, jdk := range testtarget.LTSJDKs(t) {
 		residents = append(residents, startChurn(t, jdk, compileChurn(t, jdk), heaps[0]).target)
 	}
+	return residents
+}
+
+// Two Go programs and two JVMs stay throughout. In each round two more come and go, one of
+// them by kill -9, and the server is measured once it has let go of them.
+func TestServeStaysFlat(t *testing.T) {
+	const leastRounds = 8
+	kinds, gauges := slices.Concat(kinds(t), hungKinds(t)), gauges()
+	s := startServer(t)
+	residents := startResidents(t)
 
 	began, rounds := time.Now(), 0
 	for ; (time.Since(began) < *soak || rounds < leastRounds) && !t.Failed(); rounds++ {
@@ -169,6 +192,8 @@ func TestServeStaysFlat(t *testing.T) {
 
 	t.Logf("%v, %d targets came and went, %d requests. The server said:\n%s",
 		time.Since(began).Round(time.Second), 2*rounds, s.requests, s.said(t))
+	intervals := regexp.MustCompile(`(?m)^vtdiag_census_interval_seconds.*`).FindAllString(s.get(t, "/metrics"), -1)
+	t.Logf("In the end:\n%s", strings.Join(intervals, "\n"))
 	if t.Failed() {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/testtarget"
 )
 
@@ -25,6 +26,8 @@ type kind struct {
 type target struct {
 	*testtarget.Process
 	tmp string // what a JVM has as /tmp; empty for Go
+	// findings are those that a census must lead to, for as long as the target runs.
+	findings []dump.FindingKind
 }
 
 // kinds returns two kinds for Go, and two for each JDK with long-term support.
@@ -51,13 +54,36 @@ func kinds(t *testing.T) []kind {
 	return all
 }
 
+// hungKinds returns the kinds whose census leads to a search for holders, or for leaks.
+func hungKinds(t *testing.T) []kind {
+	t.Helper()
+	binary := testtarget.Build(t, testtarget.Options{})
+	inGo := func(scenario string, want ...dump.FindingKind) kind {
+		return kind{"go-" + scenario, func(t *testing.T) target {
+			return target{Process: testtarget.Start(t, binary, scenario), findings: want}
+		}}
+	}
+	all := []kind{
+		inGo("hang-lock-order", dump.Deadlock), inGo("leak-mixed", dump.Deadlock), inGo("leak-cases", dump.TaskLeak),
+		inGo("chan-leak"), // Its findings take longer than a round, but it gains tasks between any two censuses.
+	}
+	for _, jdk := range testtarget.LTSJDKs(t) {
+		all = append(all, kind{fmt.Sprintf("jdk%d-deadlock", jdk.Release), func(t *testing.T) target {
+			p := startJVM(t, jdk, "deadlock", "locks")
+			p.findings = []dump.FindingKind{dump.Deadlock}
+			return p
+		}})
+	}
+	return all
+}
+
 // startJVM runs a scenario of package testtarget.
 func startJVM(t *testing.T, jdk testtarget.JDK, scenario ...string) target {
 	t.Helper()
 	tmp := t.TempDir()
 	check(t, syscall.Mkfifo(filepath.Join(tmp, fifo), 0o600))
 	argv := withTmp(tmp, jdk.Argv(t, steadyThreads, scenario...))
-	return target{testtarget.Start(t, argv[0], argv[1:]...), tmp}
+	return target{Process: testtarget.Start(t, argv[0], argv[1:]...), tmp: tmp}
 }
 
 // steadyThreads keeps a JVM from starting threads of its own as it goes.
