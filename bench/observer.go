@@ -55,12 +55,20 @@ var (
 
 // cpuShare returns the percentage of one core that process pid uses over window.
 func cpuShare(pid int, window time.Duration) (float64, error) {
+	stop := startCPUClock(pid)
+	time.Sleep(window)
+	return stop()
+}
+
+// startCPUClock returns a function that gives the share of a core that process pid has used since, in percent.
+func startCPUClock(pid int) (stop func() (float64, error)) {
 	clock := int32(^pid<<3 | 2) // the kernel's MAKE_PROCESS_CPUCLOCK(pid, CPUCLOCK_SCHED)
 	var before, after unix.Timespec
 	start, errBefore := time.Now(), unix.ClockGettime(clock, &before)
-	time.Sleep(window)
-	errAfter := unix.ClockGettime(clock, &after)
-	return 100 * float64(after.Nano()-before.Nano()) / float64(time.Since(start)), errors.Join(errBefore, errAfter)
+	return func() (float64, error) {
+		errAfter := unix.ClockGettime(clock, &after)
+		return 100 * float64(after.Nano()-before.Nano()) / float64(time.Since(start)), errors.Join(errBefore, errAfter)
+	}
 }
 
 // steadyShare returns the median share of a core that process pid uses once it has warmed up.

@@ -2,12 +2,12 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,7 +62,13 @@ func (h *harness) serveAll(ctx context.Context, n int) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	share, errShare := h.steadyShare(vtdiag.PID)
+	if err := awaitAllCounted(ctx, server, n); err != nil {
+		return nil, err
+	}
+	// This is a mean, since the median of short windows could miss the censuses.
+	share, errShare := cpuShare(vtdiag.PID, leastCensusWindow)
+	page, errPage := server.metrics(ctx)
+	oldest := slices.Max(append(page.values("vtdiag_census_age_seconds"), 0))
 	scrape, errScrape := h.measure(server.fetch(ctx, "/metrics"))
 	peak, errPeak := peakMB(vtdiag.PID)
 	measure := fmt.Sprintf("`serve -all`, %d idle processes", n)
@@ -70,7 +76,45 @@ func (h *harness) serveAll(ctx context.Context, n int) ([]row, error) {
 		atMost(measure, share, 5, "% of a core"),
 		atMost(measure+", peak memory", peak, 200, "MB"),
 		atMost(measure+", scrape", scrape.wall.Seconds()*1e3, 100, "ms"),
-	}, errors.Join(errShare, errScrape, errPeak)
+		{measure: measure + ", the oldest census", vtdiag: fmt.Sprintf("%.1f s", oldest)},
+	}, errors.Join(errShare, errPage, errScrape, errPeak)
+}
+
+// awaitAllCounted returns once the server has taken a census of each of n processes.
+func awaitAllCounted(ctx context.Context, server *target, n int) error {
+	ctx, cancel := context.WithTimeout(ctx, maxCensusWait)
+	defer cancel()
+	for ; ; time.Sleep(time.Second) {
+		page, err := server.metrics(ctx)
+		if err != nil {
+			return fmt.Errorf("wait for a census of %d processes: %w", n, err)
+		}
+		if len(page.values("vtdiag_census_age_seconds")) >= n {
+			return nil
+		}
+	}
+}
+
+// A metricsPage is one scrape.
+type metricsPage []byte
+
+func (t *target) metrics(ctx context.Context) (page metricsPage, err error) {
+	err = t.get(ctx, "/metrics", func(r io.Reader) error {
+		page, err = io.ReadAll(r)
+		return err
+	})
+	return page, err
+}
+
+// values returns that of each series of one metric.
+func (page metricsPage) values(name string) (values []float64) {
+	for line := range strings.Lines(string(page)) {
+		if strings.HasPrefix(line, name+"{") {
+			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			values = append(values, value)
+		}
+	}
+	return values
 }
 
 func childOf(parent string) (procfs.Proc, error) {
@@ -102,11 +146,8 @@ func startServer(ctx context.Context, targets int, program string, args ...strin
 	_, t.address, _ = strings.Cut(strings.TrimSpace(line), "http://")
 
 	for up, deadline := 0, time.Now().Add(time.Minute); up < targets; time.Sleep(100 * time.Millisecond) {
-		err := t.get(ctx, "/metrics", func(r io.Reader) error {
-			page, err := io.ReadAll(r)
-			up = bytes.Count(page, []byte("\nvtdiag_threads{"))
-			return err
-		})
+		page, err := t.metrics(ctx)
+		up = len(page.values("vtdiag_threads"))
 		if err != nil || time.Now().After(deadline) {
 			t.stop()
 			return nil, errors.Join(fmt.Errorf("%s has %d of %d targets, and said %q", cmd, up, targets, line), err)
