@@ -7,6 +7,7 @@ import (
 	"context"
 	"hash/maphash"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -17,25 +18,27 @@ import (
 
 // A sleeper is a goroutine that only another can wake, through an object in the heap.
 type sleeper struct {
-	// addr is that of its g, and turn stands for this one wait of it.
-	addr, turn uint64
+	// addr is that of its g.
+	addr uint64
 	// suspect is nil if nobody has asked about it.
 	suspect *suspect
+	// turn stands for this one wait of it.
+	turn uint32
 	// isReached says that one of its objects is marked. Unless it is gated, it is then awake.
 	isReached, isGated, isAwake bool
 }
 
 // turnOf returns a number other than zero that changes if g leaves its wait.
-func turnOf(g *g) uint64 {
+func turnOf(g *g) uint32 {
 	if !g.waiting() {
 		return 1
 	}
-	return maphash.Comparable(markSeed, [...]uint64{g.id, uint64(g.seq), g.sudog, g.pc}) | 2
+	return uint32(maphash.Comparable(markSeed, [...]uint64{g.id, uint64(g.seq), g.sudog, g.pc})) | 2
 }
 
-// An await says that the sleeper with an index waits on the object that starts at an address.
+// An await says that the sleeper with an index waits on an object.
 type await struct {
-	object  uint64
+	object  heap.ObjectID
 	sleeper uint32
 }
 
@@ -155,8 +158,7 @@ func (p *leakPass) findSleepers(ctx context.Context, addrs []uint64) error {
 				p.unscanned = append(p.unscanned, addr)
 			}
 		}
-		// A select has an await for each case. The budget has room for as many again as there are goroutines.
-		if len(p.awaits) > len(addrs)+leakBudget/goroutineCost/2 {
+		if len(p.awaits) > maxAwaits {
 			return heap.ErrTooLarge
 		}
 		if err := p.failure(ctx); err != nil {
@@ -256,7 +258,7 @@ func (p *leakPass) wake(s *sleeper) {
 func (p *leakPass) propagate(ctx context.Context) {
 	for hasMore := true; p.failure(ctx) == nil; {
 		for _, object := range p.marker.TakeReached() {
-			i, _ := slices.BinarySearchFunc(p.awaits, object, func(a await, o uint64) int { return cmp.Compare(a.object, o) })
+			i := sort.Search(len(p.awaits), func(i int) bool { return p.awaits[i].object >= object })
 			for ; i < len(p.awaits) && p.awaits[i].object == object; i++ {
 				p.reach(&p.sleepers[p.awaits[i].sleeper])
 			}
@@ -265,9 +267,9 @@ func (p *leakPass) propagate(ctx context.Context) {
 		if p.asleep == 0 || (!hasMore && len(p.unscanned) == 0) {
 			return
 		}
-		n := min(len(p.unscanned), goroutineChunk)
-		p.stacks.mark(ctx, p.unscanned[:n])
-		p.unscanned = p.unscanned[n:]
+		rest := max(len(p.unscanned)-goroutineChunk, 0)
+		p.stacks.mark(ctx, p.unscanned[rest:])
+		p.unscanned = p.unscanned[:rest]
 		hasMore = p.marker.Scan(ctx)
 	}
 }
@@ -316,16 +318,14 @@ func (p *leakPass) catchUp(ctx context.Context) {
 func (p *leakPass) searchReferrers(ctx context.Context) {
 	p.marker.SetIsland(ctx, func() {
 		var addrs []uint64
-		for _, s := range p.sleepers {
-			if !s.isAwake {
-				addrs = append(addrs, s.addr)
+		for chunk := range slices.Chunk(p.sleepers, goroutineChunk) {
+			addrs = addrs[:0]
+			for _, s := range chunk {
+				if !s.isAwake {
+					addrs = append(addrs, s.addr)
+				}
 			}
-		}
-		for chunk := range slices.Chunk(addrs, goroutineChunk) {
-			p.stacks.mark(ctx, chunk)
-		}
-		for _, a := range p.awaits {
-			p.marker.Mark(a.object)
+			p.stacks.mark(ctx, addrs)
 		}
 	})
 	spans, err := p.allSpans()

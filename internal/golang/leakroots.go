@@ -12,6 +12,8 @@ import (
 const (
 	// maxSpans is more than fit the budget.
 	maxSpans = 1 << 22
+	// largeTables is the number of spans and goroutines from which a search counts as large.
+	largeTables = 200_000
 	// maxStackSize is twice the runtime's default limit, and maxDefers bounds the walk of a goroutine's list.
 	maxStackSize = 1 << 31
 	maxDefers    = 1 << 12
@@ -37,6 +39,7 @@ func (s *leakSearch) beginMarking(ctx context.Context, addrs []uint64) error {
 	if err != nil {
 		return err
 	}
+	s.isLarge = len(spans)+len(addrs) > largeTables
 	if err := s.marker.Begin(ctx, spans, leakBudget-len(addrs)*goroutineCost); err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sort"
 	"strconv"
@@ -40,6 +41,8 @@ const (
 	// leakBudget bounds the bytes of a search's tables, of which each goroutine takes at most goroutineCost.
 	leakBudget    = 160 << 20
 	goroutineCost = 96
+	// maxAwaits bounds the objects that are waited on. A select has one for each case.
+	maxAwaits = 1 << 22
 )
 
 var errKeptRunning = errors.New("the process kept running, and objects that may be garbage point to " +
@@ -49,7 +52,7 @@ var errKeptRunning = errors.New("the process kept running, and objects that may 
 type suspect struct {
 	id uint64
 	// turn is that of its sleeper, or zero before the first pass.
-	turn uint64
+	turn uint32
 	// group is the index of its group among the suspects.
 	group      uint32
 	stackBytes uint32
@@ -82,6 +85,8 @@ type leakSearch struct {
 	// suspects has, in order of id, those that no pass has shown to be reachable.
 	suspects []suspect
 	passes   int
+	// isLarge says that the tables take tens of megabytes.
+	isLarge bool
 
 	// These are the buffers of a pass, which the next uses again.
 	sleepers []sleeper
@@ -119,8 +124,18 @@ func (p *Process) FindLeaks(ctx context.Context, d *dump.Dump, suspects []dump.G
 		d.Notes = append(d.Notes, fmt.Sprintf("It is unknown whether %s can ever wake: %v.",
 			printable.Count(d.LeakSearch.Undecided, "task"), obstacle))
 	}
+	s.marker, s.sleepers, s.awaits = nil, nil, nil
+	s.collectGarbage()
 	s.record(d)
 	return nil
+}
+
+// collectGarbage keeps a large search within its memory. Left alone, vtdiag's own collector would let as much
+// garbage pile up as the tables take. A process that looks at itself keeps the say over its collections.
+func (s *leakSearch) collectGarbage() {
+	if s.isLarge && !s.self {
+		runtime.GC()
+	}
 }
 
 // run gives the n suspects their verdicts, or drops them. It returns what has kept it from doing so for all.
@@ -143,6 +158,7 @@ func (s *leakSearch) run(ctx context.Context, n int) (obstacle error) {
 			return cmp.Or(obstacle, errKeptRunning)
 		}
 		s.passes++
+		s.collectGarbage()
 		hasSearched, err := s.newPass().run(ctx)
 		switch {
 		case errors.Is(err, heap.ErrCorrupt):

@@ -143,3 +143,38 @@ func TestTheHolderOfAGlobalLockIsInACycleWithItsWaiter(t *testing.T) {
 		t.Errorf("%d tasks have leaked and %q is in a cycle, want 32 and main.shipBox", leaked, inCycle)
 	}
 }
+
+func TestOneLeakIsFoundInAReachableCrowd(t *testing.T) {
+	t.Parallel()
+	target := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "leak-crowd")
+	p := openProcess(t, target.PID)
+	if d := searchLeaks(t, p, time.Minute); *d.LeakSearch != (dump.LeakSearch{Suspects: 10_000, Passes: 1}) {
+		t.Errorf("the crowd alone gives the search %+v", d.LeakSearch)
+	}
+	target.Step(t)
+	var sites []string
+	for task := range searchLeaks(t, p, time.Minute).All() {
+		if task.HasLeaked() {
+			sites = append(sites, task.Stack.Site(task.CreatedBy).Function)
+		}
+	}
+	if diff := cmp.Diff([]string{"main.awaitJob"}, sites); diff != "" {
+		t.Errorf("the leaks (-want +got):\n%s", diff)
+	}
+}
+
+func TestStillnessEndsOnceAThreadHasRunHoweverBriefly(t *testing.T) {
+	t.Parallel()
+	target := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "idle")
+	r := openProcess(t, target.PID).newReader()
+	var still *stillness
+	testtarget.Await(t, "the target to stand still", func() bool {
+		still = r.noteClocks()
+		return still.holds()
+	})
+	target.Step(t)
+	target.Settle(t, 0)
+	if still.holds() {
+		t.Error("the target has answered a command, and yet stood still")
+	}
+}

@@ -24,7 +24,7 @@ type Marker struct {
 	specials []special
 	// awaiting counts the awaited objects that are not marked, and reached has the others until they are taken.
 	awaiting int
-	reached  []uint64
+	reached  []ObjectID
 	err      error
 
 	pages   *pageCache
@@ -100,9 +100,9 @@ func (m *Marker) isHidden(addr uint64) bool {
 	return o.bits != nil && o.bits.hidden&o.bit != 0
 }
 
-// Await asks to be told when the object that contains addr is marked, and returns where that begins.
+// Await asks to be told when the object that contains addr is marked.
 // It reports false if it is marked already, or outside the heap, as a global variable is.
-func (m *Marker) Await(addr uint64) (start uint64, ok bool) {
+func (m *Marker) Await(addr uint64) (id ObjectID, ok bool) {
 	o := m.objectAt(addr)
 	if o.bits == nil || *o.marks&o.bit != 0 {
 		return 0, false
@@ -111,14 +111,14 @@ func (m *Marker) Await(addr uint64) (start uint64, ok bool) {
 		o.bits.awaited |= o.bit
 		m.awaiting++
 	}
-	return o.addr, true
+	return o.id, true
 }
 
 // Awaiting returns how many awaited objects are not marked.
 func (m *Marker) Awaiting() int { return m.awaiting }
 
 // TakeReached returns the awaited objects that were marked since the last call.
-func (m *Marker) TakeReached() []uint64 {
+func (m *Marker) TakeReached() []ObjectID {
 	reached := m.reached
 	m.reached = nil
 	return reached
@@ -147,7 +147,7 @@ func (m *Marker) markNew(addr, mark uint64) {
 	s, b, bit := m.spanAt(addr), &m.bits[mark/64], uint64(1)<<(mark%64)
 	m.marks[mark/64] |= bit
 	if b.awaited&bit != 0 {
-		m.reached = append(m.reached, s.object(s.index(addr)))
+		m.reached = append(m.reached, ObjectID(mark))
 		m.awaiting--
 	}
 	if s.hasPointers {

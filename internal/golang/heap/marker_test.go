@@ -5,6 +5,7 @@ package heap
 import (
 	"errors"
 	"os"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -97,8 +98,8 @@ func (m *model) check(t *rapid.T, marker *Marker, want map[int]bool) {
 		t.Fatal(err)
 	}
 	for i, o := range m.objects {
-		if start, isUnmarked := marker.Await(o.addr + o.size - 1); isUnmarked == want[i] || (isUnmarked && start != o.addr) {
-			t.Fatalf("object %d at %#x: got %#x and unmarked=%t, want marked=%t", i, o.addr, start, isUnmarked, want[i])
+		if got := marker.objectAt(o.addr + o.size - 1); (*got.marks&got.bit != 0) != want[i] {
+			t.Fatalf("object %d at %#x: got marked=%t", i, o.addr, !want[i])
 		}
 	}
 }
@@ -122,14 +123,19 @@ func TestMarksAndReferrersAreThoseOfAModel(t *testing.T) {
 		}
 		anyObject := rapid.IntRange(0, len(m.objects)-1)
 		root, suspect := anyObject.Draw(t, "root"), anyObject.Draw(t, "suspect")
+		id, _ := marker.Await(m.objects[suspect].addr)
 		marker.Mark(m.objects[root].addr)
 		marked := m.reach(map[int]bool{}, root)
 		m.check(t, marker, marked)
+		if reached := marker.TakeReached(); slices.Equal(reached, []ObjectID{id}) != marked[suspect] {
+			t.Fatalf("got the reached objects %v, while %d is awaited and marked=%t", reached, id, marked[suspect])
+		}
 
-		marker.SetIsland(t.Context(), func() { marker.Mark(m.objects[suspect].addr) })
+		held := anyObject.Draw(t, "held")
+		marker.SetIsland(t.Context(), func() { marker.Mark(m.objects[held].addr) })
 		m.check(t, marker, marked)
 		marker.MarkReferred(t.Context(), m.records)
-		island := m.reach(map[int]bool{}, suspect)
+		island := m.reach(m.reach(map[int]bool{}, suspect), held)
 		for i, o := range m.objects {
 			for _, to := range o.links {
 				if !island[i] && island[to] {

@@ -17,14 +17,22 @@ import (
 	"math/bits"
 )
 
-// SetIsland makes the island all that is not marked yet, and that is reached from what markRoots marks.
+// SetIsland makes the island all that is not marked yet, and is awaited or reached from what markRoots marks.
 // The marks stay as they were. Call it when [Marker.Scan] has no work left.
 func (m *Marker) SetIsland(ctx context.Context, markRoots func()) {
 	for i := range m.bits {
 		m.bits[i].island = m.marks[i]
 	}
+	for _, s := range m.spans[1:] {
+		for w := range s.bitWords() {
+			for awaited := m.bits[s.firstBits+w].awaited; awaited != 0; awaited &= awaited - 1 {
+				m.Mark(s.object(w*64 + uint32(bits.TrailingZeros64(awaited))))
+			}
+		}
+	}
 	markRoots()
 	for m.Scan(ctx) {
+		m.reached = m.reached[:0]
 	}
 	m.awaiting, m.reached = 0, nil
 	for i := range m.bits {

@@ -168,9 +168,12 @@ func (t *table) spanAt(addr uint64) *span {
 	return &t.spans[0]
 }
 
+// An ObjectID stands for one object during one pass. It is the number of its mark.
+type ObjectID uint32
+
 // An object is a place in a table. It is zero for an address outside the heap.
 type object struct {
-	addr uint64
+	id ObjectID
 	// bit is the object's in marks, and in each word of bits.
 	marks *uint64
 	bits  *objectBits
@@ -183,7 +186,7 @@ func (t *table) objectAt(addr uint64) object {
 		return object{}
 	}
 	i := s.index(addr)
-	return object{s.object(i), &t.marks[s.firstBits+i/64], &t.bits[s.firstBits+i/64], 1 << (i % 64)}
+	return object{ObjectID(s.firstBits*64 + i), &t.marks[s.firstBits+i/64], &t.bits[s.firstBits+i/64], 1 << (i % 64)}
 }
 
 // index makes the rest of the table from its spans. It reports false if that would take more bytes than budget.

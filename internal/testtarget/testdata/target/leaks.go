@@ -2,6 +2,7 @@ package main
 
 import (
 	"container/list"
+	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -9,6 +10,7 @@ import (
 // These scenarios are leaks that vtdiag why must explain, and a healthy program that resembles them.
 func init() {
 	scenarios["chan-leak"] = chanLeak
+	scenarios["leak-crowd"] = leakCrowd
 	scenarios["leak-mixed"] = leakMixed
 	scenarios["leak-rotating"] = leakRotating
 }
@@ -98,5 +100,17 @@ func leakRotating() {
 			}
 		}
 	}()
+	ready()
+}
+
+// leakCrowd has so many tasks on a global channel that a search tries its shortcut. A step leaks one more.
+func leakCrowd() {
+	spawn(10_000, park)
+	await(10_000, "chan receive", "park")
+	step = func() {
+		go awaitJob(make(chan int))
+		await(1, "chan receive", "awaitJob")
+		debug.FreeOSMemory()
+	}
 	ready()
 }
