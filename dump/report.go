@@ -248,7 +248,7 @@ func (t textWriter) coverage(d *Dump) {
 	}
 }
 
-// unseenLeaks names the leaks that two looks have not been searched for.
+// unseenLeaks names the leaks that were not searched for.
 func unseenLeaks(d *Dump) string {
 	switch {
 	case d.Process.Runtime == JVM:
@@ -264,7 +264,7 @@ func unseenLeaks(d *Dump) string {
 
 // blindSpots says what the dump cannot tell, and what can.
 func blindSpots(d *Dump, groups []Group) string {
-	const live = " Run vtdiag why PID while the process lives."
+	live := "; and " + unseenLeaks(d) + ". Run vtdiag why PID while the process lives."
 	hasWaits := slices.ContainsFunc(groups, func(g Group) bool { return g.Task.Wait != nil })
 	switch unlisted := d.Summary.Tasks - countKind(groups, ""); {
 	case d.Pause != nil:
@@ -274,12 +274,12 @@ func blindSpots(d *Dump, groups []Group) string {
 	case d.Interval > 0:
 		return "stalls of less than " + printable.Duration(d.Interval) + ", and " + unseenLeaks(d) + "."
 	case unlisted > 0:
-		return printable.Count(unlisted, "task") + " that the dump does not list, and so any lock or pool." + live
+		return printable.Count(unlisted, "task") + " that the dump does not list, and so any lock or pool" + live
 	case !hasWaits:
-		return "what the tasks wait for and who holds it, which the dump does not say." + live
+		return "what the tasks wait for and who holds it, which the dump does not say" + live
 	case d.FromRuntime:
-		return "whether locks, pools and peers make progress, which takes two looks." + live
+		return "whether locks, pools and peers make progress, which takes two looks" + live
 	default:
-		return "deadlocks, and whether locks, pools and peers make progress, which take two looks." + live
+		return "deadlocks, and whether locks, pools and peers make progress, which take two looks" + live
 	}
 }
