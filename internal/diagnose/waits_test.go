@@ -38,7 +38,9 @@ func (s *scene) add(n int, function string, wait dump.Wait) *scene {
 
 // pool describes what [slot] waits for.
 func (s *scene) pool(size int, holders ...uint64) *scene {
-	s.Pools = append(s.Pools, dump.Pool{Kind: "sql", Object: slot.Object, Size: size, InUse: size, Holders: held(holders...)})
+	s.Pools = append(s.Pools, dump.Pool{
+		Kind: "sql", Object: slot.Object, Size: size, InUse: size, Holders: held(holders...),
+	})
 	return s
 }
 

@@ -102,7 +102,7 @@ func (r *structReader) withoutPointers() (extents []Extent) {
 	const pointerBytes = 8 // the offset of abi.Type.PtrBytes
 	mem, size := r.typ.module.mem, r.whole().End
 	found := []field{{typ: r.typ}}
-	for i := 0; i < min(len(found), maxFields); i++ {
+	for i := 0; i < len(found) && i < maxFields; i++ {
 		switch f := found[i]; {
 		case f.offset > size || f.typ.size() > size-f.offset:
 		case mem.uint64(f.typ.addr+pointerBytes) == 0:

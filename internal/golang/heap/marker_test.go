@@ -18,7 +18,7 @@ import (
 
 // modelSpan is the layout of the records of a model.
 var modelSpan = gobinary.SpanLayout{
-	Extent: gobinary.Extent{End: 72}, FirstByte: 0, Pages: 8, ObjectSize: 16, Class: 24, State: 32,
+	End: 72, FirstByte: 0, Pages: 8, ObjectSize: 16, Class: 24, State: 32,
 	Specials: 40, AllocBits: 48, Objects: 56, FreeIndex: 64,
 }
 
@@ -68,7 +68,8 @@ func newModel(t *rapid.T) *model {
 	}
 	for i := range m.objects {
 		from := &m.objects[i]
-		for _, slot := range rapid.SliceOfNDistinct(rapid.Uint64Range(0, from.size/wordSize-1), 0, 3, rapid.ID).Draw(t, "slots") {
+		anySlot := rapid.Uint64Range(0, from.size/wordSize-1)
+		for _, slot := range rapid.SliceOfNDistinct(anySlot, 0, 3, rapid.ID).Draw(t, "slots") {
 			to := rapid.IntRange(0, len(m.objects)-1).Draw(t, "target")
 			m.set(from.addr+slot*wordSize, m.objects[to].addr+rapid.Uint64Range(0, m.objects[to].size-1).Draw(t, "offset"))
 			if from.hasPointers {
