@@ -49,7 +49,7 @@ func TestRunExplainsATestWhileItIsDeadlocked(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, "p_test.go"), []byte(hungTest), 0o600))
 	goTest := testtarget.GoCommand(t, testtarget.Options{NoCgo: true}, "test", "-count=1", "-vet=off", "-timeout=1m")
 	cmd := vtdiag(t, append([]string{"run", "-o", trace, "--"}, goTest.Args...)...)
-	cmd.Dir, cmd.Env = dir, append(goTest.Env, "TRACE="+trace)
+	cmd.Dir, cmd.Env = dir, append(goTest.Environ(), "TRACE="+trace)
 	run(t, cmd).output(t)
 
 	got := readFile(t, trace)
