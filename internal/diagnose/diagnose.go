@@ -50,6 +50,8 @@ type pass struct {
 	*dump.Dump
 	// history is empty unless the program is being watched.
 	history *History
+	// census is nil unless the snapshot lists every task.
+	census *census
 	// pinSites has the snapshot's pinned tasks by site, the site with the most first.
 	pinSites []pinnedTasks
 	// incidents has the causes of the waits that make no progress.
@@ -63,8 +65,10 @@ func Snapshot(d *dump.Dump) { new(History).Diagnose(d) }
 
 // Diagnose is like [Snapshot] for the newest of a series of snapshots. It also finds what takes time to show.
 func (h *History) Diagnose(d *dump.Dump) {
-	h.threads.record(d.Time, d.Summary.Threads)
-	p := &pass{Dump: d, history: h, pinSites: pinnedIn(d).bySite(), incidents: findIncidents(stuckQueues(d))}
+	p := &pass{
+		Dump: d, history: h, census: newCensus(d), pinSites: pinnedIn(d).bySite(), incidents: findIncidents(stuckQueues(d)),
+	}
+	h.record(p)
 	var found []dump.Finding
 	for _, rule := range rules {
 		for _, finding := range rule.find(p) {
@@ -84,7 +88,8 @@ func Withdraw(d *dump.Dump, sites map[string]bool) {
 		if len(f.Objects) > 0 && len(d.Unmounted) > 0 {
 			return len(sites) > 0 // It names the sites of its waiters too.
 		}
-		return f.Site != "" && sites[f.Site] && f.Kind != dump.ThreadGrowth && f.Kind != dump.PinPressure
+		takesWatch := f.Kind == dump.ThreadGrowth || f.Kind == dump.TaskGrowth || f.Kind == dump.PinPressure
+		return f.Site != "" && sites[f.Site] && !takesWatch
 	})
 }
 

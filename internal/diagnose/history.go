@@ -22,6 +22,16 @@ type History struct {
 	findings []dump.Finding
 }
 
+// record adds the snapshot that is about to be diagnosed.
+func (h *History) record(p *pass) {
+	h.threads.record(p.Time, p.Summary.Threads)
+	if p.census != nil {
+		for i, scale := range growthScales {
+			h.tasks[i].add(p.census, scale.length)
+		}
+	}
+}
+
 // previous returns the findings of one kind that the snapshot before had.
 func (h *History) previous(kind dump.FindingKind) []dump.Finding {
 	return slices.DeleteFunc(slices.Clone(h.findings), func(f dump.Finding) bool { return f.Kind != kind })

@@ -55,16 +55,13 @@ const (
 )
 
 func findTaskGrowth(p *pass) []dump.Finding {
-	if len(p.Unmounted) == 0 {
-		return nil // The snapshot is no census.
+	if p.census == nil {
+		return nil
 	}
-	c := newCensus(p.Dump)
 	var findings []dump.Finding
 	for i, scale := range growthScales {
-		window := &p.history.tasks[i]
-		window.add(c, scale.length)
-		for _, t := range window.trends {
-			if finding, ok := judgeGrowth(c, t, scale); ok {
+		for _, t := range p.history.tasks[i].trends {
+			if finding, ok := judgeGrowth(p.census, t, scale); ok {
 				findings = append(findings, finding)
 			}
 		}

@@ -114,7 +114,12 @@ func (s *simulation) census() []dump.Finding {
 		d.Summary.Memory.Used += uint64(len(s.tasks[i])) * taskBytes
 	}
 	d.Summary.Memory.Limit = s.memoryLimit
-	return findTaskGrowth(&pass{Dump: d, history: &s.history})
+	return findingsAfter(&s.history, d)
+}
+
+func findingsAfter(history *History, d *dump.Dump) []dump.Finding {
+	history.Diagnose(d)
+	return d.Findings
 }
 
 // firstAlarm watches for some seconds, and stops early at a finding above info.

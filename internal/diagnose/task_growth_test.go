@@ -145,7 +145,7 @@ func TestAFastLeakShowsWithinHalfAMinuteThoughCensusesSlowDown(t *testing.T) {
 	for first := 1.0; first <= 7; first += 0.1 {
 		var history History
 		now, interval := 1.0, first
-		for len(findTaskGrowth(&pass{Dump: evenLeak(now, interval/1.1), history: &history})) == 0 && now < 30 {
+		for len(findingsAfter(&history, evenLeak(now, interval/1.1))) == 0 && now < 30 {
 			now, interval = now+interval, interval*1.1
 		}
 		if now > 28 {
@@ -235,7 +235,7 @@ func TestTheWordsOfGrowth(t *testing.T) {
 	var history History
 	var findings []dump.Finding
 	for second := 1.0; second <= 25; second++ {
-		findings = findTaskGrowth(&pass{Dump: evenLeak(second, 1), history: &history})
+		findings = findingsAfter(&history, evenLeak(second, 1))
 	}
 	want := []string{
 		"Tasks in main.leak (app.go:7) have grown by about 500 a second for 24s, to 12,500; " +
@@ -246,6 +246,15 @@ func TestTheWordsOfGrowth(t *testing.T) {
 	}
 	if len(findings) != 1 || !slices.Equal(append([]string{findings[0].Message}, findings[0].Details...), want) {
 		t.Errorf("got %+v, want\n%s", findings, strings.Join(want, "\n"))
+	}
+}
+
+// A saved dump cannot give the finding again, as when -app has changed the sites.
+func TestGrowthIsNotWithdrawn(t *testing.T) {
+	d := &dump.Dump{Findings: []dump.Finding{{Kind: dump.TaskGrowth, Site: leaker}, {Kind: dump.PinHotspot, Site: leaker}}}
+	Withdraw(d, map[string]bool{leaker: true})
+	if len(d.Findings) != 1 || d.Findings[0].Kind != dump.TaskGrowth {
+		t.Errorf("kept %v, want only the growth", d.Findings)
 	}
 }
 

@@ -39,7 +39,11 @@ type census struct {
 	lastID uint64
 }
 
+// newCensus returns nil for a dump that has only the mounted tasks.
 func newCensus(d *dump.Dump) *census {
+	if len(d.Unmounted) == 0 {
+		return nil
+	}
 	c := &census{Dump: d, sites: map[events.Frame][]dump.Group{}}
 	for _, group := range d.Groups() {
 		for _, id := range group.IDs {
