@@ -5,7 +5,7 @@ package golang
 // Naming the holders of contended locks. Package flow says what one stack holds. Around that:
 //
 //  1. The waits of the dump give the contended locks. Without one, nothing is read.
-//  2. Every goroutine is unwound, and those whose frames name such a lock are examined (holds.go). So are those
+//  2. Every stack is unwound, and the goroutines whose frames name such a lock are examined (holds.go). So are those
 //     that run. If a lock still lacks a holder, so are a few of each other stack, for locks behind an interface.
 //  3. Each lock's own state is read, and then each claimant again. The claimants of a lock are named only if they
 //     still hold it, and the lock admits that many. Two claimants of a mutex cancel each other.

@@ -102,6 +102,16 @@ type traceNotes struct {
 	count    int
 }
 
+// notesOf returns what any of the workers has noted of a stack, or nil.
+func notesOf(workers []map[*trace]*traceNotes, t *trace) *traceNotes {
+	for _, notes := range workers {
+		if notes[t] != nil {
+			return notes[t]
+		}
+	}
+	return nil
+}
+
 // scan examines each goroutine whose frames name a wanted lock. It returns some of the others, those with the
 // rarest stacks first, and those that did not hold still. For most goroutines it costs no more than unwinding.
 func (h *holdSearch) scan(ctx context.Context) (examples, moved []uint64, err error) {
@@ -109,7 +119,7 @@ func (h *holdSearch) scan(ctx context.Context) (examples, moved []uint64, err er
 	for i := range notes {
 		notes[i] = map[*trace]*traceNotes{}
 	}
-	moved, err = h.eachStack(ctx, h.allGoroutines(), nil, func(_ *reader, worker int, s *stackCopy) {
+	visit := func(_ *reader, worker int, s *stackCopy) {
 		if s.trace.system {
 			return
 		}
@@ -125,7 +135,23 @@ func (h *holdSearch) scan(ctx context.Context) (examples, moved []uint64, err er
 		if n.count <= examplesPerTrace {
 			n.examples = append(n.examples, s.addr)
 		}
-	})
+	}
+	// A few of each crowd show whether its frames name any lock. Only then is the rest of it read.
+	addrs, crowds := h.thinCrowds(h.allGoroutines(), examplesPerTrace)
+	moved, err = h.eachStack(ctx, addrs, nil, visit)
+	if err != nil {
+		return nil, nil, err
+	}
+	addrs = nil
+	for _, rest := range crowds {
+		if n := notesOf(notes[:], rest.trace); n != nil && len(n.mentions) == 0 {
+			n.count += len(rest.addrs)
+		} else {
+			addrs = append(addrs, rest.addrs...)
+		}
+	}
+	alsoMoved, err := h.eachStack(ctx, addrs, nil, visit)
+	moved = append(moved, alsoMoved...)
 
 	var all []*traceNotes
 	for _, byTrace := range notes {

@@ -234,3 +234,37 @@ func (m *recollection) finish(collectors []collector) {
 		}
 	}
 }
+
+// A surplus is the members of a crowd beyond the first few.
+type surplus struct {
+	trace *trace
+	addrs []uint64
+}
+
+// thinCrowds splits the runtime's list of goroutines, which it overwrites, by the crowds of the last look.
+// It returns all but those beyond the first n of each crowd, and those apart.
+func (p *Process) thinCrowds(all []uint64, n int) (few []uint64, rest []surplus) {
+	m := p.recollection.Swap(nil)
+	if m == nil {
+		return all, nil
+	}
+	defer p.recollection.CompareAndSwap(nil, m)
+	few, rest = all[:0], make([]surplus, len(m.crowds))
+	for i := range m.crowds {
+		rest[i] = surplus{m.crowds[i].key.trace, make([]uint64, 0, max(m.crowds[i].size-n, 0))}
+	}
+	taken := make([]int, len(m.crowds))
+	for i, addr := range all {
+		switch {
+		case i >= len(m.memos) || m.memos[i].stamp == 0:
+			few = append(few, addr)
+		case taken[m.memos[i].crowd] < n:
+			taken[m.memos[i].crowd]++
+			few = append(few, addr)
+		default:
+			crowd := &rest[m.memos[i].crowd]
+			crowd.addrs = append(crowd.addrs, addr)
+		}
+	}
+	return few, rest
+}

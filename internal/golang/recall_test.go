@@ -5,6 +5,7 @@ package golang
 import (
 	"context"
 	"reflect"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -133,5 +134,23 @@ func TestAMemoSparesTheStackForABoundedNumberOfLooks(t *testing.T) {
 	}
 	if looks == 1 || looks > memoLifetime {
 		t.Errorf("look %d has read the stack again, want one from 2 to %d", looks, memoLifetime)
+	}
+}
+
+func TestAHolderIsFoundFarIntoACrowd(t *testing.T) {
+	t.Parallel()
+	target := testtarget.Start(t, testtarget.Build(t, testtarget.Options{}), "holder-in-crowd")
+	p := openProcess(t, target.PID)
+	d := takeLook(t, p).Dump
+	all := p.newReader().allGoroutines()
+	if few, _ := p.thinCrowds(all, examplesPerTrace); len(few) > len(all)*2/3 {
+		t.Fatalf("%d of %d goroutines are left after thinning", len(few), len(all))
+	}
+	if err := p.Explain(t.Context(), d); err != nil {
+		t.Fatal(err)
+	}
+	holders, want := namedTasks(d)["waiter"].Wait.Holders, target.Detail(t, "holder")
+	if len(holders) != 1 || strconv.FormatUint(holders[0].Task, 10) != want {
+		t.Errorf("got the holders %+v, want task %s", holders, want)
 	}
 }

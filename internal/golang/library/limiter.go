@@ -27,7 +27,13 @@ func (r *Reader) readLimiterWait(s *Stack) (Wait, bool) {
 func Limiters(d *dump.Dump) []dump.Pool {
 	var pools []dump.Pool
 	index, holders := map[uint32]int{}, map[uint32][]dump.Holder{}
-	for task := range d.All() {
+	identified := dump.Dump{Tasks: d.Tasks}
+	for _, group := range d.Unmounted {
+		if group.Identities != nil {
+			identified.Unmounted = append(identified.Unmounted, group)
+		}
+	}
+	for task := range identified.All() {
 		for _, scope := range task.Scopes {
 			if scope.Holds != 0 {
 				holders[scope.Holds] = append(holders[scope.Holds], dump.Holder{Task: task.ID})

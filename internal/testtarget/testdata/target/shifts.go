@@ -4,11 +4,13 @@ import (
 	"context"
 	"runtime"
 	"runtime/pprof"
+	"strings"
 	"sync"
 )
 
 func init() {
 	scenarios["shifts"] = shifts
+	scenarios["holder-in-crowd"] = holderInCrowd
 	scenarios["starts"] = starts
 }
 
@@ -129,3 +131,31 @@ func workShifts(inbox chan shiftOrder) {
 
 //go:noinline
 func receiveOnTheRight(inbox chan shiftOrder) shiftOrder { return <-inbox }
+
+// holderInCrowd has 200 tasks with one stack, each of which holds a lock of its own, beside 200 that hold none.
+// The task "waiter" waits for the lock of the last, whose id is the detail "holder".
+func holderInCrowd() {
+	never, ids := make(chan struct{}), make(chan string)
+	var last *sync.Mutex
+	var holder string
+	for i := 0; i < 200; i++ {
+		last = new(sync.Mutex)
+		go holdInCrowd(last, ids, never)
+		holder = <-ids
+		go func() { <-never }()
+	}
+	startWait("waiter", "", last.Lock)
+	runtime.GC()
+	runtime.GC()
+	ready("holder=" + holder)
+}
+
+//go:noinline
+func holdInCrowd(mutex *sync.Mutex, ids chan string, never chan struct{}) {
+	header := make([]byte, 64)
+	id := strings.Fields(string(header[:runtime.Stack(header, false)]))[1]
+	mutex.Lock()
+	ids <- id
+	<-never
+	mutex.Unlock()
+}
