@@ -53,7 +53,7 @@ type bin struct {
 	table tableMemo
 	page  *memoPage
 	memo  *binMemo
-	// It was read between these marks. isPlain says that it is a list, and has not moved to another table.
+	// It was read between these marks. isPlain says that it has a table, and was read as a list of its own.
 	from, to hotspot.Mark
 	isPlain  bool
 	// blocks is nil unless it is to get a memo.
@@ -133,13 +133,20 @@ func (b *batch) readBins() {
 	}
 	// A task that wakes changes its frames before it changes its state, so only a second read can tell.
 	b.Reread()
-	for i := range b.members {
-		if m := &b.members[i]; b.Changed(m.from, m.to) {
-			m.state, m.trace, m.note, m.wait = runnable, nil, keptRunningNote, waiting{}
+	for i := range b.bins {
+		if bin := &b.bins[i]; b.Changed(bin.from, bin.to) {
+			b.dropChangedStacks(b.membersIn(bin))
+		} else {
+			b.digestBin(bin)
 		}
 	}
-	for i := range b.bins {
-		b.digestBin(&b.bins[i])
+}
+
+func (b *batch) dropChangedStacks(members []member) {
+	for i := range members {
+		if m := &members[i]; b.Changed(m.from, m.to) {
+			m.state, m.trace, m.note, m.wait = runnable, nil, keptRunningNote, waiting{}
+		}
 	}
 }
 

@@ -191,6 +191,7 @@ func (r *reader) addMounted(ctx context.Context, d *dump.Dump) error {
 
 // addOthers adds to d all tasks that it does not list as mounted, and the tree of scopes.
 func (r *reader) addOthers(ctx context.Context, d *dump.Dump) error {
+	r.listing.marker.expect(d.Summary.Tasks + d.Summary.Threads)
 	maxID, err := r.listPlatformThreads(ctx)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ package jvm
 
 import (
 	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
@@ -65,6 +66,16 @@ func newMarker(last *trail) *marker {
 		last = new(trail)
 	}
 	return &marker{last: last, next: &trail{time.Now(), map[uint64]uint64{}, map[uint64]retrier{}}}
+}
+
+// expect makes room for the marks of about n tasks, since a list that grows to a million is copied five times.
+// n comes from the JVM's counters, and may be anything. m may be nil.
+func (m *marker) expect(n int) {
+	const limit = 1 << 21
+	if m != nil && n > 0 {
+		n = min(n, limit)
+		m.marks = slices.Grow(m.marks, n+n/32)
+	}
 }
 
 var markSeed = maphash.MakeSeed()

@@ -179,11 +179,10 @@ func (b *batch) recallBin(bin *bin) {
 	bin.endMember = len(b.members)
 }
 
-// digestBin gives a bin that has just been read twice its blocks and their digest, if it is fit for a memo.
+// digestBin gives a bin that was the same in both reads its blocks and their digest, if it is fit for a memo.
 func (b *batch) digestBin(bin *bin) {
 	members := b.membersIn(bin)
-	if bin.table == nil || bin.memo != nil || !bin.isPlain || bin.isBroken || bin.discoveries != nil ||
-		len(members) > math.MaxUint8 || b.Changed(bin.from, bin.to) {
+	if !bin.isPlain || bin.isBroken || bin.discoveries != nil || len(members) > math.MaxUint8 {
 		return
 	}
 	for i := range members {

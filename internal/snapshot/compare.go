@@ -114,9 +114,29 @@ func (c *comparison) findAdvancing(earlier, later *dump.Dump) {
 func waitersByObject(d *dump.Dump) map[string][]uint64 {
 	waiters := map[string][]uint64{}
 	for _, group := range d.Groups() {
-		if wait := group.Task.Wait; wait != nil && wait.Object != "" && (wait.Kind.IsForHeld() || wait.Peer != "") {
+		if wait := group.Task.Wait; canAdvance(wait) {
 			waiters[wait.Object] = append(waiters[wait.Object], group.IDs...)
 		}
 	}
 	return waiters
+}
+
+// canAdvance reports whether a wait, which may be nil, is for a lock, a class, a pool or a peer.
+func canAdvance(wait *dump.Wait) bool {
+	return wait != nil && wait.Object != "" && (wait.Kind.IsForHeld() || wait.Peer != "")
+}
+
+// AsEarlier returns as much of l, which may be nil, as [Compare] needs of the earlier look.
+// That is a fraction of its memory, so the rest can go before the later look is taken.
+func (l *Look) AsEarlier() *Look {
+	if l == nil {
+		return nil
+	}
+	d := &dump.Dump{Tasks: l.Tasks}
+	for _, group := range l.Unmounted {
+		if canAdvance(group.Task.Wait) {
+			d.Unmounted = append(d.Unmounted, dump.Group{Task: dump.Task{Wait: group.Task.Wait}, IDs: group.IDs})
+		}
+	}
+	return &Look{Dump: d, Marks: l.Marks}
 }

@@ -35,7 +35,7 @@ func TestCompareSaysWhichWaitsLastAndWhichLocksAdvance(t *testing.T) {
 		before, after := anyWaits.Draw(t, "before"), anyWaits.Draw(t, "after")
 		hasMoved := rapid.Bool().Draw(t, "a collector has moved the locks")
 		later := lookAt(after, map[bool]string{false: "AB", true: "CD"}[hasMoved])
-		snapshot.Compare(lookAt(before, "AB"), later, time.Second)
+		snapshot.Compare(lookAt(before, "AB").AsEarlier(), later, time.Second)
 
 		hasLost, hasKept := map[uint64]bool{}, map[uint64]bool{}
 		for task, w := range before {
