@@ -21,6 +21,8 @@ const (
 	maxStackBytes = 16 << 20
 	// stackBatchBytes is the size at which a batch of stacks is read.
 	stackBatchBytes = 1 << 20
+	// stacksInBatch keeps the copy in the CPU's cache until it is unwound. It includes the gaps between stacks.
+	stacksInBatch = 96
 	// maxWorkers leaves most of a large machine to the target.
 	maxWorkers = 4
 )
@@ -147,7 +149,7 @@ func (r *reader) unwindStacks(gs []g, origins []gobinary.Origin, visit func(i in
 	for start := 0; start < len(gs); {
 		r.batch.Reset()
 		end := start
-		for ; end < len(gs) && r.batch.Size() < stackBatchBytes; end++ {
+		for ; end < min(len(gs), start+stacksInBatch) && r.batch.Size() < stackBatchBytes; end++ {
 			r.batch.Add(origins[end].SP, gs[end].stackSize(origins[end].SP))
 		}
 		if !r.read() {

@@ -18,6 +18,8 @@ type taskSet struct {
 	// multiplier is random, so that no target can choose ids that collide.
 	multiplier uint64
 	shift      int
+	// next follows the mark that was found last. Tasks are mostly asked for in their order, which spares a look-up.
+	next int
 }
 
 // neighbours is the number of consecutive ids whose slots are side by side. They fill a line of the CPU's cache.
@@ -33,17 +35,24 @@ func unchangedTasks(earlier, later []Mark) *taskSet {
 	for i := range later {
 		*s.slotOf(later[i].Task) = uint32(i + 1)
 	}
-	next := 0 // The lists are mostly in one order, which spares a look-up.
 	for _, mark := range earlier {
-		i := next
-		if i >= len(later) || later[i].Task != mark.Task {
-			i = int(*s.slotOf(mark.Task)) - 1
-		}
-		if i >= 0 {
-			s.isMember[i], next = later[i].Wait == mark.Wait, i+1
+		if i := s.indexOf(mark.Task); i >= 0 {
+			s.isMember[i] = later[i].Wait == mark.Wait
 		}
 	}
 	return s
+}
+
+// indexOf returns the index of a task's mark, or -1.
+func (s *taskSet) indexOf(task uint64) int {
+	i := s.next
+	if i >= len(s.marks) || s.marks[i].Task != task {
+		i = int(*s.slotOf(task)) - 1
+	}
+	if i >= 0 {
+		s.next = i + 1
+	}
+	return i
 }
 
 // slotOf returns the slot that has the task's mark, or the empty one in which that belongs.
@@ -58,6 +67,6 @@ func (s *taskSet) slotOf(task uint64) *uint32 {
 }
 
 func (s *taskSet) has(task uint64) bool {
-	slot := *s.slotOf(task)
-	return slot != 0 && s.isMember[slot-1]
+	i := s.indexOf(task)
+	return i >= 0 && s.isMember[i]
 }
