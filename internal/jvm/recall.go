@@ -25,8 +25,11 @@ import (
 )
 
 const (
-	// maxMemoBytes bounds the memos of a process. A task takes about 60 bytes, and its name.
+	// maxMemoBytes bounds the memos of a process: a quarter for tables, and the rest for bins.
+	// A task takes about 70 bytes, and its name.
 	maxMemoBytes = 96 << 20
+	// maxTables bounds the sets that have memos, and maxKinds the distinct stacks that those keep in memory.
+	maxTables, maxKinds = 256, 8192
 	// minTable is the number of bins from which a set is worth memos.
 	minTable = 1024
 	// maxBinBlocks leaves out the bins with very deep stacks.
@@ -145,9 +148,6 @@ func (m *recollection) tableMemoOf(s *set, table hotspot.Object) tableMemo {
 	return m.tables[key]
 }
 
-// maxTables bounds the sets that have memos.
-const maxTables = 256
-
 // find sets the memo of a bin, if it has one that holds.
 func (m *recollection) find(b *bin) {
 	if b.table == nil || b.table[b.index] == 0 {
@@ -232,9 +232,6 @@ func (m *recollection) keep(b *bin, members []member) {
 	b.table[b.index] = uint32((len(m.pages)-1)*memosInPage + len(page.bins))
 	m.bins, m.live, m.bytes = m.bins+1, m.live+1, m.bytes+binSize+blockSize*len(b.blocks)
 }
-
-// maxKinds bounds the distinct stacks that memos keep in memory.
-const maxKinds = 8192
 
 // openPage returns a page of the current look that has room for a memo.
 func (m *recollection) openPage() *memoPage {

@@ -126,7 +126,9 @@ func (m *recollection) readStripes(ctx context.Context, r *reader, stripes []str
 }
 
 // eraIfUnchanged returns the era in which a memo's blocks were read, or zero unless there is one and they are the same.
-func (m *recollection) eraIfUnchanged(memo *binMemo, blocks []uint32, stripes []stripe, digests []hotspot.Digest) uint8 {
+func (m *recollection) eraIfUnchanged(
+	memo *binMemo, blocks []uint32, stripes []stripe, digests []hotspot.Digest,
+) uint8 {
 	var sum hotspot.Digest
 	era := stripes[m.span.indexOf(blocks[0])/stripeBlocks].era
 	for _, block := range blocks {
