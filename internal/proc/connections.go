@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A Connection describes a socket.
@@ -53,10 +54,40 @@ func (c Connection) String() string {
 type Connections struct {
 	process *Process
 	tables  socketTables
+	// settled has the sockets that this look has found and that cannot change, and earlier those of the look
+	// before, or nil. A table of TCP takes the kernel some 10 ms however few it lists, which these save.
+	settled, earlier *settledSockets
+}
+
+type settledSockets struct {
+	mu      sync.Mutex
+	byInode socketTable
+}
+
+func (s *settledSockets) find(inode uint64) (found Connection, ok bool) {
+	if s == nil {
+		return Connection{}, false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, ok = s.byInode[inode]
+	return found, ok
+}
+
+// add keeps a socket, unless it may yet be connected elsewhere.
+func (s *settledSockets) add(inode uint64, c Connection) {
+	if c.Protocol == "tcp" && c.Role != Unconnected {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.byInode[inode] = c
+	}
 }
 
 // Connections returns the sockets of p, in its own network namespace.
-func (p *Process) Connections() *Connections { return &Connections{p, p.socketTables()} }
+func (p *Process) Connections() *Connections {
+	settled := &settledSockets{byInode: socketTable{}}
+	return &Connections{process: p, tables: p.socketTables(), settled: settled, earlier: p.settledSockets.Swap(settled)}
+}
 
 // Of describes the socket behind a descriptor, in one system call. It reports false for any other file,
 // and for a socket that is newer than the tables. If vtdiag lacks the descriptors or the memory
@@ -67,10 +98,15 @@ func (c *Connections) Of(fd int) (Connection, bool) {
 	if !isSocket {
 		return Connection{}, false
 	}
-	found, ok, err := c.tables.find(inode)
-	if isShortage(err) {
-		c.process.record("its sockets", err)
+	found, ok := c.earlier.find(inode)
+	if !ok {
+		var err error
+		found, ok, err = c.tables.find(inode)
+		if isShortage(err) {
+			c.process.record("its sockets", err)
+		}
 	}
+	c.settled.add(inode, found)
 	return found, ok
 }
 

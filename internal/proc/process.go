@@ -53,10 +53,11 @@ type Process struct {
 	isRemote               atomic.Bool
 	fileReads, memoryReads hangGuard
 
-	symbols      symbolCache
-	sockets      socketCache
-	lockers      lockers
-	otherThreads otherThreads
+	symbols        symbolCache
+	sockets        socketCache
+	settledSockets atomic.Pointer[settledSockets]
+	lockers        lockers
+	otherThreads   otherThreads
 }
 
 // Open opens process pid. The error names the remedy, and matches
