@@ -109,5 +109,6 @@ func (h hang) checkEvidence(t *testing.T, p *testtarget.Process, dir string) {
 
 	label, _, _ := strings.Cut(h.verdict, ",")
 	wantEqual(t, "announcements", strings.Count(trace, label+":"), 1)
-	wantPhrases(t, "the recording", run(t, vtdiag(t, "print", "-summary", filepath.Join(dir, "all.jfr"))).output(t), label)
+	recorded := run(t, vtdiag(t, "print", "-summary", filepath.Join(dir, "all.jfr"))).output(t)
+	wantPhrases(t, "the recording", recorded, label, "\n  "+decode(t, stored).Findings[0].Details[0])
 }

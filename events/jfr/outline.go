@@ -1,6 +1,7 @@
 package jfr
 
 import (
+	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
@@ -16,7 +17,7 @@ type Outline struct {
 	Exits      []Exit
 }
 
-// A Finding is one that appeared during a recording. Its Culprits and Affected are not stored.
+// A Finding is one that appeared during a recording. Its Culprits, Affected and Objects are not stored.
 type Finding struct {
 	dump.Finding
 	Time time.Time
@@ -34,7 +35,7 @@ type Exit struct {
 // AddFinding adds a finding to the next chunk.
 func (w *Writer) AddFinding(f Finding) {
 	body := w.body.uints(idFinding, w.ticks(f.Time), uint64(f.PID)).string(string(f.Kind)).string(string(f.Severity))
-	w.add(body.string(f.Message).string(f.Remedy).string(f.Site))
+	w.add(body.string(f.Message).string(f.Remedy).string(f.Site).string(strings.Join(f.Details, "\n")))
 }
 
 // AddExit adds the end of a program to the next chunk.
@@ -51,8 +52,16 @@ func outlineOf(read jfrchunk.Ending) Outline {
 		}
 		outline.Findings = append(outline.Findings, Finding{Time: r.Time, PID: r.PID, Finding: dump.Finding{
 			Kind: dump.FindingKind(r.Kind), Severity: dump.Severity(r.Severity),
-			Message: r.Message, Remedy: r.Remedy, Site: r.Site,
+			Message: r.Message, Details: linesOf(r.Details), Remedy: r.Remedy, Site: r.Site,
 		}})
 	}
 	return outline
+}
+
+// linesOf returns nil for an empty text.
+func linesOf(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(text, "\n")
 }

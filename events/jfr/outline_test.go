@@ -16,6 +16,7 @@ import (
 func TestFindingsAndExitsSurviveARoundTrip(t *testing.T) {
 	at := func(seconds int) time.Time { return testevents.Epoch.Add(time.Duration(seconds) * time.Second) }
 	finding := dump.Finding{Kind: dump.PinHotspot, Severity: dump.Warning, Message: "ü", Remedy: "r", Site: "main.f"}
+	finding.Details = []string{"task 7 holds mutex A", "task 8 holds mutex B"}
 	want := jfr.Outline{
 		Start: at(0), End: at(9),
 		Findings: []jfr.Finding{{Finding: finding, Time: at(1), PID: 7}},

@@ -62,7 +62,7 @@ var schema = []class{
 		"holder:jdk.types.StackFrame remedy:*jdk.types.Symbol customCarrier:boolean outcome:*jdk.types.Symbol " +
 		"via:*jdk.types.Symbol"},
 	{jfrchunk.FindingClass, eventSuper, timeField + "pid:long kind:java.lang.String severity:java.lang.String " +
-		"message:java.lang.String remedy:java.lang.String site:java.lang.String"},
+		"message:java.lang.String remedy:java.lang.String site:java.lang.String details:java.lang.String"},
 	{jfrchunk.ExitClass, eventSuper, timeField + "pid:long exec:boolean"},
 
 	{"jdk.types.StackFrame", "", "method:*jdk.types.Method lineNumber:int bytecodeIndex:int type:*jdk.types.Symbol " +

@@ -19,6 +19,8 @@ type Remark struct {
 	// IsExec is of an exit, and the rest is of a finding.
 	IsExec                                bool
 	Kind, Severity, Message, Remedy, Site string
+	// Details has a line for each. Earlier versions wrote none.
+	Details string
 }
 
 // addRemark decodes an event, and adds it to c.remarks if it is sound.
@@ -42,6 +44,8 @@ func (c *chunk) addRemark(t *class, in *cursor) {
 			r.Remedy = c.text(in, f)
 		case "site":
 			r.Site = c.text(in, f)
+		case "details":
+			r.Details = c.text(in, f)
 		default:
 			in.skip(f, 0)
 		}
