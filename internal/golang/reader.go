@@ -5,7 +5,6 @@ package golang
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/golang/taskmark"
 	"github.com/vtdiag/vtdiag/internal/proc"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 const (
@@ -168,6 +168,10 @@ func (r *reader) unwindStacks(gs []g, origins []gobinary.Origin, visit func(i in
 	}
 }
 
+// spareBatches has the workers' batches, whose buffers take megabytes. All processes share them,
+// or a watch of a hundred would keep a hundred.
+var spareBatches = sync.Pool{New: func() any { return new(proc.Batch) }}
+
 // inChunks calls work for consecutive ranges of n items, on a few goroutines.
 // Each has a reader of its own, and a number below maxWorkers.
 func (p *Process) inChunks(ctx context.Context, n, size int, work func(r *reader, worker, start, end int)) error {
@@ -185,6 +189,8 @@ func (p *Process) inChunksOn(
 		if !ok {
 			r = p.newReader()
 		}
+		spare := spareBatches.Get().(*proc.Batch)
+		r.batch = *spare
 		for r.err == nil && ctx.Err() == nil {
 			start := int(next.Add(int64(size))) - size
 			if start >= n {
@@ -193,12 +199,14 @@ func (p *Process) inChunksOn(
 			work(r, worker, start, min(start+size, n))
 		}
 		errs[worker] = cmp.Or(r.err, context.Cause(ctx))
+		*spare, r.batch = r.batch, proc.Batch{}
+		spareBatches.Put(spare)
 		if r.err == nil {
 			p.readers.Put(r)
 		}
 	}
 	var wg sync.WaitGroup
-	for worker := 1; worker < min(workers, runtime.GOMAXPROCS(0)) && worker*size < n; worker++ {
+	for worker := 1; worker < min(workers, pace.Workers(ctx)) && worker*size < n; worker++ {
 		wg.Go(func() { run(worker) })
 	}
 	run(0)

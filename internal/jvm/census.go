@@ -5,12 +5,12 @@ package jvm
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
 	"github.com/vtdiag/vtdiag/internal/jvm/java"
+	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
 
 // A census lists every virtual thread. That takes longer than the time between two
@@ -115,7 +115,7 @@ func (c *census) run(ctx context.Context, r *reader) error {
 	always := func() bool { return true }
 	var wg sync.WaitGroup
 	var errSecond error
-	if runtime.GOMAXPROCS(0) > 1 && !c.known.hasMost() {
+	if pace.Workers(ctx) > 1 && !c.known.hasMost() {
 		second := &batch{reader: r.newReader(false), errand: c.errand, known: c.known, size: firstBatchBins}
 		wg.Go(func() { errSecond = c.work(ctx, second, always) })
 	}

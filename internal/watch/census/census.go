@@ -86,6 +86,7 @@ func Run(ctx context.Context, program target.Program, opts Options) {
 		told: map[string]bool{},
 	}
 	defer t.member.leave()
+	ctx = pace.Alone(ctx) // The polls need a free processor.
 	for interval := leastInterval; t.rest(ctx, interval); {
 		var result Result
 		var err error
