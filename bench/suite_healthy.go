@@ -33,6 +33,10 @@ func healthySuite(ctx context.Context, h *harness) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
+	leaks, err := h.rotatingList(ctx)
+	if err != nil {
+		return nil, err
+	}
 
 	s, err := h.startShop(ctx)
 	if err != nil {
@@ -44,7 +48,7 @@ func healthySuite(ctx context.Context, h *harness) ([]row, error) {
 		return nil, err
 	}
 	sickShop, err := h.poolControl(ctx, s)
-	return slices.Concat(rows, more, []row{sickGo, sickShop}), err
+	return slices.Concat(rows, more, leaks, []row{sickGo, sickShop}), err
 }
 
 // loadedAndIdle loads s first, so that when idle it has the connections and workers that a load leaves behind.
@@ -63,7 +67,8 @@ func (h *harness) loadedAndIdle(ctx context.Context, s *service) ([]row, error) 
 	return []row{loaded, silence("`why`, idle "+s.name, fmt.Sprint(runs, " runs"), alarms)}, err
 }
 
-// alarmsIn returns the findings above info of some runs of vtdiag why. The runs mostly sleep, so they overlap.
+// alarmsIn returns the findings above info of some runs of vtdiag why, and their leaks of any severity.
+// The runs mostly sleep, so they overlap.
 func (h *harness) alarmsIn(ctx context.Context, t *target, runs int) ([]string, error) {
 	const atOnce = 10
 	alarms := make([][]string, runs)
@@ -77,13 +82,52 @@ func (h *harness) alarmsIn(ctx context.Context, t *target, runs int) ([]string, 
 			}
 			d, err := h.why(ctx, t)
 			if err == nil {
-				alarms[i] = alarmsOf(d)
+				alarms[i] = append(alarmsOf(d), leaksOf(d)...)
 			}
 			return err
 		})
 	}
 	err := group.Wait()
 	return slices.Concat(alarms...), err
+}
+
+// leaksOf returns a line for each group of tasks that are said to have leaked, and one if the search was not made.
+func leaksOf(d *dump.Dump) (lines []string) {
+	if d.Process.Runtime == dump.Go && d.LeakSearch == nil {
+		lines = append(lines, "no search for leaks")
+	}
+	for _, group := range d.Groups() {
+		if group.Task.HasLeaked() {
+			site, _ := group.Task.Site()
+			lines = append(lines, fmt.Sprintf("%s of %d in %s: %+v", dump.TaskLeak, len(group.IDs), site, *group.Task.Wait))
+		}
+	}
+	return lines
+}
+
+// rotatingList looks at idle workers whose channels a search can lose sight of, and at a real leak as the control.
+func (h *harness) rotatingList(ctx context.Context) ([]row, error) {
+	const workers = 200
+	healthy, err := h.startTarget(ctx, "rotating", workers)
+	if err != nil {
+		return nil, err
+	}
+	defer healthy.stop()
+	runs := h.scaled(200)
+	falseAlarms, err := h.alarmsIn(ctx, healthy, runs)
+	if err != nil {
+		return nil, err
+	}
+	sick, err := h.startTarget(ctx, "heap-tree", 1)
+	if err != nil {
+		return nil, err
+	}
+	defer sick.stop()
+	alarms, err := h.alarmsIn(ctx, sick, 1)
+	return []row{
+		silence("`why`, idle workers in a rotating list", fmt.Sprint(runs, " runs"), falseAlarms),
+		control("a Go program with one leaked task", dump.TaskLeak, alarms),
+	}, err
 }
 
 func (h *harness) deadlockControl(ctx context.Context) (row, error) {

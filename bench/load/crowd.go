@@ -11,6 +11,9 @@ import (
 
 func init() { scenarios["crowd"] = crowd }
 
+// shared is global, so the tasks that wait on it have not leaked.
+var shared = make(chan struct{})
+
 // crowd starts PARKED tasks that wait on a channel, and PINNED tasks that each
 // hold a carrier in a system call.
 func crowd(sizes []int) error {
@@ -31,9 +34,8 @@ func crowd(sizes []int) error {
 
 	var started sync.WaitGroup
 	started.Add(parked)
-	never := make(chan struct{})
 	for range parked {
-		go park(&started, never)
+		go park(&started, shared)
 	}
 	started.Wait()
 	return nil
