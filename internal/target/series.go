@@ -25,7 +25,7 @@ func NewSeries(program Program) *Series { return &Series{program: program} }
 // Look looks at every task, and records what has stood still since the look before, if there was one.
 // At least interval must have passed since that ended.
 func (s *Series) Look(ctx context.Context, interval time.Duration) (*snapshot.Look, error) {
-	earlier, before, hogs := s.last, s.usage, s.hogs
+	earlier, before, hogs := s.last.AsEarlier(), s.usage, s.hogs
 	s.last, s.hogs = nil, nil
 	look, err := s.program.Look(ctx)
 	if err != nil {
