@@ -175,7 +175,7 @@ func (c *claimReader) findDials(r *reader) map[uint64]library.Wait {
 // visitAll visits those of the goroutines at addrs that hold still.
 func (c *stackCopier) visitAll(r *reader, addrs []uint64, visit func(s *stackCopy)) {
 	for len(addrs) > 0 && r.err == nil {
-		n := c.copyStacks(r, addrs[:min(len(addrs), goroutineChunk)], nil)
+		n := c.copyStacks(r, addrs[:min(len(addrs), goroutineChunk)])
 		c.visitStacks(r, addrs[:n], visit)
 		addrs = addrs[n:]
 	}

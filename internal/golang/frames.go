@@ -31,16 +31,14 @@ func (r *reader) allGoroutines() []uint64 {
 	return addrs
 }
 
-// eachStack visits the goroutines at addrs that are alive and whose id is wanted; nil wants all.
+// eachStack visits the goroutines at addrs that are alive.
 // It returns the addresses of those that ran or moved while they were read, for [reader.catchStack].
-func (p *Process) eachStack(
-	ctx context.Context, addrs []uint64, wanted func(id uint64) bool, visit stackVisitor,
-) (moved []uint64, err error) {
+func (p *Process) eachStack(ctx context.Context, addrs []uint64, visit stackVisitor) (moved []uint64, err error) {
 	var copiers [maxWorkers]stackCopier
 	err = p.inChunks(ctx, len(addrs), goroutineChunk, func(r *reader, worker, start, end int) {
 		c := &copiers[worker]
 		for rest := addrs[start:end]; len(rest) > 0 && r.err == nil; {
-			n := c.copyStacks(r, rest, wanted)
+			n := c.copyStacks(r, rest)
 			c.visitStacks(r, rest[:n], func(s *stackCopy) { visit(r, worker, s) })
 			rest = rest[n:]
 		}
@@ -60,14 +58,11 @@ type stackCopier struct {
 }
 
 // copyStacks reads the first n of the goroutines at addrs, then their stacks, and then the goroutines again.
-func (c *stackCopier) copyStacks(r *reader, addrs []uint64, wanted func(id uint64) bool) (n int) {
+func (c *stackCopier) copyStacks(r *reader, addrs []uint64) (n int) {
 	c.before = r.readGs(addrs, c.before)
 	c.stacks.Reset()
 	for ; n < len(addrs) && c.stacks.Size() < stackBatchBytes; n++ {
 		before := &c.before[n]
-		if wanted != nil && !wanted(before.id) {
-			*before = g{}
-		}
 		size := 0
 		if before.alive() && !before.running() {
 			size = before.stackSize(before.sp)

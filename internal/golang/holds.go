@@ -138,7 +138,7 @@ func (h *holdSearch) scan(ctx context.Context) (examples, moved []uint64, err er
 	}
 	// A few of each crowd show whether its frames name any lock. Only then is the rest of it read.
 	addrs, crowds := h.thinCrowds(h.allGoroutines(), examplesPerTrace)
-	moved, err = h.eachStack(ctx, addrs, nil, visit)
+	moved, err = h.eachStack(ctx, addrs, visit)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -150,7 +150,7 @@ func (h *holdSearch) scan(ctx context.Context) (examples, moved []uint64, err er
 			addrs = append(addrs, rest.addrs...)
 		}
 	}
-	alsoMoved, err := h.eachStack(ctx, addrs, nil, visit)
+	alsoMoved, err := h.eachStack(ctx, addrs, visit)
 	moved = append(moved, alsoMoved...)
 
 	var all []*traceNotes
@@ -188,7 +188,7 @@ func (h *holdSearch) examineIfCandidate(s *stackCopy, mentions []flow.Mention) b
 func (h *holdSearch) examineExamples(ctx context.Context, addrs []uint64) error {
 	deadline := time.Now().Add(examplesTime)
 	for chunk := range slices.Chunk(addrs, goroutineChunk) { // One chunk has one worker.
-		_, err := h.eachStack(ctx, chunk, nil, func(_ *reader, _ int, s *stackCopy) {
+		_, err := h.eachStack(ctx, chunk, func(_ *reader, _ int, s *stackCopy) {
 			h.isCut = h.isCut || time.Now().After(deadline)
 			if !h.isCut && ctx.Err() == nil {
 				h.examine(s)

@@ -108,7 +108,7 @@ func (r *stackRoots) mark(ctx context.Context, addrs []uint64) {
 	})
 	r.copier.moved = r.copier.moved[:0]
 	for rest := addrs; len(rest) > 0 && r.err == nil && ctx.Err() == nil; {
-		n := r.copier.copyStacks(r.reader, rest, nil)
+		n := r.copier.copyStacks(r.reader, rest)
 		r.copier.visitStacks(r.reader, rest[:n], func(s *stackCopy) { r.markStack(ctx, s) })
 		rest = rest[n:]
 	}

@@ -174,7 +174,7 @@ func (s *poolSearch) readHolds(
 			found[worker][stack.g.id].holds[i] = holds
 		}
 	}
-	moved, err := s.eachStack(ctx, addrs, nil, visit)
+	moved, err := s.eachStack(ctx, addrs, visit)
 	r := s.newReader()
 	for _, addr := range moved[:min(len(moved), maxCaughtHolders)] {
 		if stack := r.catchStack(ctx, addr); stack != nil {

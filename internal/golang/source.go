@@ -37,7 +37,7 @@ type source struct {
 // sleep and to read.
 func (p *Process) Source(ctx context.Context, opts poll.Options) poll.Source {
 	s := &source{
-		poller:   poller{reader: p.newReader(), failures: p.kernel.TrackFailures(), sink: opts.Sink},
+		reader: p.newReader(), failures: p.kernel.TrackFailures(), sink: opts.Sink,
 		listings: pace.Budget{Share: 0.01},
 		// Tasks that compute make a search slow, by taking the CPU from it.
 		computingSearches: pace.Budget{Share: 0.002, MaxPeriod: 10 * time.Second},
