@@ -27,9 +27,8 @@ func writeCrash(t *testing.T) string {
 	}
 	var content bytes.Buffer
 	w := jfr.NewWriter(&content, start)
-	w.AddFinding(jfr.Finding{Time: start.Add(time.Second), PID: 7, Finding: dump.Finding{
-		Kind: dump.PinHotspot, Severity: dump.Warning, Message: "Many\x1b[2J are pinned.", Remedy: "Bound them.",
-	}})
+	w.AddFinding(jfr.Finding{Time: start.Add(time.Second), PID: 7,
+		Kind: dump.PinHotspot, Severity: dump.Warning, Message: "Many\x1b[2J are pinned.", Remedy: "Bound them."})
 	w.Add(&events.Event{
 		Kind: events.Pinned, Time: exit, Duration: time.Second, PID: 7, Outcome: events.Exited,
 		Reason: events.Cgo, Stack: stack, Site: stack[2], Via: stack[1].Function, Labels: map[string]string{"tenant": "a"},

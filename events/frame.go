@@ -43,15 +43,15 @@ func (f Frame) String() string {
 // "github.com/jackc/pgx/v5.Connect" gives "pgx.Connect". Modules have such a suffix only from
 // v2 on, so "k8s.io/api/core/v1.Resource" has a real folder, and gives "core/v1.Resource".
 func shortName(function string) string {
-	slash := strings.LastIndexByte(function, '/')
-	if slash < 0 {
+	before, after, ok := strings.CutLast(function, "/")
+	if !ok {
 		return function
 	}
-	name := strings.ReplaceAll(function[slash+1:], "%2e", ".") // as an older vtdiag stored it
+	name := strings.ReplaceAll(after, "%2e", ".") // as an older vtdiag stored it
 	pkg, _, _ := strings.Cut(name, ".")
 	digits, hasV := strings.CutPrefix(pkg, "v")
 	major, err := strconv.Atoi(digits)
-	parent := path.Base(function[:slash])
+	parent := path.Base(before)
 	switch {
 	case !hasV || err != nil:
 		return name

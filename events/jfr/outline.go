@@ -50,10 +50,9 @@ func outlineOf(read jfrchunk.Ending) Outline {
 			outline.Exits = append(outline.Exits, Exit{Time: r.Time, PID: r.PID, IsExec: r.IsExec})
 			continue
 		}
-		outline.Findings = append(outline.Findings, Finding{Time: r.Time, PID: r.PID, Finding: dump.Finding{
+		outline.Findings = append(outline.Findings, Finding{Time: r.Time, PID: r.PID,
 			Kind: dump.FindingKind(r.Kind), Severity: dump.Severity(r.Severity),
-			Message: r.Message, Details: linesOf(r.Details), Remedy: r.Remedy, Site: r.Site,
-		}})
+			Message: r.Message, Details: linesOf(r.Details), Remedy: r.Remedy, Site: r.Site})
 	}
 	return outline
 }

@@ -57,7 +57,7 @@ func TestTheWaitsOfALockedLoopAreOnePin(t *testing.T) {
 	} {
 		phases := slices.Repeat([]phase{{length: wait}, {length: c.work, computes: true}}, ticks)
 		l := watchFor(t, time.Hour, Options{}, func() poll.Program {
-			return sourced{&ticking{script: script{start: time.Now(), phases: phases}, reason: c.reason, newTasks: c.newTasks}}
+			return sourced{&ticking{start: time.Now(), phases: phases, reason: c.reason, newTasks: c.newTasks}}
 		})
 		if len(l.begun) != c.pins || len(l.ended) != c.pins {
 			t.Fatalf("%s: %d pins began and %d ended, want %d", name, len(l.begun), len(l.ended), c.pins)

@@ -34,7 +34,7 @@ func TestCostlyPollsAreThrottledAndToldOfIfTheyLast(t *testing.T) {
 		"to an early ending": {4 * time.Second, 4 * time.Second, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			source := &costly{script: script{start: time.Now(), phases: []phase{{length: c.life}}}, lasts: c.lasts}
+			source := &costly{start: time.Now(), phases: []phase{{length: c.life}}, lasts: c.lasts}
 			notes := 0
 			var w Watch
 			stop := w.Listen(Listener{Note: func(string) { notes++ }})

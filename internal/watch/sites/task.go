@@ -14,7 +14,7 @@ func TaskOf(e *events.Event, now time.Time) dump.Task {
 		age = now.Sub(e.Began())
 	}
 	return dump.Task{
-		ID: e.Task.ID, Identity: dump.Identity{Name: e.Task.Name}, Mounted: true, Carrier: e.Carrier,
+		ID: e.Task.ID, Name: e.Task.Name, Mounted: true, Carrier: e.Carrier,
 		Pin: &dump.Pin{
 			Reason: e.Reason, BlockedOn: e.BlockedOn, Site: e.Site, Via: e.Via, Holder: e.Holder,
 			Remedy: e.Remedy, Age: age, AtLeast: e.AtLeast,
