@@ -109,15 +109,15 @@ func expectations(age float64) map[string]expectation {
 		"Tasks started/A": {workload: lines{
 			"fetch": about(20), "fail": about(10), "abandon": about(5), "crash": about(2),
 			"hold": exactly(0), "submit": exactly(0),
-		}},
+		}, leak: lines{"goroutine": about(leakRate)}},
 		"Tasks in flight/A": {workload: lines{
 			"fetch": between(3, 12), "fail": between(1, 6), "abandon": between(0, 3),
 			"crash": between(0, 2), "hold": exactly(7), "submit": exactly(0),
-		}},
+		}, leak: lines{"goroutine": leakThreads}},
 		"Task outcomes/A": {workload: lines{
 			"fetch ok": about(20), "fail error": about(10), "abandon cancelled": about(5),
 			"crash panic": about(2),
-		}},
+		}, leak: lines{"goroutine ended": perhaps(0, 1)}},
 		"Task duration/A": {workload: lines{
 			"p50 fetch": median, "p50 fail": median, "p50 abandon": median, "p50 crash": median,
 		}},

@@ -90,7 +90,7 @@ func TestServeExportsEachTargetUntilItEnds(t *testing.T) {
 		`vtdiag_target_up{`+labels+"} 1\n", `vtdiag_thread_limit{`+labels+"} ",
 		`vtdiag_pins_total{`+labels+`,reason="syscall",site="main.readEmptyPipe"} 3`+"\n",
 		fmt.Sprintf("vtdiag_threads{%s} %d\n", labels, len(quiet.ThreadStates(t))))
-	if strings.Contains(scrape, "vtdiag_tasks_started_total") {
+	if strings.Contains(scrape, "vtdiag_task_duration_seconds") {
 		t.Error("the scrape has counters that only the process itself can know")
 	}
 	wantEqual(t, "pins in the dump", decode(t, s.page(t, "/dump/"+pid(quiet)+"?format=json&all")).Summary.Pinned, 3)

@@ -38,6 +38,8 @@ type TaskStats struct {
 	Started  uint64
 	Ended    map[Outcome]uint64
 	Duration Histogram
+	// Untimed says that Duration is unknown, although the tasks are counted.
+	Untimed bool
 	// SubmitFailed counts the tasks that never started.
 	SubmitFailed map[Reason]uint64
 }

@@ -64,7 +64,9 @@ func (out sink) task(t *events.TaskStats) {
 		return
 	}
 	out.counter(tasksStarted, t.Started, name)
-	out.histogram(taskDuration, &t.Duration, name)
+	if !t.Untimed {
+		out.histogram(taskDuration, &t.Duration, name)
+	}
 	for outcome, n := range t.Ended {
 		out.counter(tasksEnded, n, name, string(outcome))
 	}

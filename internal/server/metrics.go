@@ -31,8 +31,8 @@ var (
 	deniedDesc = prometheus.NewDesc("vtdiag_processes_denied",
 		"Processes that serve -all has no permission to look at.", nil, nil)
 	infoDesc = prometheus.NewDesc("vtdiag_target_info",
-		"The runtime of the process, and a JVM's main class or jar.",
-		[]string{"runtime", "runtime_version", "main"}, nil)
+		"The runtime of the process, a JVM's main class or jar, and the systemd unit.",
+		[]string{"runtime", "runtime_version", "main", "unit"}, nil)
 )
 
 // Describe describes nothing, since the processes come and go.
@@ -44,7 +44,7 @@ func (s *server) Collect(ch chan<- prometheus.Metric) {
 		ch <- prometheus.MustNewConstMetric(deniedDesc, prometheus.GaugeValue, float64(s.denied.Load()))
 	}
 	for _, t := range s.all() {
-		status := t.status()
+		status := t.turnover.count(t.status)
 		if status.isStarting() {
 			continue
 		}
@@ -69,7 +69,8 @@ func (s status) collect(ch chan<- prometheus.Metric) {
 		gauge(errorDesc, 1, printable.Label(s.cause))
 	}
 	if p := s.process; p.Runtime != "" {
-		gauge(infoDesc, 1, string(p.Runtime), printable.Label(p.RuntimeVersion), printable.Label(p.Main))
+		gauge(infoDesc, 1,
+			string(p.Runtime), printable.Label(p.RuntimeVersion), printable.Label(p.Main), printable.Label(s.unit))
 		ch <- prometheus.MustNewConstMetric(gapsDesc, prometheus.CounterValue, s.coverage.Gaps.Total.Seconds())
 		ch <- prometheus.MustNewConstMetric(missesDesc, prometheus.CounterValue, float64(s.coverage.Misses))
 	}

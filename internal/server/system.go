@@ -14,6 +14,8 @@ import (
 
 func socketOwner(local, remote netip.AddrPort) (int, error) { return proc.SocketOwner(local, remote) }
 
+func unitOf(pid int) string { return proc.Unit(pid) }
+
 // ownedProgram returns a text that stands for the program of process pid, or "" unless the user owns that.
 func ownedProgram(uid, pid int) string {
 	program := proc.Fingerprint(pid)

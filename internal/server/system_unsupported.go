@@ -11,5 +11,6 @@ import (
 
 func socketOwner(_, _ netip.AddrPort) (int, error) { return 0, errors.ErrUnsupported }
 func ownedProgram(_, _ int) string                 { return "" }
+func unitOf(int) string                            { return "" }
 func executableOf(int) string                      { return "" }
 func descriptorLimit() (uint64, error)             { return 0, errors.ErrUnsupported }

@@ -24,10 +24,12 @@ const startupTime = 5 * time.Second
 type watched struct {
 	pid            int
 	container, pod string
+	unit           string // of systemd
 	since          time.Time
 	watch.Watch
-	dumps   *httpdump.Process
-	failure atomic.Pointer[failure] // nil unless the last attempt to read it failed
+	dumps    *httpdump.Process
+	turnover turnover
+	failure  atomic.Pointer[failure] // nil unless the last attempt to read it failed
 }
 
 // A failure says why a process cannot be read.
@@ -39,6 +41,7 @@ type failure struct {
 // A status is what is known of a watched process at one moment.
 type status struct {
 	process dump.Process
+	unit    string
 	// stats has a Watch only if the process has just been examined. If not, cause says why.
 	stats    events.Stats
 	cause    string
@@ -49,7 +52,7 @@ type status struct {
 func (s status) isStarting() bool { return s.stats.Watch == nil && s.cause == "" }
 
 func (t *watched) status() status {
-	s := status{process: t.Process(), stats: t.Stats(), coverage: t.Coverage()}
+	s := status{process: t.Process(), unit: t.unit, stats: t.Stats(), coverage: t.Coverage()}
 	switch failure := t.failure.Load(); {
 	case s.stats.Watch != nil:
 	case failure != nil:
@@ -77,6 +80,7 @@ func (t *watched) setFailure(err error) {
 func (s *server) watch(ctx context.Context, pid int) {
 	t := &watched{pid: pid, since: time.Now(), dumps: s.dumps.Process(pid, s.Watching.App...)}
 	t.container, t.pod = target.Container(pid)
+	t.unit = unitOf(pid)
 	if !s.add(t) {
 		return
 	}
