@@ -20,8 +20,6 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/diagnose"
-	"github.com/vtdiag/vtdiag/internal/golang/traceback"
-	"github.com/vtdiag/vtdiag/internal/jvm/threaddump"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
@@ -48,8 +46,13 @@ func checkSize(tasks, mounted, distinct int) error {
 // Read returns dump number nth of r, from 1, or for zero the one with the most
 // tasks, and diagnoses it. With an error it may return a dump too, of what came before the fault.
 func Read(r io.Reader, nth int) (*dump.Dump, error) {
+	return readEach(r, nth, func(*dump.Dump, int) {})
+}
+
+// readEach is like [Read], and also gives each dump that it finds to each, with the line at which it begins.
+func readEach(r io.Reader, nth int, each func(d *dump.Dump, line int)) (*dump.Dump, error) {
 	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxLine)
-	s := scanner{lines: lines{r: text}, nth: nth}
+	s := scanner{lines: lines{r: text}, nth: nth, each: each}
 	s.goroutines = newGoReader(&s)
 	start, _ := text.Peek(sniffSize)
 	if bytes.HasPrefix(start, []byte("FLR\x00")) {
@@ -66,7 +69,8 @@ func Read(r io.Reader, nth int) (*dump.Dump, error) {
 // A scanner goes through a file, and keeps the dump that is wanted.
 type scanner struct {
 	lines
-	nth int
+	nth  int
+	each func(d *dump.Dump, line int)
 
 	goroutines *goReader
 	java       *javaReader // nil outside a JDK's dump
@@ -83,6 +87,9 @@ type scanner struct {
 }
 
 func (s *scanner) scan(start []byte) error {
+	if read := binaryFormat(start); read != nil {
+		return s.readJSON(read, s.r)
+	}
 	// A file of JSON can be one long line, so it is not read by lines.
 	for read := jsonFormat(start); read != nil; read = jsonFormat(start) {
 		if err := s.readJSON(read, rawLines{&s.lines}); err != nil {
@@ -126,28 +133,11 @@ func (s *scanner) atLine(err error) error {
 // otherLine looks for the start of a dump in a line that is part of none, and learns
 // the log's prefix from it. line is raw without the prefix that was known before.
 func (s *scanner) otherLine(raw, line []byte) error {
-	if header := from(raw, traceback.Opening); traceback.IsHeader(header) {
-		s.endJava()
-		s.learnPrefix(raw, header)
-		s.goroutines.Line(header)
-		return nil
+	if isStart, err := s.recognizeGo(raw); isStart || err != nil {
+		return err
 	}
-	if title := from(raw, threaddump.PrintTitle); title != nil {
-		s.end()
-		s.learnPrefix(raw, title)
-		s.java = newPrintReader(s, title)
-		return nil
-	}
-	if header := plainHeaderIn(raw); header != nil {
-		s.end()
-		s.learnPrefix(raw, header)
-		s.java = newPlainReader(s, header)
-		return nil
-	}
-	if start := from(raw, `  "threadDump": {`); start != nil {
-		s.end()
-		s.learnPrefix(raw, start)
-		return s.readJSON(readJavaJSON, &jsonLines{&s.lines, append([]byte("{"), start...)})
+	if isStart, err := s.recognizeJava(raw); isStart || err != nil {
+		return err
 	}
 	if start := from(raw, `{"version":`); bytes.HasSuffix(start, []byte(`"tasks":[`)) {
 		s.end()
@@ -156,9 +146,6 @@ func (s *scanner) otherLine(raw, line []byte) error {
 	}
 
 	s.goroutines.otherLine(raw, line)
-	if from(raw, "goroutine profile: total ") != nil || from(raw, "\x09goroutine2\x05count") != nil {
-		s.hint = "; a goroutine profile has no states, so take one with debug=2"
-	}
 	s.otherLines++
 	slot := &s.recent[s.otherLines%len(s.recent)]
 	*slot = append((*slot)[:0], raw[:min(len(raw), 1<<10)]...)
@@ -189,6 +176,7 @@ func (s *scanner) endJava() {
 // found is told of each dump, and of the line at which it begins.
 func (s *scanner) found(d *dump.Dump, line int) {
 	size := func(d *dump.Dump) int { return max(d.Summary.Tasks, d.Summary.Mounted) }
+	s.each(d, line)
 	s.dumps++
 	if s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || size(d) >= size(s.chosen))) {
 		s.chosen, s.chosenNumber, s.chosenLine = d, s.dumps, line

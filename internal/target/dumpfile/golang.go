@@ -105,6 +105,25 @@ func newGoReader(s *scanner) *goReader {
 	return r
 }
 
+// recognizeGo reports whether a line of the log begins one of Go's formats, and if so starts to read that.
+func (s *scanner) recognizeGo(raw []byte) (bool, error) {
+	if header := from(raw, traceback.Opening); traceback.IsHeader(header) {
+		s.endJava()
+		s.learnPrefix(raw, header)
+		s.goroutines.Line(header)
+		return true, nil
+	}
+	if from(raw, "goroutine profile: total ") != nil || from(raw, "\x09goroutine2\x05count") != nil {
+		s.hint = "; a goroutine profile has no states, so take one with debug=2"
+	}
+	return false, nil
+}
+
+// binaryFormat returns the reader for a file that begins as a binary format does, or nil.
+func binaryFormat([]byte) jsonReader {
+	return nil
+}
+
 // otherLine takes a line that is part of no goroutine, both as the log has it and without the log's prefix.
 func (r *goReader) otherLine(raw, line []byte) {
 	if _, rest, ok := bytes.Cut(raw, []byte("runtime: program exceeds ")); ok {

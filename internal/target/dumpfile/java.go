@@ -19,6 +19,28 @@ type javaReader struct {
 	end       func()
 }
 
+// recognizeJava reports whether a line of the log begins one of the JVM's formats, and if so starts to read that.
+func (s *scanner) recognizeJava(raw []byte) (bool, error) {
+	if title := from(raw, threaddump.PrintTitle); title != nil {
+		s.end()
+		s.learnPrefix(raw, title)
+		s.java = newPrintReader(s, title)
+		return true, nil
+	}
+	if header := plainHeaderIn(raw); header != nil {
+		s.end()
+		s.learnPrefix(raw, header)
+		s.java = newPlainReader(s, header)
+		return true, nil
+	}
+	if start := from(raw, `  "threadDump": {`); start != nil {
+		s.end()
+		s.learnPrefix(raw, start)
+		return true, s.readJSON(readJavaJSON, &jsonLines{&s.lines, append([]byte("{"), start...)})
+	}
+	return false, nil
+}
+
 func newPrintReader(s *scanner, title []byte) *javaReader {
 	var p threaddump.Print
 	p.Line(title)
