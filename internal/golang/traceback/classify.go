@@ -26,11 +26,14 @@ func (g *Goroutine) MayBeMounted() bool {
 // Task returns g as a dump has it.
 func (g *Goroutine) Task() dump.Task {
 	task := dump.Task{
-		ID: g.ID, State: g.State, Labels: parseLabels(g.Labels),
+		ID: g.ID, State: g.State, Wait: g.wait(), Labels: parseLabels(g.Labels),
 		Stack: g.Stack, StackNote: g.Note, CreatedBy: g.CreatedBy,
 	}
 	if !g.System {
 		classify(&task, g.Locked)
+	}
+	if task.Pin != nil {
+		task.Pin.Age = g.Age
 	}
 	return task
 }

@@ -3,6 +3,7 @@ package traceback
 import (
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Opening begins the first line of each goroutine.
@@ -16,10 +17,17 @@ type Header struct {
 	ID     uint64
 	State  string
 	Locked bool
+	// Age is how long it has waited or been in a system call, in whole minutes.
+	Age time.Duration
+	// Leaked says that the runtime has proven that it can never wake, as it does for a profile of leaks.
+	Leaked bool
 	// Crash says that it has the form which the runtime uses when it dies.
 	Crash bool
 	// Labels is the text of its profiler labels, which Go 1.26 prints on request, and later ones by default.
 	Labels string
+
+	// semaphore is zero unless it waits for a lock. See [semaphoreOffsets].
+	semaphore uint64
 }
 
 // IsHeader reports whether line is the first of a goroutine.
@@ -52,11 +60,25 @@ func cutID(text []byte) (id uint64, rest []byte) {
 func parseHeader(text string) Header {
 	status, labels, _ := strings.Cut(strings.TrimPrefix(text, "["), "{")
 	status = strings.TrimSuffix(strings.TrimRight(status, "] "), " labels:")
-	state, _, _ := strings.Cut(status, ",")
+	state, facts, _ := strings.Cut(status, ",")
+	state, afterMark, leaked := strings.Cut(strings.Replace(state, " (scan)", "", 1), " (leaked)")
+	state += afterMark
 	return Header{
-		State: strings.TrimSuffix(state, " (scan)"), Locked: strings.Contains(status, ", locked to thread"),
+		State: state, Locked: strings.Contains(facts, " locked to thread"),
+		Age: parseAge(facts), Leaked: leaked, semaphore: semaphoreOffsets[state],
 		Labels: strings.TrimSuffix(strings.TrimSuffix(labels, "]"), "}"),
 	}
+}
+
+// parseAge returns the age that " 50 minutes, locked to thread" begins with, or zero.
+func parseAge(facts string) time.Duration {
+	const bits = 27 // More minutes would overflow a Duration.
+	number, _, _ := strings.Cut(facts, " minutes")
+	minutes, err := strconv.ParseUint(strings.TrimSpace(number), 10, bits)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(minutes) * time.Minute
 }
 
 // parseLabels parses `tenant: acme, "a b": "c, d"`.

@@ -17,7 +17,7 @@
 //  3. The go statement, an empty line or the next header closes the entry. Its key is interned, and
 //     only a new key is split into frames.
 //  4. [Goroutine.Task] decides from the state and the innermost frame whether the task is mounted and
-//     pinned (classify.go).
+//     pinned (classify.go), and what it waits for (wait.go).
 package traceback
 
 import (
@@ -45,6 +45,8 @@ type Goroutine struct {
 	*Trace
 	// Parent is the id of the goroutine that started it, or zero.
 	Parent uint64
+	// Lock is the address of the lock that it waits for, or zero if the arguments of its calls do not tell.
+	Lock uint64
 	// Digest changes with the text of the stack, arguments included.
 	Digest uint64
 }
@@ -91,7 +93,7 @@ func (p *Parser) Line(line []byte) bool {
 		p.headers.MaxBytes, p.traces.MaxBytes = maxCachedBytes, maxCachedBytes
 		p.open, p.current.Header = true, p.headers.Intern(rest[max(bytes.IndexByte(rest, '['), 0):], parseHeader)
 		p.current.ID, p.current.Crash, p.current.Parent = id, hasPrefix(rest, crashMark), 0
-		p.key, p.function = p.key[:0], p.function[:0]
+		p.current.Lock, p.key, p.function = 0, p.key[:0], p.function[:0]
 		p.digest.Reset()
 		return true
 	}
@@ -110,6 +112,8 @@ func (p *Parser) Line(line []byte) bool {
 		p.function = append(p.function[:0], function...)
 		if rest := line[len(function):]; hasPrefix(rest, inGoroutine) {
 			p.current.Parent, _ = cutID(rest[len(inGoroutine):])
+		} else if p.current.semaphore != 0 && p.current.Lock == 0 {
+			p.current.Lock = lockIn(function, rest, p.current.semaphore)
 		}
 	case hasSuffix(line, " frames elided..."):
 		p.function = append(p.function[:0], elided...)

@@ -64,6 +64,7 @@ func (s *Self) Poll(context.Context) (poll.Changes, error) {
 	}
 	s.parser.Flush()
 	for _, g := range blocked {
+		g.Age = 0 // A watch times its pins itself.
 		task := g.Task()
 		if parent := traces[g.Parent]; parent != nil {
 			lineage.Adopt(&task, parent.Stack)

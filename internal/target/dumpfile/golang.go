@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -33,7 +34,7 @@ import (
 )
 
 const (
-	tracebackNote = "A traceback does not count threads, or say what a call waits on. " +
+	tracebackNote = "A traceback does not count threads, or say which channel, socket or file a task waits on. " +
 		"It shows a task that computes in C as pinned, and one in a raw system call as running."
 	cutNote = "The dump is cut off, so tasks may be missing."
 )
@@ -43,6 +44,9 @@ const (
 	// The runtime prints its own stack there, and little else.
 	maxCauseDistance = 300
 	maxCauseLength   = 200
+	// maxGroupsByLock bounds the memory for tasks that each wait for a lock of their own.
+	// Past it, they are grouped by the line that takes the lock.
+	maxGroupsByLock = 100_000
 )
 
 // causeMarkers begin the line that says why a process crashed.
@@ -97,6 +101,9 @@ func (s idSet) has(id uint64) bool { return s[id/64]&(1<<(id%64)) != 0 }
 type groupKey struct {
 	trace         *traceback.Trace
 	state, labels string
+	age           time.Duration
+	lock          uint64
+	leaked        bool
 }
 
 func newGoReader(s *scanner) *goReader {
@@ -214,12 +221,16 @@ func (r *goReader) add(g *traceback.Goroutine, lastLine int) {
 			return
 		}
 	}
-	d.groups.At(groupKey{g.Trace, g.State, g.Labels}, g.Task).Add(g.ID, nil)
+	key := groupKey{g.Trace, g.State, g.Labels, g.Age, g.Lock, g.Leaked}
+	if key.lock != 0 && d.groups.Len() >= maxGroupsByLock && !d.groups.Has(key) {
+		g.Lock, key.lock = 0, 0
+	}
+	d.groups.At(key, g.Task).Add(g.ID, nil)
 }
 
 func (r *goReader) begin(first *traceback.Goroutine, line int) {
 	d := &goDump{firstLine: line, isCrash: first.Crash, distinctAtStart: r.Distinct, seen: idSet{}}
-	d.Process.Runtime = dump.Go
+	d.Process.Runtime, d.FromRuntime = dump.Go, true
 	cause := r.cause
 	// Only now is the log's prefix known, and so whether the cause began its line.
 	beganLine := string(r.scanner.strip([]byte(cause.before+cause.text))) == cause.text
@@ -271,6 +282,7 @@ func (r *goReader) finish() {
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Unmounted = d.groups.AppendTo(nil)
 	lineage.Apply(&d.Dump, d.links)
+	describeWaits(&d.Dump)
 	snapshot.Finish(&d.Dump)
 	r.scanner.found(&d.Dump, d.firstLine)
 }
