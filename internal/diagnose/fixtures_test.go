@@ -88,6 +88,9 @@ func TestEachFixtureGetsItsScenariosDiagnosis(t *testing.T) {
 		"jdk25-slow-initializer.json": {slowInitializer},
 		"jdk21-slow-cache.json":       {slowCache},
 		"jdk21-brief-pins.json":       {"warning pin-pressure Incidents.query"},
+		// Thread.print does not count the tasks that are queued.
+		"jdk25-starved.print.txt":          {"critical carrier-starvation Target.takeLock, culprits 2"},
+		"jdk25-slow-initializer.print.txt": {"critical carrier-starvation Incidents.fetchSettings, culprits 1, affected 3"},
 		// From JDK 24 monitors do not pin, so these scenarios are healthy.
 		"jdk25-slow-cache.json": nil,
 		"jdk25-brief-pins.json": nil,
@@ -109,8 +112,6 @@ func TestAThreadDumpSaysWhatItCannotShow(t *testing.T) {
 		{"jdk21-starved.print.txt", 2, 0, "Thread.print has neither"},
 		{"jdk21-starved.threads.json", 2, 2, "Every mounted task is pinned"},
 		{"jdk21-starved.threads.txt", 2, 2, "Every mounted task is pinned"},
-		{"jdk25-starved.print.txt", 2, 2, "Every mounted task is pinned"},
-		{"jdk25-slow-initializer.print.txt", 4, 4, "Every mounted task is pinned"},
 		{"jdk21-slow-cache.threads.json", 4, 1, "one that waits to enter a monitor counts as running"},
 		{"jdk21-slow-cache.threads.txt", 4, 1, "one that waits to enter a monitor counts as running"},
 	} {

@@ -2,6 +2,7 @@ package threaddump
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/snapshot"
 )
 
-// A Thread is an entry of Thread.dump_to_file. Before JDK 25 it has only an id,
+// A Thread is an entry of a dump. In Thread.dump_to_file before JDK 25 it has only an id,
 // a name and a stack.
 type Thread struct {
 	ID          uint64
@@ -22,9 +23,12 @@ type Thread struct {
 	// Waits names the object that it waits for.
 	Waits string
 	*Trace
+
+	awaited awaited
+	held    []hold
 }
 
-// All gathers the virtual threads of Thread.dump_to_file.
+// All gathers the threads of a dump.
 type All struct {
 	// IsMounted picks the threads to keep whole. Of the others only groups are kept.
 	IsMounted func(*Thread) bool
@@ -40,32 +44,62 @@ type All struct {
 
 	traces    traces
 	groups    snapshot.Groups[groupKey]
+	locks     lockTable
 	scopes    []*java.Scope
 	maxID     uint64
 	nameBytes int
+	// platformThreads counts those that are listed.
+	platformThreads int
 }
 
 // A groupKey is what the unmounted tasks of one group have in common.
 type groupKey struct {
 	trace *Trace
 	state string
+	kind  dump.TaskKind
+	wait  wait
 }
 
+// add adds an entry of Thread.dump_to_file.
 func (all *All) add(t Thread) {
 	all.maxID = max(all.maxID, t.ID)
 	if !t.Virtual && (t.State != "" || !looksVirtual(&t)) {
+		if !looksLikeCarrier(&t) {
+			all.addPlatform(&t)
+		}
 		return
 	}
 	all.Tasks++
-	if all.IsMounted(&t) {
-		if all.Mounted == nil {
-			all.Mounted = map[uint64]Thread{}
-		}
-		all.Mounted[t.ID] = t
+	all.locks.add(&t)
+	if !all.IsMounted(&t) {
+		all.addToGroup(&t, "")
 		return
 	}
-	group := all.groups.At(groupKey{t.Trace, t.State}, func() dump.Task {
-		return dump.Task{State: stateOf(&t), Stack: t.Stack}
+	if all.Mounted == nil {
+		all.Mounted = map[uint64]Thread{}
+	}
+	t.held = nil
+	all.nameBytes += len(t.Name) + len(t.Waits)
+	all.Mounted[t.ID] = t
+}
+
+// addPlatform adds a platform thread that is no carrier, if it runs Java code.
+func (all *All) addPlatform(t *Thread) {
+	if len(t.Stack) > 0 {
+		all.platformThreads++
+		all.locks.add(t)
+		all.addToGroup(t, dump.PlatformThread)
+	}
+}
+
+func (all *All) addToGroup(t *Thread, kind dump.TaskKind) {
+	key := groupKey{t.Trace, t.State, kind, t.wait()}
+	if key.wait.object != "" && all.groups.Len() >= maxLocks && !all.groups.Has(key) {
+		key.wait.object, all.locks.isPartial = "", true
+	}
+	group := all.groups.At(key, func() dump.Task {
+		all.nameBytes += len(key.state) + len(key.wait.object) + len(key.wait.detail)
+		return dump.Task{Kind: kind, State: stateOf(t), Stack: t.Stack, Wait: key.wait.expand()}
 	})
 	if t.Name == "" {
 		group.Add(t.ID, nil)
@@ -73,6 +107,16 @@ func (all *All) add(t Thread) {
 		all.nameBytes += len(t.Name)
 		group.Add(t.ID, &dump.Identity{Name: t.Name})
 	}
+}
+
+// looksLikeCarrier reports whether a platform thread runs a virtual one, or is an idle worker of a
+// pool that may be the scheduler.
+func looksLikeCarrier(t *Thread) bool {
+	isPooled := poolOf(t.Name) != ""
+	return slices.ContainsFunc(t.Stack, func(f events.Frame) bool {
+		return f.Function == "java.lang.VirtualThread.runContinuation" ||
+			(isPooled && f.Function == "java.util.concurrent.ForkJoinPool.awaitWork")
+	})
 }
 
 // looksVirtual is for JDK 21's JSON, which does not say. A very deep stack lacks
@@ -93,15 +137,26 @@ func stateOf(t *Thread) string {
 	return cmp.Or(t.State, "unknown")
 }
 
-// Complete adds the unmounted tasks to d, and the names and scopes of all.
+// Complete adds the unmounted tasks to d, and the names, scopes and holders of all.
 func (all *All) Complete(d *dump.Dump) {
 	for i := range d.Tasks {
 		d.Tasks[i].Name = all.Mounted[d.Tasks[i].ID].Name
 	}
 	d.Unmounted = all.groups.AppendTo(d.Unmounted)
 	java.AddScopes(d, all.scopes, all.maxID+1)
+	all.locks.nameHolders(d)
 	d.Summary.Tasks = all.Tasks
 }
 
 // Distinct returns the size of the text of the stacks and names that all holds.
-func (all *All) Distinct() int { return all.traces.TotalBytes() + all.nameBytes }
+func (all *All) Distinct() int { return all.traces.TotalBytes() + all.nameBytes + all.locks.bytes }
+
+// Threads counts the virtual and platform threads.
+func (all *All) Threads() int { return all.Tasks + all.platformThreads }
+
+func (all *All) check() error {
+	if all.Check == nil {
+		return nil
+	}
+	return all.Check()
+}

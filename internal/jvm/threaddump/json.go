@@ -1,6 +1,7 @@
 package threaddump
 
 import (
+	"cmp"
 	"io"
 	"time"
 
@@ -12,7 +13,12 @@ import (
 // one thread in memory at a time.
 func (all *All) ReadJSON(r io.Reader) error {
 	dec := jsonstream.NewDecoder(r)
-	return dec.Place(dec.Fields(func(string) error { return all.readDump(dec) }))
+	return dec.Place(dec.Fields(func(name string) error {
+		if name != "threadDump" {
+			return dec.Skip()
+		}
+		return all.readDump(dec)
+	}))
 }
 
 func (all *All) readDump(dec *jsonstream.Decoder) error {
@@ -45,8 +51,34 @@ type jsonThread struct {
 	WaitingOn   string `json:"waitingOn"`
 	ParkBlocker struct {
 		Object string `json:"object"`
+		// Owner is new in JDK 26.
+		Owner number `json:"owner"`
 	} `json:"parkBlocker"`
+	Monitors []struct {
+		Depth int `json:"depth"`
+		// Locks has null for a lock that the compiler has eliminated.
+		Locks []string `json:"locks"`
+	} `json:"monitorsOwned"`
 	Stack jsonstream.Raw `json:"stack"`
+}
+
+func (t *jsonThread) thread(trace *Trace) Thread {
+	waits := cmp.Or(t.BlockedOn, t.WaitingOn, t.ParkBlocker.Object)
+	thread := Thread{
+		ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
+		Waits: waits, Trace: trace, awaited: awaited{object: identified(waits)},
+	}
+	if waits == t.ParkBlocker.Object {
+		thread.awaited.owner = uint64(t.ParkBlocker.Owner)
+	}
+	for _, frame := range t.Monitors {
+		for _, lock := range frame.Locks {
+			if lock != "" {
+				thread.held = append(thread.held, hold{identified(lock), frame.Depth})
+			}
+		}
+	}
+	return thread
 }
 
 func (all *All) readContainer(dec *jsonstream.Decoder) error {
@@ -67,17 +99,11 @@ func (all *All) readContainer(dec *jsonstream.Decoder) error {
 				}
 				if t.Name == "main" {
 					for _, frame := range splitJSON(string(t.Stack)) {
-						all.traces.learn([]byte(frame))
+						all.traces.learn([]byte(frame), false)
 					}
 				}
-				all.add(Thread{
-					ID: uint64(t.TID), Name: t.Name, State: t.State, Virtual: t.Virtual, Carrier: uint64(t.Carrier),
-					Waits: t.BlockedOn + t.WaitingOn + t.ParkBlocker.Object, Trace: all.traces.get(t.Stack, splitJSON),
-				})
-				if all.Check == nil {
-					return nil
-				}
-				return all.Check()
+				all.add(t.thread(all.traces.get(t.Stack, splitJSON)))
+				return all.check()
 			})
 		default:
 			return dec.Skip()
@@ -94,7 +120,7 @@ func splitJSON(text string) (frames []string) {
 	return frames
 }
 
-// A number is an id, which the JDK writes as a string.
+// A number is an id, which the JDK writes as a string or as a number.
 type number uint64
 
 func (n *number) UnmarshalJSON(text []byte) error {

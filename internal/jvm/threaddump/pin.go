@@ -15,6 +15,8 @@ func WaitPin(stack events.Stack, waits string, release int) *dump.Pin {
 	switch {
 	case strings.Contains(waits, "Class initialization"):
 		wait.Kind = java.AwaitsClass
+		_, wait.On, _ = strings.Cut(waits, " for ")
+		return java.WaitPin(stack, wait)
 	case java.WaitsOnObject(stack):
 		wait.Kind = java.WaitsOnMonitor
 	case java.InNativeMethod(stack) || java.ParksOnCarrier(stack):

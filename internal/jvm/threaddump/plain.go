@@ -2,6 +2,7 @@ package threaddump
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 )
 
@@ -9,7 +10,7 @@ import (
 type Plain struct {
 	All     *All
 	current Thread
-	frames  []byte
+	frames  frameText
 }
 
 // IsPlainHeader reports whether line is the first of a thread.
@@ -45,20 +46,20 @@ func (p *Plain) Line(line []byte) bool {
 		return true
 	}
 	text := bytes.TrimPrefix(bytes.TrimSpace(line), []byte("at "))
-	name, _, isCall := bytes.Cut(text, []byte("("))
 	switch {
 	case p.current.ID == 0:
 		return false
 	case len(text) == 0:
 		p.Flush()
-	case isWaitLine(text):
-		p.current.Waits = string(bytes.Trim(text[bytes.LastIndexByte(text, ' ')+1:], "<>"))
-	case !isCall || text[len(text)-1] != ')' || bytes.IndexByte(name, ' ') >= 0:
+	case bytes.HasPrefix(text, []byte("- ")):
+		if p.current.lockLine(string(text), p.frames.depth()) {
+			p.current.Waits = p.current.awaited.id
+		}
+	case !isFrame(text):
 		return false
-	case !p.current.Virtual:
-		p.All.traces.learn(text)
-	case len(p.frames) < maxStackText:
-		p.frames = append(append(p.frames, text...), '\n')
+	default:
+		p.All.traces.learn(text, p.current.Virtual)
+		p.frames.add(text)
 	}
 	return true
 }
@@ -66,10 +67,15 @@ func (p *Plain) Line(line []byte) bool {
 // Flush ends the current thread, as the end of the text does. It reports whether there was one.
 func (p *Plain) Flush() bool {
 	t := p.current
-	if t.Virtual {
-		t.Trace = p.All.traces.get(p.frames, splitLines)
+	if t.ID != 0 {
+		t.Trace = p.All.traces.get(p.frames.text, splitLines)
+		// Unlike JDK 21's JSON, this format marks every virtual thread.
+		if !t.Virtual {
+			t.State = cmp.Or(t.State, "unknown")
+		}
 		p.All.add(t)
 	}
-	p.current, p.frames = Thread{}, p.frames[:0]
+	p.current = Thread{}
+	p.frames.reset()
 	return t.ID != 0
 }

@@ -19,15 +19,37 @@ const (
 		"one that waits to enter a monitor counts as running."
 	allPinnedNote = "Every mounted task is pinned. " +
 		"If they are as many as the scheduler's parallelism, which the dump does not tell, no task can run."
+	unlistedNote  = "Thread.print has neither the names of tasks nor those that are not mounted."
+	imitationNote = "A dump that is taken through JMX, as Spring's is, has no virtual threads, nor the locks that they hold."
+	untitledNote  = "The stacks lack the dump's title, so they may be only some of the threads."
+	unlockedNote  = "Without -l, the dump names the holder of a lock of java.util.concurrent only in a deadlock."
+	unownedNote   = "Before JDK 26, Thread.dump_to_file names no holder of a lock of java.util.concurrent, " +
+		"so it cannot show a deadlock through one."
+	noLocksNote = "Before JDK 25, Thread.dump_to_file names no lock, so it cannot show a deadlock."
 )
 
+// These are the releases of the JDK that added to its dumps.
+const (
+	firstWithVirtualThreads = 19
+	firstWithLocks          = 25
+	firstWithOwners         = 26
+)
+
+func newDump(version string, notes ...string) *dump.Dump {
+	return &dump.Dump{Process: dump.Process{Runtime: dump.JVM, RuntimeVersion: version}, FromRuntime: true, Notes: notes}
+}
+
 // savedTask returns a mounted task.
-func savedTask(id uint64, trace *Trace, waits string, release int) dump.Task {
-	if trace == nil {
-		task := MountedTask(id, nil, nil)
+func savedTask(t *Thread, release int) dump.Task {
+	task := MountedTask(t.ID, t.Stack, savedPin(t.Trace, t.Waits, release))
+	task.Wait = t.wait().expand()
+	if len(t.Stack) == 0 && t.Carrier == 0 {
 		task.State, task.StackNote = "unknown", "no stack: JDK 21 has it only in Thread.dump_to_file"
-		return task
 	}
+	return task
+}
+
+func savedPin(trace *Trace, waits string, release int) *dump.Pin {
 	var pin *dump.Pin
 	switch stack := trace.Stack; {
 	case Waits(stack) || waits != "":
@@ -38,30 +60,101 @@ func savedTask(id uint64, trace *Trace, waits string, release int) dump.Task {
 		pin = java.NativePin(stack, false)
 		pin.BlockedOn = stack.Callee(pin.Site)
 	}
-	return MountedTask(id, trace.Stack, pin)
+	return pin
 }
 
-// Dump returns the mounted tasks of a saved Thread.print.
+// Dump ends the text, and returns its mounted tasks and platform threads.
+// It returns nil if the text has neither a title nor a stack.
 func (p *Print) Dump() *dump.Dump {
-	d := &dump.Dump{
-		Process: dump.Process{Runtime: dump.JVM, RuntimeVersion: p.Version},
-		Notes:   []string{savedNote, "Thread.print has neither the names of tasks nor those that are not mounted."},
-	}
-	scheduler, idle := p.Scheduler(), false
-	for _, c := range p.Carriers {
-		if c.Task == 0 {
-			idle = idle || Pool(c.Name) == scheduler
-			continue
+	p.flush()
+	p.numberThreads()
+	p.report.apply(p.entries)
+
+	var all All
+	var mounted []dump.Task
+	scheduler, hasIdleCarrier := p.scheduler(), false
+	for _, e := range p.entries {
+		switch {
+		case e.Virtual:
+			all.locks.add(&e.Thread)
+			task := savedTask(&e.Thread, Release(p.version))
+			task.Carrier.TID = e.tid
+			mounted = append(mounted, task)
+		case scheduler != "" && poolOf(e.Name) == scheduler:
+			hasIdleCarrier = true
+		default:
+			all.addPlatform(&e.Thread)
 		}
-		task := savedTask(c.Task, c.Trace, c.Waits, Release(p.Version))
-		task.Carrier.TID = c.TID
-		d.Tasks = append(d.Tasks, task)
 	}
+	if !p.hasTitle && len(mounted)+all.platformThreads == 0 {
+		return nil
+	}
+	d := newDump(p.version)
+	d.Tasks = mounted
+	all.Complete(d)
 	snapshot.Finish(d)
-	if !idle && areAllPinned(d) {
+	d.Notes = append(d.Notes, p.notes(d)...)
+	if !hasIdleCarrier && areAllPinned(d) {
 		d.Notes = append(d.Notes, allPinnedNote)
+		d.Summary.Saturated = looksSaturated(d.Tasks)
 	}
 	return d
+}
+
+// numberThreads gives an id to each thread that the text gave none.
+func (p *Print) numberThreads() {
+	var last uint64
+	for _, e := range p.entries {
+		last = max(last, e.ID)
+	}
+	for _, e := range p.entries {
+		if e.ID == 0 {
+			last++
+			e.ID = last
+		}
+	}
+}
+
+// notes says what the text cannot tell.
+func (p *Print) notes(d *dump.Dump) []string {
+	var notes []string
+	if len(d.Tasks) > 0 {
+		notes = append(notes, savedNote)
+	}
+	release := Release(p.version)
+	switch mayHaveTasks := release == 0 || release >= firstWithVirtualThreads; {
+	case mayHaveTasks && p.isImitation:
+		notes = append(notes, imitationNote)
+	case mayHaveTasks:
+		notes = append(notes, unlistedNote)
+	}
+	if !p.hasTitle {
+		notes = append(notes, untitledNote)
+	}
+	if !p.listsLocks && !p.isImitation && lacksOwner(d) {
+		notes = append(notes, unlockedNote)
+	}
+	return notes
+}
+
+// lacksOwner reports whether a thread waits for a lock of java.util.concurrent whose holder is unknown.
+func lacksOwner(d *dump.Dump) bool {
+	return slices.ContainsFunc(d.Groups(), func(g dump.Group) bool {
+		w := g.Task.Wait
+		return w != nil && len(w.Holders) == 0 &&
+			(w.Kind == dump.WaitMutex || w.Kind == dump.WaitReadLock || w.Kind == dump.WaitWriteLock)
+	})
+}
+
+// looksSaturated judges a scheduler whose every carrier is pinned, without its parallelism or its queue.
+//
+// A scheduler starts its carriers as they are needed, so a quiet one may have a single carrier. And for an
+// instant a busy one may have all in native methods. Several pins, of which one waits for what another
+// thread holds, are neither.
+func looksSaturated(pinned []dump.Task) bool {
+	return len(pinned) > 1 && slices.ContainsFunc(pinned, func(task dump.Task) bool {
+		return task.Wait != nil && task.Wait.Kind.IsForHeld()
+	})
 }
 
 // NewSaved returns an All for a saved dump.
@@ -84,18 +177,15 @@ func looksMounted(t *Thread) bool {
 
 // Dump returns the tasks of a saved Thread.dump_to_file.
 func (all *All) Dump() *dump.Dump {
-	d := &dump.Dump{
-		Time:    all.Time,
-		Process: dump.Process{PID: int(all.PID), Runtime: dump.JVM, RuntimeVersion: all.Version},
-		Notes:   []string{savedNote},
-	}
+	d := newDump(all.Version, savedNote)
+	d.Time, d.Process.PID = all.Time, int(all.PID)
 	release := Release(all.Version)
 	for _, id := range slices.Sorted(maps.Keys(all.Mounted)) {
 		t := all.Mounted[id]
 		if release == 0 && t.State != "" { // The first lines are missing, but JDK 21 gives no state.
 			release = java.FirstWithoutMonitorPins
 		}
-		d.Tasks = append(d.Tasks, savedTask(id, t.Trace, t.Waits, release))
+		d.Tasks = append(d.Tasks, savedTask(&t, release))
 	}
 	d.Notes = append(d.Notes, "Thread.dump_to_file shows a task that is blocked in a foreign function as running.")
 	if release != 0 && java.MonitorsPin(release) {
@@ -103,6 +193,11 @@ func (all *All) Dump() *dump.Dump {
 	}
 	all.Complete(d)
 	snapshot.Finish(d)
+	if release != 0 && release < firstWithLocks {
+		d.Notes = append(d.Notes, noLocksNote)
+	} else if release < firstWithOwners && lacksOwner(d) {
+		d.Notes = append(d.Notes, unownedNote)
+	}
 
 	// The scheduler would give a runnable task any carrier that it had to spare.
 	if queued := countQueued(d.Unmounted); queued > 0 {
@@ -117,7 +212,7 @@ func (all *All) Dump() *dump.Dump {
 func countQueued(unmounted []dump.Group) int {
 	queued := 0
 	for _, group := range unmounted {
-		if group.Task.State == "RUNNABLE" {
+		if group.Task.Kind == "" && group.Task.State == "RUNNABLE" {
 			queued += len(group.IDs)
 		}
 	}

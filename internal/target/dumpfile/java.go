@@ -11,7 +11,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/jvm/threaddump"
 )
 
-// A javaReader takes the lines of one of the JDK's two formats of text.
+// A javaReader takes the lines of one of the JVM's formats of text.
 type javaReader struct {
 	// line takes the next line, and reports whether it is part of the dump.
 	line      func([]byte) bool
@@ -21,10 +21,16 @@ type javaReader struct {
 
 // recognizeJava reports whether a line of the log begins one of the JVM's formats, and if so starts to read that.
 func (s *scanner) recognizeJava(raw []byte) (bool, error) {
-	if title := from(raw, threaddump.PrintTitle); title != nil {
+	if first := printStartIn(raw); first != nil {
 		s.end()
-		s.learnPrefix(raw, title)
-		s.java = newPrintReader(s, title)
+		s.learnPrefix(raw, first)
+		s.java = newPrintReader(s, first)
+		return true, nil
+	}
+	if header := threaddump.PinHeaderIn(raw); header != nil {
+		s.end()
+		s.learnPrefix(raw, header)
+		s.java = newPinLogReader(s, header)
 		return true, nil
 	}
 	if header := plainHeaderIn(raw); header != nil {
@@ -41,30 +47,59 @@ func (s *scanner) recognizeJava(raw []byte) (bool, error) {
 	return false, nil
 }
 
-func newPrintReader(s *scanner, title []byte) *javaReader {
+// printStartIn returns the part of a line with which Thread.print, or a part of it that was pasted, begins.
+func printStartIn(line []byte) []byte {
+	if title := from(line, threaddump.PrintTitle); title != nil {
+		return title
+	}
+	if header := from(line, `"`); threaddump.IsPrintHeader(header) {
+		return header
+	}
+	if bytes.HasSuffix(line, []byte(threaddump.ReportTitle)) {
+		return from(line, threaddump.ReportTitle)
+	}
+	return nil
+}
+
+func newPrintReader(s *scanner, first []byte) *javaReader {
 	var p threaddump.Print
-	p.Line(title)
-	start, size := s.number, 0
+	p.Line(first)
+	start := s.number
 	return &javaReader{
-		line: func(line []byte) bool {
-			// Syslog writes a tab as #011.
-			text := bytes.TrimPrefix(bytes.TrimSpace(line), []byte("#011"))
-			if p.Ended || bytes.Contains(text, []byte(threaddump.PrintTitle)) {
-				return false
-			}
-			p.Line(text)
-			size += len(text)
-			return true
+		// Syslog writes a tab as #011.
+		line: func(line []byte) bool { return p.Line(bytes.TrimPrefix(bytes.TrimSpace(line), []byte("#011"))) },
+		// Each of its threads has one of the kernel's, and most of its text repeats.
+		checkSize: func() error {
+			threads, size := p.Size()
+			return checkSize(0, threads, size/4)
 		},
-		// It lists only platform threads, so its whole size is the measure.
-		checkSize: func() error { return checkSize(0, len(p.Carriers), size/4) },
 		end: func() {
-			p.Flush()
 			d := p.Dump()
-			if !p.Ended {
+			if d == nil {
+				return
+			}
+			if p.IsCutOff() {
 				d.Notes = append(d.Notes, cutNote)
 			}
 			s.found(d, start)
+		},
+	}
+}
+
+func newPinLogReader(s *scanner, header []byte) *javaReader {
+	var log threaddump.PinLog
+	log.Line(header)
+	start := s.number
+	return &javaReader{
+		line: log.Line,
+		checkSize: func() error {
+			pins, size := log.Size()
+			return checkSize(0, pins, size)
+		},
+		end: func() {
+			if d := log.Dump(); d != nil {
+				s.found(d, start)
+			}
 		},
 	}
 }
@@ -86,7 +121,7 @@ func isFirstThread(header []byte) bool {
 }
 
 func newPlainReader(s *scanner, header []byte) *javaReader {
-	all := threaddump.NewSaved()
+	all := newSavedThreads()
 	// Its title is three lines: the pid, the time and the version.
 	for i := range s.recent {
 		text := string(s.strip(s.recent[(s.otherLines+1+i)%len(s.recent)]))
@@ -104,7 +139,7 @@ func newPlainReader(s *scanner, header []byte) *javaReader {
 	start, first := s.number, string(header[:bytes.IndexByte(header, ' ')+1])
 	return &javaReader{
 		line:      func(line []byte) bool { return !bytes.HasPrefix(line, []byte(first)) && p.Line(line) },
-		checkSize: func() error { return checkSize(all.Tasks, len(all.Mounted), all.Distinct()) },
+		checkSize: all.Check,
 		end: func() {
 			cut := p.Flush()
 			d := all.Dump()
@@ -116,9 +151,17 @@ func newPlainReader(s *scanner, header []byte) *javaReader {
 	}
 }
 
-func readJavaJSON(r io.Reader) (*dump.Dump, error) {
+// newSavedThreads returns an empty list of threads that checks the limits of a dump.
+func newSavedThreads() *threaddump.All {
 	all := threaddump.NewSaved()
-	all.Check = func() error { return checkSize(all.Tasks, len(all.Mounted), all.Distinct()) }
+	all.Check = func() error { return checkSize(all.Threads(), len(all.Mounted), all.Distinct()) }
+	return all
+}
+
+func readActuatorJSON(r io.Reader) (*dump.Dump, error) { return newSavedThreads().ReadActuator(r) }
+
+func readJavaJSON(r io.Reader) (*dump.Dump, error) {
+	all := newSavedThreads()
 	err := all.ReadJSON(r)
 	return all.Dump(), err
 }

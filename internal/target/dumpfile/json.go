@@ -25,6 +25,11 @@ func jsonFormat(start []byte) jsonReader {
 	switch string(bytes.TrimSpace(name)) {
 	case `"threadDump"`:
 		return readJavaJSON
+	case `"threads"`:
+		// Spring Boot writes a thread's name first or, from version 4, its fields in the order of their names.
+		if bytes.Contains(fields, []byte(`"threadName"`)) || bytes.Contains(fields, []byte(`"blockedCount"`)) {
+			return readActuatorJSON
+		}
 	case `"version"`, `"findings"`, `"process"`, `"summary"`, `"notes"`, `"tasks"`:
 		if !isRecord {
 			return readOwnJSON
