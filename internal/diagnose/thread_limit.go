@@ -27,6 +27,9 @@ var limitSettings = map[events.LimitSource]string{
 
 func findThreadLimit(p *pass) []dump.Finding {
 	limit := p.Summary.Limit
+	if limit.Source == events.KernelLimit {
+		return []dump.Finding{refusedThread(p)}
+	}
 	if limit.Max == 0 || limit.Used*100 < limit.Max*limitWarningPercent {
 		return nil
 	}
@@ -49,4 +52,23 @@ func findThreadLimit(p *pass) []dump.Finding {
 			printable.Number(limit.Used), printable.Number(limit.Max), tasktext.Limit(limit.Source)),
 		Remedy: fmt.Sprintf("%s. Raising %s buys time.", remedy, limitSettings[limit.Source]),
 	}}
+}
+
+// refusedThread returns the finding for a crash in which the kernel refused a thread, and did not say why.
+func refusedThread(p *pass) dump.Finding {
+	used := p.Summary.Limit.Used
+	after := ""
+	if used > 0 {
+		after = " after " + printable.Number(used)
+	}
+	remedy := "Find what starts the threads, here or in other processes under the same limit"
+	if pinned := len(pinnedIn(p.Dump)); pinned > 0 && pinned*2 >= used {
+		remedy = "End or bound the pins, each of which takes a thread"
+	}
+	return dump.Finding{
+		Severity: dump.Critical,
+		Message:  "The kernel refused a thread" + after + ", and the process crashed.",
+		Remedy: fmt.Sprintf("%s. The limit is usually %s or %s; raising it buys time.",
+			remedy, limitSettings[events.CgroupLimit], limitSettings[events.UserLimit]),
+	}
 }

@@ -26,7 +26,7 @@ func (g *Goroutine) MayBeMounted() bool {
 // Task returns g as a dump has it.
 func (g *Goroutine) Task() dump.Task {
 	task := dump.Task{
-		ID: g.ID, State: g.State, Wait: g.wait(), Labels: parseLabels(g.Labels),
+		ID: g.ID, State: g.State, Wait: g.wait(), Labels: ParseLabels(g.Labels),
 		Stack: g.Stack, StackNote: g.Note, CreatedBy: g.CreatedBy,
 	}
 	if !g.System {

@@ -81,12 +81,12 @@ func parseAge(facts string) time.Duration {
 	return time.Duration(minutes) * time.Minute
 }
 
-// parseLabels parses `tenant: acme, "a b": "c, d"`.
-func parseLabels(text string) (labels map[string]string) {
+// ParseLabels parses `tenant: acme, "a b": "c, d"`. A profile has no space after the colon.
+func ParseLabels(text string) (labels map[string]string) {
 	next := func(separator string) (word string) {
 		if quoted, err := strconv.QuotedPrefix(text); err == nil {
 			word, _ = strconv.Unquote(quoted)
-			text = strings.TrimPrefix(text[len(quoted):], separator)
+			text = strings.TrimPrefix(strings.TrimPrefix(text[len(quoted):], separator[:1]), " ")
 		} else {
 			word, text, _ = strings.Cut(text, separator)
 		}

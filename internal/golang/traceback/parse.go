@@ -77,6 +77,8 @@ type Parser struct {
 
 	open    bool
 	current Goroutine
+	// isTitled says that a title of goleak's has opened the entry, and that a header may yet repeat it.
+	isTitled bool
 	// key holds the frames so far without arguments and offsets, two lines each.
 	key      []byte
 	function []byte // a line that is a call if a position follows it
@@ -89,6 +91,10 @@ type Parser struct {
 // Line takes the next line, without its end. It reports whether that is part of a traceback.
 func (p *Parser) Line(line []byte) bool {
 	if id, rest, ok := cutHeader(line); ok {
+		if p.isTitled && len(p.key) == 0 && id == p.current.ID {
+			p.open = false
+		}
+		p.isTitled = false
 		p.Flush()
 		p.headers.MaxBytes, p.traces.MaxBytes = maxCachedBytes, maxCachedBytes
 		p.open, p.current.Header = true, p.headers.Intern(rest[max(bytes.IndexByte(rest, '['), 0):], parseHeader)

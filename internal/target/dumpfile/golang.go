@@ -17,17 +17,19 @@ package dumpfile
 //     after a line of dashes. Those repeats are skipped.
 //
 // Other lines of the log may come anywhere between, and do not end a dump.
+//
+// A report of goleak's is a traceback with other headers. Profiles are in golang_profile.go,
+// and what else a crash tells is in golang_crash.go.
 
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/vtdiag/vtdiag/dump"
-	"github.com/vtdiag/vtdiag/events"
+	"github.com/vtdiag/vtdiag/internal/golang/goprofile"
 	"github.com/vtdiag/vtdiag/internal/golang/lineage"
 	"github.com/vtdiag/vtdiag/internal/golang/traceback"
 	"github.com/vtdiag/vtdiag/internal/snapshot"
@@ -36,7 +38,9 @@ import (
 const (
 	tracebackNote = "A traceback does not count threads, or say which channel, socket or file a task waits on. " +
 		"It shows a task that computes in C as pinned, and one in a raw system call as running."
-	cutNote = "The dump is cut off, so tasks may be missing."
+	cutNote    = "The dump is cut off, so tasks may be missing."
+	goleakNote = "This is a report of goleak's. It lists only the tasks that outlasted a test, " +
+		"and does not prove that they would never end."
 )
 
 const (
@@ -68,14 +72,21 @@ type goReader struct {
 	afterDashes bool
 	// awaitsSignal says that this thread has yet to print its signal, which is no new cause.
 	awaitsSignal bool
+	// complaint is the latest one about threads.
+	complaint threadComplaint
+
+	// profile is the one that is being read, or nil.
+	profile *goProfile
 }
 
 type crashCause struct {
 	// before is what preceded text on its line, which may be the log's prefix.
 	text, before string
 	line         int
-	// threadLimit is the limit that the program exceeded, or zero.
-	threadLimit int
+	// complaint is zero unless one came just before.
+	complaint threadComplaint
+	// tests has those that were running, if the cause is their timeout.
+	tests []string
 }
 
 // A goDump is a dump that is being read.
@@ -83,6 +94,9 @@ type goDump struct {
 	dump.Dump
 	firstLine, lastLine int
 	isCrash             bool
+	isGoleaks           bool
+	// timedOut has the tests whose timeout is the cause of the crash.
+	timedOut []string
 	// isCut says that the last goroutine so far lacks the end of its stack.
 	isCut bool
 	// distinctAtStart is the parser's Distinct when the dump began.
@@ -113,6 +127,7 @@ func newGoReader(s *scanner) *goReader {
 }
 
 // recognizeGo reports whether a line of the log begins one of Go's formats, and if so starts to read that.
+// It also takes the further lines of a profile.
 func (s *scanner) recognizeGo(raw []byte) (bool, error) {
 	if header := from(raw, traceback.Opening); traceback.IsHeader(header) {
 		s.endJava()
@@ -120,24 +135,26 @@ func (s *scanner) recognizeGo(raw []byte) (bool, error) {
 		s.goroutines.Line(header)
 		return true, nil
 	}
-	if from(raw, "goroutine profile: total ") != nil || from(raw, "\x09goroutine2\x05count") != nil {
-		s.hint = "; a goroutine profile has no states, so take one with debug=2"
+	if s.goroutines.goleakLine(raw) {
+		return true, nil
 	}
-	return false, nil
+	return s.goroutines.profileLine(raw)
 }
 
 // binaryFormat returns the reader for a file that begins as a binary format does, or nil.
-func binaryFormat([]byte) jsonReader {
+func binaryFormat(start []byte) jsonReader {
+	if goprofile.IsBinary(start) {
+		return readGoProfile
+	}
 	return nil
 }
 
 // otherLine takes a line that is part of no goroutine, both as the log has it and without the log's prefix.
 func (r *goReader) otherLine(raw, line []byte) {
-	if _, rest, ok := bytes.Cut(raw, []byte("runtime: program exceeds ")); ok {
-		r.end() // This can begin a dump for a held goroutine, which would use up the cause.
-
-		_, _ = fmt.Sscanf(string(rest), "%d", &r.cause.threadLimit) // If that fails, it stays unknown.
+	if complaint, ok := parseThreadComplaint(raw); ok {
+		r.complaint, r.complaint.line = complaint, r.scanner.number
 	}
+	r.cause.noteRunningTest(raw)
 	if string(line) == "-----" && r.current != nil && r.current.isCrash {
 		r.afterDashes, r.awaitsSignal = true, true
 	}
@@ -152,10 +169,31 @@ func (r *goReader) otherLine(raw, line []byte) {
 			continue
 		}
 		r.end()
-		r.cause.before, r.cause.text = string(raw[:i]), string(raw[i:min(len(raw), i+maxCauseLength)])
-		r.cause.line = r.scanner.number
+		r.cause = crashCause{
+			before: string(raw[:i]), text: string(raw[i:min(len(raw), i+maxCauseLength)]), line: r.scanner.number,
+		}
+		if r.cause.line-r.complaint.line <= maxComplaintDistance {
+			r.cause.complaint = r.complaint
+		}
 		return
 	}
+}
+
+// goleakLine reports whether a line opens a goroutine in a report of goleak's, and if so takes it.
+func (r *goReader) goleakLine(raw []byte) bool {
+	title := traceback.GoleakTitle(raw)
+	if title == nil {
+		return false
+	}
+	if title[0] == '[' || r.current == nil || !r.current.isGoleaks {
+		r.scanner.end()
+		r.cause = crashCause{}
+		r.begin(false, r.scanner.number)
+		r.current.isGoleaks, r.current.Notes = true, []string{goleakNote}
+	}
+	r.scanner.learnPrefix(raw, title)
+	r.Title(title)
+	return true
 }
 
 // take decides which dump a goroutine belongs to.
@@ -163,6 +201,7 @@ func (r *goReader) take(g *traceback.Goroutine) {
 	if g.ID == 0 { // This is a thread's own stack.
 		return
 	}
+	r.finishProfile()
 	repeated := r.current != nil && r.current.seen.has(g.ID)
 	if repeated && r.afterDashes {
 		return
@@ -195,14 +234,14 @@ func (r *goReader) placeHeld() {
 // admitsRunning reports whether a running goroutine can be part of d without being its first.
 // One that runs on another thread is printed without a stack.
 func (d *goDump) admitsRunning(g *traceback.Goroutine) bool {
-	return (d.isCrash || g.Crash || len(g.Stack) == 0) && !d.seen.has(g.ID)
+	return (d.isCrash || d.isGoleaks || g.Crash || len(g.Stack) == 0) && !d.seen.has(g.ID)
 }
 
 // add adds a goroutine to the current dump, which it begins if there is none.
 func (r *goReader) add(g *traceback.Goroutine, lastLine int) {
 	if r.current == nil {
 		// A goroutine takes two lines for each frame, and about two more.
-		r.begin(g, max(lastLine-2*len(g.Stack)-2, 1))
+		r.begin(g.Crash, max(lastLine-2*len(g.Stack)-2, 1))
 	}
 	d := r.current
 	d.lastLine = lastLine
@@ -228,8 +267,8 @@ func (r *goReader) add(g *traceback.Goroutine, lastLine int) {
 	d.groups.At(key, g.Task).Add(g.ID, nil)
 }
 
-func (r *goReader) begin(first *traceback.Goroutine, line int) {
-	d := &goDump{firstLine: line, isCrash: first.Crash, distinctAtStart: r.Distinct, seen: idSet{}}
+func (r *goReader) begin(isCrash bool, line int) {
+	d := &goDump{firstLine: line, isCrash: isCrash, distinctAtStart: r.Distinct, seen: idSet{}}
 	d.Process.Runtime, d.FromRuntime = dump.Go, true
 	cause := r.cause
 	// Only now is the log's prefix known, and so whether the cause began its line.
@@ -237,9 +276,10 @@ func (r *goReader) begin(first *traceback.Goroutine, line int) {
 	if cause.text != "" && beganLine && line-cause.line < maxCauseDistance {
 		d.firstLine, d.isCrash = cause.line, true
 		d.Notes = []string{"The process ended with: " + strings.TrimSuffix(cause.text, ".") + "."}
-		if cause.threadLimit > 0 {
-			d.Summary.Limit = events.Limit{Max: cause.threadLimit, Used: cause.threadLimit, Source: events.GoLimit}
+		if cause.complaint.text != "" {
+			d.Notes = append(d.Notes, "Before that it printed: "+cause.complaint.text+".")
 		}
+		d.Summary.Limit, d.timedOut, r.complaint = cause.complaint.limit, cause.tests, threadComplaint{}
 	}
 	r.current, r.cause = d, crashCause{}
 }
@@ -261,6 +301,7 @@ func (r *goReader) end() {
 	r.Flush()
 	r.placeHeld()
 	r.finish()
+	r.finishProfile()
 }
 
 // finish hands the current dump to the scanner, if there is one.
@@ -282,6 +323,7 @@ func (r *goReader) finish() {
 	slices.SortFunc(d.Tasks, func(a, b dump.Task) int { return cmp.Compare(a.ID, b.ID) })
 	d.Unmounted = d.groups.AppendTo(nil)
 	lineage.Apply(&d.Dump, d.links)
+	d.Notes = append(timeoutNotes(&d.Dump, d.timedOut), d.Notes...)
 	describeWaits(&d.Dump)
 	snapshot.Finish(&d.Dump)
 	r.scanner.found(&d.Dump, d.firstLine)
