@@ -146,7 +146,7 @@ func (p *Print) listLine(text []byte) bool {
 	}
 	p.ids[id] = id != 0
 	p.isImitation = imitatedID != ""
-	p.current = &entry{Thread: Thread{ID: id, Name: name, State: match[6]}, tid: tid}
+	p.current = &entry{ID: id, Name: name, State: match[6], tid: tid}
 	p.current.awaited.owner = parseOwner(string(text))
 	return true
 }

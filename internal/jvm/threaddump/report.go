@@ -75,7 +75,7 @@ func (p *Print) reportLine(text []byte) bool {
 	case isName:
 		p.flush()
 		if name := string(text[1 : len(text)-2]); !r.listed[name] { // Only the report has been pasted.
-			p.current = &entry{Thread: Thread{Name: name}}
+			p.current = &entry{Name: name}
 		}
 	default:
 		return r.part == inChain && len(r.steps) > 0 && r.steps[len(r.steps)-1].line(text)

@@ -20,7 +20,7 @@ const (
 	allPinnedNote = "Every mounted task is pinned. " +
 		"If they are as many as the scheduler's parallelism, which the dump does not tell, no task can run."
 	unlistedNote  = "Thread.print has neither the names of tasks nor those that are not mounted."
-	imitationNote = "A dump that is taken through JMX, as Spring's is, has no virtual threads, nor the locks that they hold."
+	imitationNote = "A dump taken through JMX, as Spring's is, has no virtual threads, nor the locks that they hold."
 	untitledNote  = "The stacks lack the dump's title, so they may be only some of the threads."
 	unlockedNote  = "Without -l, the dump names the holder of a lock of java.util.concurrent only in a deadlock."
 	unownedNote   = "Before JDK 26, Thread.dump_to_file names no holder of a lock of java.util.concurrent, " +

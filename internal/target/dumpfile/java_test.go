@@ -98,7 +98,7 @@ func TestEachJavaFormatSaysWhoWaitsForWhom(t *testing.T) {
 		"jstack -l":            {long, withOwners},
 		"pasted":               {between(short, `"left"`, "JNI global"), withoutOwners},
 		"pasted from -l":       {between(long, `"left"`, "JNI global"), withOwners},
-		"only the report":      {short[strings.Index(short, "Found one"):], slices.Concat(monitors, owned)},
+		"only the report":      {between(short, "Found one", "Found 2"), slices.Concat(monitors, owned)},
 		"JDK 8":                {javaSample(t, "jdk8-print.txt"), []string{"buyer: monitor of reader"}},
 		"JDK 25, plain":        {plain, withoutOwners},
 		"JDK 25, JSON":         {json, withoutOwners},
