@@ -1,7 +1,8 @@
 // Package dumpfile finds a dump in a file: vtdiag's JSON, Go's tracebacks or a
 // JDK's thread dumps, alone or within a log.
 //
-// A scanner reads the file once, a line at a time, and offers each line to the reader of the
+// Package unwrap undoes what the log has done to the lines.
+// A scanner reads those once, one at a time, and offers each line to the reader of the
 // dump that it is in. A line that no reader takes is searched for the start of a dump. What
 // stands before that start is taken as the log's prefix, and is stripped from the lines that
 // follow. Only the wanted dump is kept, so the size of the log does not matter.
@@ -51,7 +52,7 @@ func Read(r io.Reader, nth int) (*dump.Dump, error) {
 
 // readEach is like [Read], and also gives each dump that it finds to each, with the line at which it begins.
 func readEach(r io.Reader, nth int, each func(d *dump.Dump, line int)) (*dump.Dump, error) {
-	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxLine)
+	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), bufferSize)
 	s := scanner{lines: lines{r: text}, nth: nth, each: each}
 	s.goroutines = newGoReader(&s)
 	start, _ := text.Peek(sniffSize)
@@ -78,7 +79,8 @@ type scanner struct {
 	otherLines int
 	recent     [16][]byte
 	// hint ends the error for a file without a dump, if it has something like one.
-	hint string
+	hint   string
+	strays strays
 
 	// dumps counts those found so far, of which chosen is the wanted one.
 	dumps                    int
@@ -146,6 +148,7 @@ func (s *scanner) otherLine(raw, line []byte) error {
 	}
 
 	s.goroutines.otherLine(raw, line)
+	s.strays.take(line, &s.lines, s.java != nil || s.goroutines.current != nil)
 	s.otherLines++
 	slot := &s.recent[s.otherLines%len(s.recent)]
 	*slot = append((*slot)[:0], raw[:min(len(raw), 1<<10)]...)
@@ -176,6 +179,7 @@ func (s *scanner) endJava() {
 // found is told of each dump, and of the line at which it begins.
 func (s *scanner) found(d *dump.Dump, line int) {
 	size := func(d *dump.Dump) int { return max(d.Summary.Tasks, d.Summary.Mounted) }
+	s.check(d)
 	s.each(d, line)
 	s.dumps++
 	if s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || size(d) >= size(s.chosen))) {
@@ -198,7 +202,8 @@ func (s *scanner) result(err error, empty bool) (*dump.Dump, error) {
 	default:
 		const formats = "; vtdiag reads its own JSON, Go's tracebacks, " +
 			"and the JDK's Thread.print and Thread.dump_to_file"
-		err = fmt.Errorf("no dump in its %s%s", printable.Count(s.number, "line"), cmp.Or(s.hint, formats))
+		err = fmt.Errorf("no dump in its %s%s", printable.Count(s.number, "line"), cmp.Or(s.hint, s.strays.hint(), formats))
 	}
+	err = s.reportSkipped(err)
 	return s.chosen, err
 }

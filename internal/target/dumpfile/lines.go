@@ -3,109 +3,51 @@ package dumpfile
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/vtdiag/vtdiag/internal/target/unwrap"
 )
 
-// maxLine bounds a line. A longer one is not part of a dump, and is passed over.
-const maxLine = 1 << 20
+// bufferSize is how much of a file is read at once.
+const bufferSize = 1 << 20
 
 // lines yields the lines that a program printed, from the log that holds them.
 type lines struct {
-	r      *bufio.Reader
-	number int
-	err    error
-	// endsWithinLine says that the file's last line has no end.
+	r *bufio.Reader
+	// log is nil until the first line is asked for, since the file may begin with JSON that is read whole.
+	log *unwrap.Reader
+	// number is the current line's in the file, and count says how many have been unwrapped.
+	number, count int
+	err           error
+	// endsWithinLine says that the lines have ended, and that the file's last line has no end.
 	endsWithinLine bool
-	// prefix is what the log had before the first line of a dump, as a sample of
-	// what it has before each.
-	prefix []byte
-	// rest holds further lines of one JSON record.
-	rest []byte
+	prefix         unwrap.Prefix
 }
 
-// next returns the next line without its end, as the log has it. It is valid until the next call.
-func (l *lines) next() (line []byte, ok bool) {
-	if len(l.rest) == 0 {
-		if line, ok = l.read(); !ok || !bytes.HasPrefix(line, []byte(`{"`)) {
-			return line, ok
-		}
-		// These are the fields of Docker, journald and Google's logging.
-		var record struct{ Log, Message, TextPayload *string }
-		if json.Unmarshal(line, &record) != nil {
-			return line, true
-		}
-		for _, text := range []*string{record.Log, record.Message, record.TextPayload} {
-			if text != nil {
-				line = []byte(*text)
-			}
-		}
-		l.rest = line
+// next returns the next line without its end, but with the log's prefix. It is valid until the next call.
+func (l *lines) next() ([]byte, bool) {
+	if l.log == nil {
+		l.log = unwrap.NewReader(l.r, l.number)
 	}
-	line, l.rest, _ = bytes.Cut(l.rest, []byte("\n"))
-	return trimEnd(line), true
+	line, ok := l.log.Next()
+	if !ok {
+		l.number, l.err, l.endsWithinLine = max(l.log.LinesRead(), 1), l.log.Err(), l.log.EndsWithinLine()
+		return nil, false
+	}
+	l.number, l.count = line.Number, l.count+1
+	return trimEnd(line.Text), true
 }
 
-// read returns the next line of the file that is within [maxLine].
-func (l *lines) read() ([]byte, bool) {
-	for l.err == nil {
-		line, err := l.r.ReadSlice('\n')
-		l.number++
-		for errors.Is(err, bufio.ErrBufferFull) {
-			line = nil
-			_, err = l.r.ReadSlice('\n')
-		}
-		l.err = err
-		if len(line) > 0 {
-			l.endsWithinLine = err != nil
-			return trimEnd(line), true
-		}
-	}
-	l.number = max(l.number-1, 1)
-	return nil, false
-}
-
-func trimEnd(line []byte) []byte {
-	for len(line) > 0 && line[len(line)-1] <= ' ' {
-		line = line[:len(line)-1]
-	}
-	return line
-}
+func trimEnd(line []byte) []byte { return unwrap.TrimEnd(line) }
 
 // learnPrefix takes what stands in line before start, the first text of a dump, as the log's prefix.
 func (l *lines) learnPrefix(line, start []byte) {
 	l.prefix = append(l.prefix[:0], line[:len(line)-len(start)]...)
 }
 
-// strip returns line without the log's prefix, or whole if it has another. Two
-// prefixes are the same if they differ only in numbers, such as times.
-func (l *lines) strip(line []byte) []byte {
-	i, j := 0, 0
-	for i < len(l.prefix) && j < len(line) {
-		switch {
-		case isDigit(l.prefix[i]) && isDigit(line[j]):
-			i, j = skipNumber(l.prefix, i), skipNumber(line, j)
-		case l.prefix[i] == line[j]:
-			i, j = i+1, j+1
-		default:
-			return line
-		}
-	}
-	if len(trimEnd(l.prefix[i:])) > 0 {
-		return line
-	}
-	return line[j:]
-}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func skipNumber(text []byte, i int) int {
-	for i < len(text) && (isDigit(text[i]) || text[i] == '.') {
-		i++
-	}
-	return i
-}
+// strip returns line without the log's prefix, or whole if it has another.
+func (l *lines) strip(line []byte) []byte { return l.prefix.Strip(line) }
 
 // failure returns why the lines have ended, unless the file has.
 func (l *lines) failure() error {
