@@ -77,8 +77,10 @@ func (p *Print) reportLine(text []byte) bool {
 		if name := string(text[1 : len(text)-2]); !r.listed[name] { // Only the report has been pasted.
 			p.current = &entry{Name: name}
 		}
+	case r.part == inStacks: // Without a current thread, the stack repeats one of the list.
+		return p.current == nil && (bytes.HasPrefix(text, []byte("at ")) || bytes.HasPrefix(text, []byte("- ")))
 	default:
-		return r.part == inChain && len(r.steps) > 0 && r.steps[len(r.steps)-1].line(text)
+		return len(r.steps) > 0 && r.steps[len(r.steps)-1].line(text)
 	}
 	return true
 }

@@ -21,6 +21,7 @@ const (
 		"If they are as many as the scheduler's parallelism, which the dump does not tell, no task can run."
 	unlistedNote  = "Thread.print has neither the names of tasks nor those that are not mounted."
 	imitationNote = "A dump taken through JMX, as Spring's is, has no virtual threads, nor the locks that they hold."
+	stacklessNote = "The dump has no stacks of the mounted tasks, so it cannot show their pins, locks or deadlocks."
 	untitledNote  = "The stacks lack the dump's title, so they may be only some of the threads."
 	unlockedNote  = "Without -l, the dump names the holder of a lock of java.util.concurrent only in a deadlock."
 	unownedNote   = "Before JDK 26, Thread.dump_to_file names no holder of a lock of java.util.concurrent, " +
@@ -120,6 +121,9 @@ func (p *Print) notes(d *dump.Dump) []string {
 	var notes []string
 	if len(d.Tasks) > 0 {
 		notes = append(notes, savedNote)
+	}
+	if slices.ContainsFunc(d.Tasks, func(task dump.Task) bool { return task.StackNote != "" }) {
+		notes = append(notes, stacklessNote)
 	}
 	release := Release(p.version)
 	switch mayHaveTasks := release == 0 || release >= firstWithVirtualThreads; {

@@ -58,6 +58,8 @@ func waitsAndFindings(d *dump.Dump) []string {
 	return lines
 }
 
+var signsOfDamage = regexp.MustCompile("cut off|-nth|outside any task")
+
 func TestEachJavaFormatSaysWhoWaitsForWhom(t *testing.T) {
 	var (
 		monitors = []string{"left: monitor of right", "right: monitor of left", "deadlock in Locks.monitors"}
@@ -113,7 +115,7 @@ func TestEachJavaFormatSaysWhoWaitsForWhom(t *testing.T) {
 		if diff := cmp.Diff(slices.Sorted(slices.Values(c.want)), waitsAndFindings(d)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
-		if notes := strings.Join(d.Notes, " "); strings.Contains(notes, "cut off") || strings.Contains(notes, "-nth") {
+		if notes := strings.Join(d.Notes, " "); signsOfDamage.MatchString(notes) {
 			t.Errorf("%s: %s", name, notes)
 		}
 	}
