@@ -86,8 +86,8 @@ func (b *builder) add(count int64, state string, stack events.Stack, labels map[
 	}
 	goframe.Classifier{}.Classify(stack)
 	g := traceback.Goroutine{
-		Header: traceback.Header{State: state, Leaked: b.isOfLeaks},
-		Trace:  &traceback.Trace{Stack: stack},
+		State: state, Leaked: b.isOfLeaks,
+		Trace: &traceback.Trace{Stack: stack},
 	}
 	if len(stack) == 0 {
 		g.Note = "no stack: the profile names no function"

@@ -56,7 +56,7 @@ func NewTextParser(line []byte, check SizeCheck) (p *TextParser, title []byte) {
 		return nil, nil
 	}
 	total, _ := strconv.Atoi(string(match[2]))
-	return &TextParser{builder: builder{isOfLeaks: string(match[1]) == leaksName, check: check}, total: total}, match[0]
+	return &TextParser{isOfLeaks: string(match[1]) == leaksName, check: check, total: total}, match[0]
 }
 
 // Line takes the next line, without its end. It reports whether that is part of the profile.
