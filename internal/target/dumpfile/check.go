@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -103,6 +104,14 @@ func countWithoutStack(d *dump.Dump) (count int) {
 		}
 	}
 	return count
+}
+
+// explainBrokenJSON adds the likely cause to the error for a line end within a string.
+func explainBrokenJSON(err error) error {
+	if strings.Contains(err.Error(), `'\n' in string`) {
+		return fmt.Errorf("%w; its lines seem to have been wrapped, so take the file as the program wrote it", err)
+	}
+	return err
 }
 
 // reportSkipped tells of a line that was too long, in a note of the chosen dump or else in the error.

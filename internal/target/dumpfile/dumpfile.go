@@ -53,7 +53,7 @@ func Read(r io.Reader, nth int) (*dump.Dump, error) {
 // readEach is like [Read], and also gives each dump that it finds to each, with the line at which it begins.
 func readEach(r io.Reader, nth int, each func(d *dump.Dump, line int)) (*dump.Dump, error) {
 	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), bufferSize)
-	s := scanner{lines: lines{r: text}, nth: nth, each: each}
+	s := scanner{r: text, nth: nth, each: each}
 	s.goroutines = newGoReader(&s)
 	start, _ := text.Peek(sniffSize)
 	if bytes.HasPrefix(start, []byte("FLR\x00")) {
@@ -95,7 +95,7 @@ func (s *scanner) scan(start []byte) error {
 	// A file of JSON can be one long line, so it is not read by lines.
 	for read := jsonFormat(start); read != nil; read = jsonFormat(start) {
 		if err := s.readJSON(read, rawLines{&s.lines}); err != nil {
-			return err
+			return explainBrokenJSON(err)
 		}
 		start, _ = s.r.Peek(sniffSize)
 	}
@@ -200,8 +200,8 @@ func (s *scanner) result(err error, empty bool) (*dump.Dump, error) {
 	case s.dumps > 0:
 		err = fmt.Errorf("it has only %s; give -nth from 1 to that", printable.Count(s.dumps, "dump"))
 	default:
-		const formats = "; vtdiag reads its own JSON, Go's tracebacks, " +
-			"and the JDK's Thread.print and Thread.dump_to_file"
+		const formats = "; vtdiag reads its own JSON, Go's tracebacks and goroutine profiles, " +
+			"and the JVM's thread dumps"
 		err = fmt.Errorf("no dump in its %s%s", printable.Count(s.number, "line"), cmp.Or(s.hint, s.strays.hint(), formats))
 	}
 	err = s.reportSkipped(err)

@@ -20,10 +20,16 @@ import (
 	"github.com/vtdiag/vtdiag/internal/target/unwrap"
 )
 
-// logSamples returns dumps that real programs have printed, cut to about 300 lines at the end of a task.
+const pinSample = `VirtualThread[#21,request]/runnable@ForkJoinPool-1-worker-1 reason:MONITOR
+    java.base/java.lang.VirtualThread$VThreadContinuation.onPinned(VirtualThread.java:199)
+    java.base/java.util.concurrent.locks.AbstractQueuedSynchronizer.acquireSharedInterruptibly(Synchronizer.java:5)
+    Shop.restock(Shop.java:8) <== monitors:1
+`
+
+// logSamples returns dumps, of which the files are from real programs, and cut to about 300 lines at the end of a task.
 func logSamples(t *testing.T) map[string]string {
 	t.Helper()
-	samples := map[string]string{"labels": goSample}
+	samples := map[string]string{"labels": goSample, "pins": pinSample}
 	for _, name := range []string{"go-exhaust.log", "jdk25-starved.print.txt", "jdk21-starved.threads.txt"} {
 		err := input.Read(t.Context(), "../../diagnose/testdata/"+name+".gz", func(r io.Reader) error {
 			text, err := io.ReadAll(r)
@@ -136,12 +142,14 @@ var wrappings = map[string]func(t *rapid.T, text string) string{
 		return editLines(text, func(_ int, line string) string {
 			var events []string
 			for piece := range slices.Chunk([]byte(line+"\n"), size) {
-				events = append(events, event("shop", string(piece)), event("other", "other.f()\n"), event("other", "\n"))
+				events = append(events, event("shop", string(piece)), event("other", "\n"), event("other", "=== RUN   TestOther\n"))
 			}
 			return strings.Join(events, "\n")
 		}) + jsonRecord(map[string]string{"Action": "fail", "Package": "shop"}) + "\n"
 	},
 	"double spacing":          func(_ *rapid.T, text string) string { return strings.ReplaceAll(text, "\n", "\n\n") },
+	"CR":                      func(_ *rapid.T, text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+	"no-break spaces":         func(_ *rapid.T, text string) string { return strings.ReplaceAll(text, " ", "\u00a0") },
 	"newest first":            func(_ *rapid.T, text string) string { return newestFirst(text) },
 	"newest first with times": func(_ *rapid.T, text string) string { return newestFirst(withTimes(text)) },
 	"wrapping": func(t *rapid.T, text string) string {
@@ -220,6 +228,7 @@ func TestDamageThatCannotBeUndoneIsNamed(t *testing.T) {
 		"a lost header":      {joinLines(slices.Delete(slices.Clone(lines), 4, 5)), "2 frames outside any task, from line 6"},
 		"lost frames":        {joinLines(slices.Delete(slices.Clone(lines), 5, 9)), "No stack was found for 1 waiting task"},
 		"another's prefix":   {otherHost, damage},
+		"wrapped JSON":       {wrapAt(10, `{"notes":["a long note"]}`), "wrapped"},
 		"a cut record":       {logged(slogJSON, "stacks", goSample)[:430], "cut off"},
 	} {
 		d, err := Read(strings.NewReader(c.log), 0)

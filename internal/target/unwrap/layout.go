@@ -21,6 +21,7 @@ var taskEdges = [][]Shape{
 	{header, goCall, GoPosition},
 	{header, javaState, JavaFrame},
 	{JavaFrame, javaRun, header},
+	{header, javaPin},
 	{title, profileEntry},
 }
 
@@ -146,7 +147,10 @@ func isBrokenFrame(first, second []byte) bool {
 		return false
 	}
 	isOpen := bytes.Count(first, []byte("(")) > bytes.Count(first, []byte(")"))
-	return isOpen || ShapeOf(second) == Other && !ShapeOf(first).isOpening() || !bytes.Contains(first, []byte(" "))
+	endsInNothing := ShapeOf(second) == Other && !ShapeOf(first).isOpening()
+	lacksIndent := ShapeOf(second).isFrame() && ShapeOf(first) == Other
+	isOneWord := !bytes.Contains(first, []byte(" "))
+	return isOpen || endsInNothing || lacksIndent || isOneWord
 }
 
 // continues reports whether next is the rest of a line that has reached the width. It may have ended just there.
@@ -158,7 +162,7 @@ func continues(line, next []byte) bool {
 	case GoPosition:
 		// What can follow a line number is an offset, and the registers fp, sp and pc.
 		return len(bytes.Trim(next, "0123456789abcdefx+ =ps")) == 0
-	case JavaFrame, javaRun:
+	case JavaFrame, javaRun, javaPin:
 		return len(next) <= len(`",`)
 	case header:
 		return !bytes.HasSuffix(line, []byte("]:")) && !bytes.HasSuffix(line, []byte("}:"))

@@ -47,7 +47,10 @@ type text struct {
 }
 
 // markers holds a piece of everything that wraps or marks up a line. Plain Go tracebacks have none.
-var markers = [][]byte{{'"'}, {'\\'}, {'#'}, {'<'}, {'\x1b'}, []byte("]("), []byte("P ")}
+var markers = [][]byte{{'"'}, {'\\'}, {'#'}, {'<'}, {'\x1b'}, []byte("]("), []byte("P "), noBreakSpace}
+
+// noBreakSpace is what text that is copied from a web page may have for a space.
+var noBreakSpace = []byte("\u00a0")
 
 // next is a [source].
 func (r *records) next() (Line, bool) {
@@ -64,6 +67,9 @@ func (r *records) next() (Line, bool) {
 			continue
 		} else {
 			return Line{}, false
+		}
+		if bytes.Contains(t.Text, noBreakSpace) {
+			t.Text = bytes.ReplaceAll(t.Text, noBreakSpace, []byte(" "))
 		}
 		if t.depth == maxDepth || !r.open(t) {
 			return Line{removeMarkup(t.Text), t.Number}, true
@@ -82,7 +88,7 @@ func (r *records) read() (line []byte, isPlain, ok bool) {
 			continue
 		}
 		r.number++
-		r.endsWithinLine = r.err != nil
+		r.endsWithinLine = r.err != nil && line[len(line)-1] != '\r'
 		r.checked -= len(line)
 		isPlain = r.isPlain && r.checked >= 0
 		if r.checked <= 0 {
@@ -133,10 +139,7 @@ func (r *records) buffered(most int) []byte {
 }
 
 func withoutEnd(line []byte) []byte {
-	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
-		line = line[:len(line)-1]
-	}
-	return line
+	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 }
 
 // push puts the text that a record holds before all other lines.
@@ -166,6 +169,11 @@ var (
 
 // open takes a line that wraps other text, and reports whether it is one.
 func (r *records) open(t text) bool {
+	// A file whose lines end in CR alone has been read as one line.
+	if t.depth == 0 && r.number == 1 && r.err != nil && bytes.IndexByte(t.Text, '\r') >= 0 {
+		r.push(t, append(bytes.ReplaceAll(t.Text, []byte("\r"), []byte("\n")), '\n'))
+		return true
+	}
 	if r.joinCRI(t) || r.openFields(t) {
 		return true
 	}
@@ -255,7 +263,7 @@ func (r *records) flush() bool {
 		r.endTests(pkg)
 	}
 	if r.partial != nil {
-		r.addPiece(text{Line: Line{Number: r.number}}, nil, true)
+		r.addPiece(text{Number: r.number}, nil, true)
 	}
 	return len(r.pending) > 0
 }

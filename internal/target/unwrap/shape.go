@@ -20,6 +20,7 @@ const (
 	profileEntry Shape = 'N' // the count and addresses of a stack in a goroutine profile
 	javaState    Shape = 'S'
 	JavaFrame    Shape = 'F'
+	javaPin      Shape = 'O' // the innermost frame in the log of pins
 	javaRun      Shape = 'R' // the frame of a thread's run method, which is mostly its outermost
 )
 
@@ -48,6 +49,7 @@ var shapeRules = sync.OnceValue(func() []shapeRule {
 		rule(title, `"threadDump"`, ``),
 		rule(profileEntry, " @ 0x", `\d @ 0x`),
 		rule(javaState, "java.lang.Thread.State: ", ``),
+		rule(javaPin, "VThreadContinuation.onPinned(", `\)$`),
 		rule(javaRun, "Thread.run(", `\)"?,?$`),
 		rule(JavaFrame, ".java:", `\.java:\d+\)"?,?$`),
 		rule(JavaFrame, "Native Method)", ``),
@@ -70,7 +72,9 @@ func ShapeOf(line []byte) Shape {
 	return Other
 }
 
-func (s Shape) isFrame() bool { return s == GoPosition || s == JavaFrame || s == javaRun }
+func (s Shape) isFrame() bool {
+	return s == GoPosition || s == JavaFrame || s == javaRun || s == javaPin
+}
 
 func (s Shape) isOpening() bool { return s == title || s == header }
 

@@ -96,10 +96,10 @@ func (r *Reader) lookAhead() {
 	}
 	older := len(r.window)
 	hasMore := r.fill()
-	found, isCertain := detectLayout(r.window)
+	_, isCertain := detectLayout(r.window)
 	if isCertain || !hasMore {
 		r.fill() // The dump may have begun in the window's last lines.
-		found, _ = detectLayout(r.window)
+		found, _ := detectLayout(r.window)
 		r.settle(found)
 	} else {
 		r.ready = older
