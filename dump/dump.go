@@ -29,6 +29,8 @@ type Dump struct {
 	Pause *Pause `json:"pause,omitempty"`
 	// Interval is the time since an earlier look that this one was compared with, or zero.
 	Interval time.Duration `json:"interval_ns,omitempty"`
+	// Series is nil unless the earlier looks were saved dumps.
+	Series *Series `json:"series,omitempty"`
 	// FromRuntime says that the runtime itself wrote the dump, so that a task's wait and what it holds
 	// are of one instant. A single look can then show a deadlock.
 	FromRuntime bool `json:"from_runtime,omitempty"`
@@ -192,6 +194,18 @@ func (t *Task) Activity() string {
 		return t.Wait.String()
 	default:
 		return t.State
+	}
+}
+
+// BlockedFor returns about how long the task has waited or been pinned, or zero if that is unknown.
+func (t *Task) BlockedFor() time.Duration {
+	switch {
+	case t.Wait != nil:
+		return t.Wait.Age
+	case t.Pin != nil && !t.Pin.AtLeast:
+		return t.Pin.Age
+	default:
+		return 0
 	}
 }
 

@@ -61,7 +61,7 @@ const (
 	CPUStarvation     FindingKind = "cpu-starvation"
 	ProcessStopped    FindingKind = "process-stopped"
 	TaskLeak          FindingKind = "task-leak"
-	// Only a watch finds these.
+	// Only a watch finds these, or a [Series].
 	TaskGrowth   FindingKind = "task-growth"
 	ThreadGrowth FindingKind = "thread-growth"
 	LongPin      FindingKind = "long-pin"

@@ -75,7 +75,7 @@ func (g *Group) address(i int) uint64 {
 // add adds a task that has all but its id and identity in common with g. address is its element of Objects.
 func (g *Group) add(task *Task, address uint64) {
 	g.IDs = append(g.IDs, task.ID)
-	if g.Identities != nil || task.Name != "" || task.Scopes != nil || task.Awaits != nil {
+	if g.Identities != nil || task.Name != "" || task.Scopes != nil || task.Awaits != nil || task.CPUTime != 0 {
 		g.Identities = append(g.Identities, make([]Identity, len(g.IDs)-len(g.Identities))...)
 		g.Identities[len(g.IDs)-1] = task.Identity
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/vtdiag/vtdiag/events"
 )
 
-// An Identity is what a program has said about one task. It is zero for a plain goroutine.
+// An Identity is what a program or its runtime has said about one task. It is zero for a plain goroutine.
 type Identity struct {
 	// Name is that of the innermost scope, or a virtual thread's own.
 	Name string `json:"name,omitempty"`
@@ -15,6 +15,8 @@ type Identity struct {
 	Scopes []Scope `json:"scopes,omitempty"`
 	// Awaits is the limiter of which the task waits for a slot.
 	Awaits *Limiter `json:"awaits,omitempty"`
+	// CPUTime is what a platform thread has used since it began, if its dump says so.
+	CPUTime time.Duration `json:"cpu_ns,omitempty"`
 }
 
 // A Scope is a named piece of work: a task, a group or a call of task.Do.

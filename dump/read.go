@@ -134,6 +134,8 @@ func (in *jsonReader) readField(name string) error {
 		return jsonstream.Decode(in.dec, &d.Pause)
 	case "interval_ns":
 		return jsonstream.Decode(in.dec, &d.Interval)
+	case "series":
+		return jsonstream.Decode(in.dec, &d.Series)
 	case "from_runtime":
 		return jsonstream.Decode(in.dec, &d.FromRuntime)
 	case "stopped":

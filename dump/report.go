@@ -26,6 +26,7 @@ const (
 func (d *Dump) WriteReport(w io.Writer, opts TextOptions) error {
 	t := textWriter{bufio.NewWriterSize(w, writeBufferSize), printable.Style(opts.Color)}
 	groups := d.Groups()
+	t.ending(d)
 	told := t.verdict(d)
 	t.culprits(groups, told)
 	t.largestWaits(unexplained(groups, told), len(told) > 0)
@@ -41,12 +42,17 @@ func (t textWriter) verdict(d *Dump) (told []Finding) {
 	told = slices.DeleteFunc(slices.Clone(d.Findings), isMinor)
 	minor := slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !isMinor(f) })
 	if len(told) == 0 {
-		t.line(t.style.Strong(allClear(d)) + "\n")
+		t.line(t.style.Strong(allClear(d)+unjudgedWaiters(d)) + "\n")
 		n := min(len(minor), maxReportInfos)
 		told, minor = minor[:n], minor[n:]
 	}
 	for _, f := range told {
 		t.line(f.Text(TextOptions{Color: bool(t.style)}))
+	}
+	// The counts of a series are what its dumps were taken for.
+	if i := slices.IndexFunc(minor, func(f Finding) bool { return f.Kind == TaskGrowth }); i >= 0 && d.Series != nil {
+		t.line(minor[i].headline(t.style) + "\n")
+		minor = slices.Delete(minor, i, i+1)
 	}
 	if len(minor) > 0 {
 		t.line(t.style.Strong("info:") + " " + printable.String(fold(minor)) + "\n")
@@ -59,6 +65,9 @@ func allClear(d *Dump) string {
 	text := "No findings"
 	if len(d.Findings) > 0 {
 		text += " above info"
+	}
+	if d.Series != nil {
+		return text + " " + d.Looks() + ", which show less than a live look."
 	}
 	if d.Interval == 0 {
 		return text + " in this one look, which cannot tell a stuck task from a busy one."
@@ -73,20 +82,29 @@ func allClear(d *Dump) string {
 // culprits writes the commonest stacks of the culprits of each finding. For a finding that blames nobody,
 // it writes the commonest stack of those that wait.
 func (t textWriter) culprits(groups []Group, findings []Finding) {
-	shown := map[uint64]bool{}
+	type stackKey struct {
+		firstTask uint64
+		site      events.Frame
+	}
+	shown := map[stackKey]bool{}
 	left := maxReportStacks
 	for _, f := range findings {
 		if f.Severity == Info || left == 0 {
 			return
 		}
 		tasks, most := withIDs(groups, f.Culprits), maxStacksPerCause
-		if len(f.Culprits) == 0 {
+		switch {
+		case len(f.Culprits) > 0:
+		case f.Site != "" && hasNoIDs(groups):
+			tasks = atSite(groups, f.Site)
+		default:
 			tasks, most = waitingFor(groups, setOf(f.Objects)), 1
 		}
 		sets := groupByAppearance(inOrderOfID(withoutCreators(tasks)))
 		for _, alike := range sets[:min(len(sets), most, left)] {
-			if first := alike[0].IDs[0]; !shown[first] {
-				shown[first] = true
+			site, _ := alike[0].Task.Site()
+			if key := (stackKey{alike[0].IDs[0], site}); !shown[key] {
+				shown[key] = true
 				left--
 				t.stackOf(alike)
 			}
@@ -190,6 +208,13 @@ func waitingFor(groups []Group, objects map[string]bool) []Group {
 	return slices.DeleteFunc(slices.Clone(groups), func(g Group) bool { return !waitsFor(&g, objects) })
 }
 
+func atSite(groups []Group, function string) []Group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g Group) bool {
+		site, _ := g.Task.Site()
+		return site.Function != function
+	})
+}
+
 // unexplained returns the tasks that none of findings blames or counts as a waiter.
 func unexplained(groups []Group, findings []Finding) []Group {
 	var culprits []uint64
@@ -211,6 +236,9 @@ func unexplained(groups []Group, findings []Finding) []Group {
 // inOrderOfID returns a group for each of the tasks with the lowest ids, and then the rest. So the tasks that a report
 // names do not depend on how the dump is grouped, which differs once it has been stored.
 func inOrderOfID(groups []Group) []Group {
+	if hasNoIDs(groups) {
+		return groups
+	}
 	var first, rest []Group
 	for _, group := range groups {
 		lowest := slices.Sorted(slices.Values(group.IDs))
@@ -236,14 +264,11 @@ func (t textWriter) coverage(d *Dump) {
 			counts = append(counts, printable.Count(n, kind.noun()))
 		}
 	}
-	looks := "once"
-	if d.Interval > 0 {
-		looks = "twice, " + printable.Duration(d.Interval) + " apart"
-	}
 	t.process(d)
-	t.line(t.style.Strong("Examined:") + " " + cmp.Or(strings.Join(counts, " and "), "no task") + ", " + looks + ".")
+	t.line(t.style.Strong("Examined:") + " " + cmp.Or(strings.Join(counts, " and "), "no task") + ", " + d.Looks() + ".")
 	t.line(t.style.Strong("Not examined:") + " " + blindSpots(d, groups))
-	for _, note := range d.Notes {
+	_, notes := splitNotes(d)
+	for _, note := range notes {
 		t.line("Note: " + printable.String(note))
 	}
 }
@@ -271,12 +296,17 @@ func blindSpots(d *Dump, groups []Group) string {
 		return "any task, as none can be read during the pause."
 	case d.Stopped:
 		return "whether locks, pools and peers make progress, as none can while the process is stopped."
-	case d.Interval > 0:
+	case d.Interval > 0 && d.Series == nil:
 		return "stalls of less than " + printable.Duration(d.Interval) + ", and " + unseenLeaks(d) + "."
 	case unlisted > 0:
 		return printable.Count(unlisted, "task") + " that the dump does not list, and so any lock or pool" + live
 	case !hasWaits:
 		return "what the tasks wait for and who holds it, which the dump does not say" + live
+	case d.Series != nil && d.Series.Anonymous:
+		return "whether any task has moved, since the dumps have no ids and only their counts were compared" + live
+	case d.Series != nil:
+		return "whether a task ran between the dumps, as a worker that is back at a busy lock looks as if it stood still" +
+			live
 	case d.FromRuntime:
 		return "whether locks, pools and peers make progress, which takes two looks" + live
 	default:

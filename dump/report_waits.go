@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/vtdiag/vtdiag/events"
@@ -33,6 +34,8 @@ type waitLine struct {
 	// detail is that of their waits, if all have the same.
 	detail string
 	isBusy bool
+	// age is that of the oldest wait or pin, or zero.
+	age time.Duration
 	// isOfJVM says that they are platform threads that run only the JDK's code.
 	isOfJVM bool
 }
@@ -84,6 +87,7 @@ func waitLines(groups []Group) []*waitLine {
 		}
 		line.tasks += n
 		line.isBusy = line.isBusy || (task.Wait != nil && task.Wait.Advancing)
+		line.age = max(line.age, task.BlockedFor())
 		if line.detail != detail {
 			line.detail = ""
 		}
@@ -113,6 +117,9 @@ func (l *waitLine) String() string {
 		text += fmt.Sprintf(": %.*s…", maxDetailWidth-1, l.detail)
 	} else if l.detail != "" {
 		text += ": " + l.detail
+	}
+	if l.age >= time.Minute {
+		text += "; for up to " + printable.Duration(l.age)
 	}
 	if l.isBusy {
 		text += "; waiters come and go"

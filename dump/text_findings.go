@@ -43,9 +43,12 @@ func (t textWriter) findings(d *Dump) {
 	if d.Pause != nil { // Its finding says that nothing could be read.
 		return
 	}
-	if d.Interval > 0 {
+	switch {
+	case d.Series != nil:
+		t.line("This dump was compared with earlier ones; vtdiag why shows what that found.")
+	case d.Interval > 0:
 		t.line("This dump is of two looks; vtdiag why shows what they found.")
-	} else {
+	default:
 		if len(minor) == len(d.Findings) {
 			t.line(examined(d))
 		}

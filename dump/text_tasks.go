@@ -119,8 +119,17 @@ func listHolders(holders []Holder) string {
 	return text
 }
 
-// listIDs names the first few tasks of groups, with their carriers.
+// hasNoIDs reports whether tasks have neither ids nor names, as those of a profile.
+func hasNoIDs(groups []Group) bool {
+	isKnown := func(g Group) bool { return len(g.IDs) > 0 && (g.IDs[0] != 0 || g.At(0).Name != "") }
+	return !slices.ContainsFunc(groups, isKnown)
+}
+
+// listIDs names the first few tasks of groups, with their carriers. It only counts those that have no ids.
 func listIDs(groups []Group) string {
+	if hasNoIDs(groups) {
+		return printable.Count(countTasks(groups), "task")
+	}
 	var ids []string
 	for _, group := range groups {
 		for i := range min(len(group.IDs), shownIDs-len(ids)) {

@@ -23,6 +23,7 @@ type Wait struct {
 	Peer string `json:"peer,omitempty"`
 
 	// Unchanged says that the task was in this wait at both of two looks, and did not run between them.
+	// It says less in a [Series].
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Advancing says that another task which waited for the object at the first look has gone on since.
 	Advancing bool `json:"advancing,omitempty"`

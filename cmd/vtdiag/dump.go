@@ -18,17 +18,14 @@ import (
 	"github.com/vtdiag/vtdiag/internal/target/input"
 )
 
-// dumpArguments is what the commands dump and why take.
-const dumpArguments = "PID | FILE | DIR | -"
-
 func dumpCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "dump",
 		Usage:     "show the tasks that hold threads, and what they wait on",
-		ArgsUsage: dumpArguments,
+		ArgsUsage: "PID | FILE | DIR | -",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "all", Usage: "list every task, not only the mounted ones"},
-			appFlag(), ignoreFlag(), formatFlag(), outputFlag(), nthFlag(),
+			appFlag(), ignoreFlag(), formatFlag(), outputFlag(), nthFlag("the largest"),
 		},
 		Action: runDump,
 	}
@@ -38,8 +35,9 @@ func outputFlag() cli.Flag {
 	return &cli.StringFlag{Name: "o", Usage: "write to `FILE`, whole or not at all"}
 }
 
-func nthFlag() cli.Flag {
-	return &cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not the largest"}
+// nthFlag returns the flag -nth. otherwise names what the command takes without it.
+func nthFlag(otherwise string) cli.Flag {
+	return &cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not " + otherwise}
 }
 
 func runDump(ctx context.Context, cmd *cli.Command) error {
@@ -88,7 +86,7 @@ func dumpSource(
 	if cmd.NArg() != 1 {
 		return nil, badUsage(cmd, "give one pid, which vtdiag ps lists, or one file")
 	}
-	if _, err := strconv.ParseFloat(name, 64); err == nil {
+	if isPID(name) {
 		pid, err := parsePID(cmd, name)
 		return func(ctx context.Context) (*dump.Dump, error) { return live(ctx, pid) }, err
 	}
@@ -112,6 +110,12 @@ func dumpSource(
 		}
 		return d, err
 	}, nil
+}
+
+// isPID reports whether an argument is meant as a pid, as any number is.
+func isPID(name string) bool {
+	_, err := strconv.ParseFloat(name, 64)
+	return err == nil
 }
 
 // dumpPath returns the file to read for an argument. That of a folder is its newest evidence.

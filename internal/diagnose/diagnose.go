@@ -73,6 +73,9 @@ func (h *History) Diagnose(d *dump.Dump) {
 	for _, rule := range rules {
 		for _, finding := range rule.find(p) {
 			finding.Kind = rule.kind
+			if slices.Contains(finding.Culprits, 0) { // The tasks of a profile have no ids.
+				finding.Culprits = nil
+			}
 			found = append(found, finding)
 		}
 	}

@@ -152,7 +152,7 @@ func (p *pass) isWorthReporting(in *incident) bool {
 		return false
 	case in.isDeadlocked(), in.endlessness() != "":
 		return true
-	case p.Interval == 0 && !in.hasLasted() && in.crowd < warningWaiters:
+	case !hasLiveLooks(p.Dump) && !in.hasLasted() && in.crowd < warningWaiters:
 		return false // At any instant some task waits for a lock.
 	case isStarved(p.Dump) || in.isBehindHogs(p.Dump):
 		return !in.needsCarrier() // No virtual thread can run, so their locks stand still whoever holds them.
@@ -182,16 +182,23 @@ func (in *incident) hasLasted() bool {
 	return slices.ContainsFunc(in.queues, func(q *queue) bool { return q.lasting > 0 })
 }
 
+// hasLongWait reports whether the age of a wait shows that it has lasted.
+func (in *incident) hasLongWait() bool {
+	return slices.ContainsFunc(in.queues, func(q *queue) bool { return q.age >= longWait })
+}
+
 // severity returns that of an incident which is no cycle.
 func (in *incident) severity(d *dump.Dump) dump.Severity {
 	isEndless := in.endlessness() != ""
 	switch {
 	case isEndless && in.crowd < warningWaiters:
 		return leakSeverity(in.total) // Many locks with a waiter each are a leak like any other.
-	case !isEndless && d.Interval == 0 && !in.hasLasted(), in.crowd < warningWaiters:
+	case !isEndless && !hasLiveLooks(d) && !in.hasLasted(), in.crowd < warningWaiters:
 		return dump.Info
 	case in.crowd < criticalWaiters:
 		return dump.Warning
+	case !isEndless && d.Series != nil && !in.hasLongWait():
+		return dump.Warning // Workers that are back at a busy lock can look the same.
 	default:
 		return dump.Critical
 	}

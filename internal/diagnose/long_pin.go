@@ -8,7 +8,7 @@ import (
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 )
 
-// longPin reports the oldest pin of each site, if it has lasted long. Only a watch knows such ages.
+// longPin reports the oldest pin of each site, if it has lasted long. One live look knows no such ages.
 var longPin = rule{kind: dump.LongPin, find: findLongPins}
 
 const longPinAge = 10 * time.Second
@@ -28,9 +28,12 @@ func findLongPins(p *pass) []dump.Finding {
 			severity = dump.Warning
 		}
 		culprit := pinnedTasks{oldest}
+		verb, duration := "has been", "for "+printable.Age(pin.Age, pin.AtLeast)
+		if p.Series != nil && pin.Age == p.Interval { // It may be in a new call each time.
+			verb, duration = "is", p.Looks()
+		}
 		findings = append(findings, culprit.blame(severity, fmt.Sprintf(
-			"A task has been pinned (%s) in %s for %s%s.",
-			pin.Reason, placeOf(pin), printable.Age(pin.Age, pin.AtLeast), culprit.blockedClause())))
+			"A task %s pinned (%s) in %s %s%s.", verb, pin.Reason, placeOf(pin), duration, culprit.blockedClause())))
 		if len(findings) == maxSitesReported {
 			break
 		}

@@ -64,7 +64,7 @@ const nestedRemedy = "Give back one slot before asking for the next, or do the i
 	"A larger pool only puts this off."
 
 func howLongPool(d *dump.Dump, in *incident) string {
-	if d.Interval == 0 || in.lead().age >= longWait {
+	if !hasLiveLooks(d) || in.lead().age >= longWait {
 		return howLong(d, in)
 	}
 	return " No slot came free in " + printable.Duration(d.Interval) + "."
@@ -105,7 +105,7 @@ func (r *resource) resizeAdvice() string {
 // findSlowPools reports, as info, the pools that lose waiters while most of them wait on. That is how a batch
 // looks that a pool paces, and also a pool whose slots have leaked and whose waiters time out.
 func findSlowPools(p *pass) []dump.Finding {
-	if p.Interval == 0 {
+	if !hasLiveLooks(p.Dump) {
 		return nil
 	}
 	var findings []dump.Finding

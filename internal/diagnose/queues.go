@@ -64,6 +64,8 @@ func BlamesHolder(d *dump.Dump) bool {
 // stuckQueues returns the graph of the queues that make no progress, as far as the dump can tell.
 func stuckQueues(d *dump.Dump) []*queue {
 	switch {
+	case d.Series != nil:
+		return queuesOfSeries(d)
 	case d.Interval > 0:
 		queues := slices.DeleteFunc(queuesWithHolders(d), func(q *queue) bool { return !q.isStuck(d) })
 		return link(queues, func(wait *dump.Wait) bool { return wait.Unchanged })
@@ -89,7 +91,7 @@ func (q *queue) isStuck(d *dump.Dump) bool {
 		return true
 	}
 	hasRun := func(h holder) bool {
-		if h.task != nil && h.task.Pin != nil && h.task.Pin.Age >= d.Interval {
+		if h.task != nil && h.task.Pin != nil && d.Interval > 0 && h.task.Pin.Age >= d.Interval {
 			return false
 		}
 		return h.task == nil || h.task.Wait == nil || !h.task.Wait.Unchanged
@@ -142,7 +144,7 @@ func readQueues(d *dump.Dump, groups []dump.Group) []*queue {
 			r = &resource{object: wait.Object, kind: wait.Kind, pool: pools[wait.Object]}
 			resources[wait.Object] = r
 		}
-		r.count(wait, len(group.IDs), d.Interval > 0)
+		r.count(wait, len(group.IDs), hasLiveLooks(d))
 
 		key := queueKey(wait)
 		if queues[key] == nil {

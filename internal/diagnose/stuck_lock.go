@@ -57,6 +57,8 @@ func howLong(d *dump.Dump, in *incident) string {
 		return " Nothing that can still run can release it."
 	case lead.age >= longWait:
 		return " The longest wait has lasted about " + printable.Duration(lead.age) + "."
+	case d.Series != nil:
+		return howLongInSeries(d, lead.resource)
 	case d.Interval == 0:
 		return " One look cannot tell whether it is only busy."
 	case lead.isAdvancing:

@@ -55,6 +55,9 @@ const (
 )
 
 func findTaskGrowth(p *pass) []dump.Finding {
+	if p.Series != nil {
+		return findGrowthInSeries(p.Dump)
+	}
 	if p.census == nil {
 		return nil
 	}

@@ -24,6 +24,8 @@ type Thread struct {
 	Waits string
 	*Trace
 
+	// cpuTime is zero unless the dump gives it.
+	cpuTime time.Duration
 	awaited awaited
 	held    []hold
 }
@@ -105,7 +107,7 @@ func (all *All) addToGroup(t *Thread, kind dump.TaskKind) {
 		group.Add(t.ID, nil)
 	} else {
 		all.nameBytes += len(t.Name)
-		group.Add(t.ID, &dump.Identity{Name: t.Name})
+		group.Add(t.ID, &dump.Identity{Name: t.Name, CPUTime: t.cpuTime})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // PrintTitle begins the output of Thread.print.
@@ -148,6 +149,10 @@ func (p *Print) listLine(text []byte) bool {
 	p.isImitation = imitatedID != ""
 	p.current = &entry{ID: id, Name: name, State: match[6], tid: tid}
 	p.current.awaited.owner = parseOwner(string(text))
+	if _, rest, ok := strings.Cut(string(text[len(name):]), " cpu="); ok {
+		used, _, _ := strings.Cut(rest, " ")
+		p.current.cpuTime, _ = time.ParseDuration(strings.Replace(used, ",", ".", 1)) // Some locales write a comma.
+	}
 	return true
 }
 
