@@ -71,8 +71,12 @@ func waitLines(groups []Group) []*waitLine {
 		task, n := &groups[i].Task, len(groups[i].IDs)
 		text := task.Activity()
 		site, via := task.Site()
+		var holder events.Frame
+		if task.Pin != nil {
+			holder = task.Pin.Holder
+		}
 		if site.Function != "" {
-			text += " in " + tasktext.Site(site, via, events.Frame{})
+			text += " in " + tasktext.Site(site, via, holder)
 		}
 		if task.Kind != "" {
 			text += " [" + string(task.Kind) + "]"

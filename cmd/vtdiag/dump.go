@@ -37,7 +37,8 @@ func outputFlag() cli.Flag {
 
 // nthFlag returns the flag -nth. otherwise names what the command takes without it.
 func nthFlag(otherwise string) cli.Flag {
-	return &cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: "of a file's dumps, show number `N` and not " + otherwise}
+	usage := "of a file's dumps, show number `N` and not " + otherwise
+	return &cli.Uint16Flag{Name: "nth", HideDefault: true, Usage: usage}
 }
 
 func runDump(ctx context.Context, cmd *cli.Command) error {
