@@ -3,8 +3,6 @@
 package golang
 
 import (
-	"strings"
-
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/golang/gobinary"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
@@ -25,54 +23,27 @@ const (
 	condNotifyListField = 16
 )
 
-// newSyncPlan returns the plan for a wait in package sync, or else for one of an unknown kind.
-//
-// The frames tell these waits apart, since the state does not: before Go 1.24 a WaitGroup has that
-// of any semaphore, and a writer that queues behind another has that of a Mutex.
-func (r *reader) newSyncPlan(t *trace, state string) *waitPlan {
+// planSyncWait completes the plan for a wait in package sync, and leaves any other as it is.
+func (r *reader) planSyncWait(plan *waitPlan, t *trace, state string) {
 	// All of these but Cond park in semacquire1, which is given the address of one of their fields.
-	semaphore := func(kind dump.WaitKind, source waitSource, field uint64, detail string) *waitPlan {
-		return &waitPlan{
-			kind: kind, detail: detail, source: source,
-			argument: r.firstArgument(t, "runtime.semacquire1"), argumentField: field,
-		}
+	semaphore := func(source waitSource, field uint64) {
+		plan.source, plan.argument, plan.argumentField = source, r.firstArgument(t, "runtime.semacquire1"), field
 	}
 	switch {
-	case state == "sync.Mutex.Lock" && isWithinSync(t, "sync.(*RWMutex).Lock"):
-		// An RWMutex begins with the Mutex for its writers.
-		return semaphore(dump.WaitWriteLock, fromAddress, mutexSemaphoreField, "sync.RWMutex, behind another writer")
-	case state == "sync.Mutex.Lock":
-		return semaphore(dump.WaitMutex, fromAddress, mutexSemaphoreField, "sync.Mutex")
+	case state == "sync.Mutex.Lock": // An RWMutex begins with the Mutex for its writers.
+		semaphore(fromAddress, mutexSemaphoreField)
 	case state == "sync.RWMutex.Lock":
-		return semaphore(dump.WaitWriteLock, fromReaders, rwMutexWriterSemaphoreField, "sync.RWMutex")
+		semaphore(fromReaders, rwMutexWriterSemaphoreField)
 	case state == "sync.RWMutex.RLock":
-		return semaphore(dump.WaitReadLock, fromAddress, rwMutexReaderSemaphoreField, "sync.RWMutex, behind a writer")
-	case isWithinSync(t, "sync.(*WaitGroup).Wait"):
-		return semaphore(dump.WaitGroup, fromWaitGroup, waitGroupSemaphoreField, "sync.WaitGroup")
-	case state == "sync.Cond.Wait":
-		return &waitPlan{
-			kind: dump.WaitCondition, detail: "sync.Cond", source: fromAddress,
-			argument: r.firstArgument(t, "sync.runtime_notifyListWait"), argumentField: condNotifyListField,
-		}
+		semaphore(fromAddress, rwMutexReaderSemaphoreField)
+	case plan.kind == dump.WaitGroup:
+		semaphore(fromWaitGroup, waitGroupSemaphoreField)
+	case plan.kind == dump.WaitCondition:
+		plan.source, plan.argumentField = fromAddress, condNotifyListField
+		plan.argument = r.firstArgument(t, "sync.runtime_notifyListWait")
 	case len(t.stack) > 0 && t.stack[0].Function == "internal/poll.runtime_Semacquire":
-		// This is no lock that can be stuck: a server may have several goroutines read one idle socket.
-		return semaphore(dump.WaitOther, fromAddress, 0, "another task's call on the same file or socket")
-	default:
-		return &waitPlan{kind: dump.WaitOther}
+		semaphore(fromAddress, 0)
 	}
-}
-
-// isWithinSync reports whether function is among the frames of package sync that t begins with.
-func isWithinSync(t *trace, function string) bool {
-	for _, frame := range t.stack {
-		if frame.Function == function {
-			return true
-		}
-		if !strings.HasPrefix(strings.TrimPrefix(frame.Function, "internal/"), "sync.") {
-			break
-		}
-	}
-	return false
 }
 
 // readCounters adds its counter to each wait for a WaitGroup, and the number of readers to that of a writer.

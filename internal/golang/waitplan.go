@@ -4,7 +4,6 @@ package golang
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
@@ -79,30 +78,22 @@ func (r *waitReader) planFor(t *trace, g *g) *waitPlan {
 }
 
 func (r *reader) newPlan(t *trace, state string) *waitPlan {
-	// That suffix marks a wait inside a bubble of package synctest.
-	switch strings.TrimSuffix(strings.TrimSuffix(state, " (durable)"), " (synctest)") {
-	case "chan receive":
-		return &waitPlan{kind: dump.WaitReceive, source: fromChannels}
-	case "chan send":
-		return &waitPlan{kind: dump.WaitSend, source: fromChannels}
-	case "select":
-		return &waitPlan{kind: dump.WaitSelect, source: fromChannels}
-	case "chan receive (nil chan)":
-		return &waitPlan{kind: dump.WaitReceive, detail: "a nil channel"}
-	case "chan send (nil chan)":
-		return &waitPlan{kind: dump.WaitSend, detail: "a nil channel"}
-	case "select (no cases)":
-		return &waitPlan{kind: dump.WaitSelect, detail: "no cases"}
-	case "sleep":
-		return &waitPlan{kind: dump.WaitSleep}
-	case "IO wait":
-		return &waitPlan{
-			kind: dump.WaitNetwork, source: fromDescriptor, argument: r.firstArgument(t, "internal/poll.runtime_pollWait"),
-			isConnect: slices.ContainsFunc(t.stack, func(f events.Frame) bool { return f.Function == "net.(*netFD).connect" }),
+	wait := traceback.WaitOf(state, t.stack)
+	plan := &waitPlan{kind: wait.Kind, detail: wait.Detail}
+	switch wait.Kind {
+	case dump.WaitReceive, dump.WaitSend, dump.WaitSelect:
+		if wait.Detail == "" { // Otherwise that says that it waits for no channel.
+			plan.source = fromChannels
 		}
+	case dump.WaitNetwork:
+		plan.source, plan.argument = fromDescriptor, r.firstArgument(t, "internal/poll.runtime_pollWait")
+		plan.isConnect = slices.ContainsFunc(t.stack, func(f events.Frame) bool {
+			return f.Function == "net.(*netFD).connect"
+		})
 	default:
-		return r.newSyncPlan(t, state)
+		r.planSyncWait(plan, t, state)
 	}
+	return plan
 }
 
 // firstArgument returns the slot with the first argument, or the receiver, of the innermost call of function.
