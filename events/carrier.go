@@ -83,4 +83,7 @@ const (
 	GoLimit     LimitSource = "go"     // runtime/debug.SetMaxThreads
 	CgroupLimit LimitSource = "cgroup" // pids.max
 	UserLimit   LimitSource = "rlimit" // RLIMIT_NPROC
+	// KernelLimit is known only from a crash, in which the kernel refused a thread. That does
+	// not say which limit it was, so Max is zero. Used is zero too if it is unknown.
+	KernelLimit LimitSource = "kernel"
 )

@@ -110,8 +110,8 @@ func (l *leak) finding() dump.Finding {
 	}
 	return dump.Finding{
 		Severity: leakSeverity(n),
-		Message: haveLeaked(n, l.certainty) + " in " + l.place() + ", with " + printable.Bytes(l.stackBytes) +
-			" of stack. Nothing that can still run " + agree(n, "can wake it.", "can wake them."),
+		Message: haveLeaked(n, l.certainty) + " in " + l.place() + withStack(l.stackBytes) +
+			". Nothing that can still run " + agree(n, "can wake it.", "can wake them."),
 		Details: append(details, caveat(l.certainty)...), Remedy: leakRemedy(l.kind),
 		Site: l.site.Function, Culprits: l.ids[:min(n, maxLeakCulprits)],
 	}
@@ -144,10 +144,18 @@ func lesserLeaks(leaks []*leak) dump.Finding {
 		f.Details = append(f.Details, "and "+printable.Count(len(leaks)-maxLines, "more place"))
 	}
 	f.Message = haveLeaked(len(f.Culprits), certainty) + " in " + printable.Count(len(leaks), "other place") +
-		", with " + printable.Bytes(stackBytes) + " of stack."
+		withStack(stackBytes) + "."
 	slices.Sort(f.Culprits)
 	f.Culprits = f.Culprits[:min(len(f.Culprits), maxLeakCulprits)]
 	return f
+}
+
+// withStack returns ", with 8 KiB of stack", or "" if that is unknown, as in a file of Go's.
+func withStack(bytes uint64) string {
+	if bytes == 0 {
+		return ""
+	}
+	return ", with " + printable.Bytes(bytes) + " of stack"
 }
 
 func leakSeverity(tasks int) dump.Severity {
@@ -194,6 +202,8 @@ func leakRemedy(kind dump.WaitKind) string {
 		return "Call Done on every path, or start the tasks with WaitGroup.Go. If those have leaked too, mend that first."
 	case dump.WaitCondition:
 		return "Broadcast when the condition can no longer come true, as on closing, and let the waiter check for that."
+	case dump.WaitOther:
+		return "Give the wait a way to end, such as a context that is cancelled."
 	default:
 		return "Release it on every path, as with defer."
 	}
