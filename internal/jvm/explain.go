@@ -14,6 +14,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 	"github.com/vtdiag/vtdiag/internal/render/printable"
 	"github.com/vtdiag/vtdiag/internal/watch/pace"
 )
@@ -108,7 +109,7 @@ func topicOf(w *dump.Wait, task uint64) (t topic, ok bool) {
 	case w == nil:
 		return topic{}, false
 	case w.Kind == dump.WaitJoin:
-		return topic{kind: w.Kind, joiner: task}, w.Detail == threadJoin || w.Detail == futureJoin
+		return topic{kind: w.Kind, joiner: task}, w.Detail == java.ThreadJoin || w.Detail == java.FutureJoin
 	default:
 		return topic{kind: w.Kind, object: w.Object}, w.Object != "" && cause{kind: w.Kind}.groupsByObject()
 	}

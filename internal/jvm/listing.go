@@ -9,6 +9,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
@@ -41,7 +42,7 @@ func (l *listing) admit(w *waiting, waiter witness, isPinned bool) listedWait {
 	if l.marker != nil && (w.kind != "" || isPinned) {
 		l.marker.add(waiter.id, w.signs)
 	}
-	if w.via != viaSocket && w.via != viaRequest {
+	if w.via != java.ViaSocket && w.via != java.ViaRequest {
 		return listedWait{w.cause, l.names.tokenOf(w, waiter)}
 	}
 	listed := listedWait{cause: w.cause}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // All waiters of one lock must get one name for it, though the collector moves it while they are listed:
@@ -70,7 +71,7 @@ type names struct {
 
 // tokenOf returns the token of what a task waits for, or zero.
 func (n *names) tokenOf(w *waiting, waiter witness) token {
-	if w.via != viaBlocker || w.address == 0 {
+	if w.via != java.ViaBlocker || w.address == 0 {
 		return token(w.address)
 	}
 	if n.eras == nil {

@@ -7,24 +7,23 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // HikariCP keeps an entry for each connection in a ConcurrentBag, on whose queue the borrowers park. Each loan
 // makes a new proxy of the connection, which forgets the connection when it is closed.
 var hikariPool = poolKind{
-	name:    "HikariCP",
-	waitsIn: []string{borrowFunction},
+	name:    java.HikariPool,
 	read:    readHikariPool,
 	slotsOf: hikariSlotsOf,
 }
 
 const (
-	hikari         = "com.zaxxer.hikari."
-	bagClass       = hikari + "util.ConcurrentBag"
-	borrowFunction = bagClass + ".borrow"
-	proxyClass     = hikari + "pool.ProxyConnection"
-	entryInUse     = 1
-	maxEntries     = 1 << 14
+	hikari     = "com.zaxxer.hikari."
+	bagClass   = hikari + "util.ConcurrentBag"
+	proxyClass = hikari + "pool.ProxyConnection"
+	entryInUse = 1
+	maxEntries = 1 << 14
 )
 
 // pathsToProxy lead from the variables of a holder to its proxy, by the class that they start at.
@@ -41,7 +40,7 @@ var pathsToProxy = map[string][]string{
 }
 
 func readHikariPool(r *reader, blocker hotspot.Object, waiter place) *dump.Pool {
-	for _, call := range r.callsOf(waiter, func(function string) bool { return function == borrowFunction }) {
+	for _, call := range r.callsOf(waiter, func(function string) bool { return function == java.BorrowFunction }) {
 		for _, bag := range call.Objects() {
 			if !isBagOf(bag, blocker) {
 				continue
@@ -77,7 +76,7 @@ func isInUse(entry hotspot.Object) bool { return entry.Int(entry.Field("state"))
 
 // hikariSlotsOf numbers a connection by its place in the bag.
 func hikariSlotsOf(r *reader, blocker hotspot.Object, task place) (slots []int) {
-	isOutsideJDK := func(function string) bool { return !hasAnyPrefix(function, "java.", "jdk.", "sun.") }
+	isOutsideJDK := func(function string) bool { return !java.HasAnyPrefix(function, "java.", "jdk.", "sun.") }
 	for _, call := range r.callsOf(task, isOutsideJDK) {
 		for _, o := range call.Objects() {
 			proxy := proxyBehind(o)
@@ -97,7 +96,7 @@ func hikariSlotsOf(r *reader, blocker hotspot.Object, task place) (slots []int) 
 
 // proxyBehind returns the proxy of a connection that o is or leads to, or null.
 func proxyBehind(o hotspot.Object) hotspot.Object {
-	if !hasAnyPrefix(o.Class.Name, hikari, "org.springframework.") {
+	if !java.HasAnyPrefix(o.Class.Name, hikari, "org.springframework.") {
 		return o.Null()
 	}
 	for class, path := range pathsToProxy {

@@ -13,8 +13,6 @@ import (
 // a version that lacks one makes a fault, which becomes a note in the dump.
 type poolKind struct {
 	name string
-	// waitsIn has the beginnings of the names of the functions in which a task parks for a slot.
-	waitsIn []string
 	// read returns the pool whose waiters have a blocker, without its kind and holders. It is nil
 	// if the waiter does not lead to the pool.
 	read func(r *reader, blocker hotspot.Object, waiter place) *dump.Pool
@@ -22,7 +20,7 @@ type poolKind struct {
 	slotsOf shareFinder
 }
 
-// poolKinds has a pool that is built on another before that one.
+// poolKinds has each kind of pool that [java.CauseOf] names.
 var poolKinds = []poolKind{hikariPool, semaphorePool}
 
 func poolKindOf(q *question) poolKind {

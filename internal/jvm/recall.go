@@ -22,6 +22,7 @@ import (
 	"sync"
 
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 const (
@@ -188,7 +189,7 @@ func (b *batch) digestBin(bin *bin) {
 	for i := range members {
 		// Frames that no collection has met are about to be moved. A monitor lies outside
 		// the heap, and a request's socket is found through arrays, which are not watched.
-		if w := &members[i].wait; !w.signs.isCollected || w.via == viaMonitor || w.via == viaRequest {
+		if w := &members[i].wait; !w.signs.isCollected || w.via == java.ViaMonitor || w.via == java.ViaRequest {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/events"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 )
 
 // A pool's slots and a lock's readers are not recorded in the pool or the lock. Each holder knows of its own
@@ -30,7 +31,7 @@ func shareFinderOf(q *question) shareFinder {
 	switch {
 	case q.kind == dump.WaitPool:
 		return poolKindOf(q).slotsOf
-	case q.kind == dump.WaitWriteLock && q.detail == readWriteLock:
+	case q.kind == dump.WaitWriteLock && q.detail == java.ReadWriteLock:
 		return readShareOf
 	default:
 		return nil

@@ -9,17 +9,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
 // The functions here return the descriptor of the socket that a task waits for, or zero.
 
-const sendFunction = "jdk.internal.net.http.HttpClientImpl.send"
-
 // polledSocket is for a virtual thread, which parks in a method of the JDK's poller.
 func (r *reader) polledSocket(at place) uint64 {
 	const descriptorArgument = 1 // The poller itself comes first.
-	calls := r.callsOf(at, func(function string) bool { return strings.HasPrefix(function, pollFunction) })
+	calls := r.callsOf(at, func(function string) bool { return strings.HasPrefix(function, java.PollFunction) })
 	if len(calls) == 0 {
 		return 0
 	}
@@ -44,7 +43,7 @@ func (r *reader) socketOfSyscall(thread proc.Thread) uint64 {
 // socketOfRequest is for a caller of HttpClient.send. That waits for a future which can cancel the
 // exchange, and so leads to it. The future is the right one if this task is among its waiters.
 func (r *reader) socketOfRequest(at place) uint64 {
-	for _, call := range r.callsOf(at, func(function string) bool { return function == sendFunction }) {
+	for _, call := range r.callsOf(at, func(function string) bool { return function == java.SendFunction }) {
 		for _, future := range call.Objects() {
 			if !hasClass(future, "jdk.internal.net.http.common.MinimalFuture") ||
 				!followIfThere(future, "stack", "thread").IsSame(at.task) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vtdiag/vtdiag/dump"
 	"github.com/vtdiag/vtdiag/internal/jvm/hotspot"
+	"github.com/vtdiag/vtdiag/internal/jvm/java"
 	"github.com/vtdiag/vtdiag/internal/proc"
 )
 
@@ -30,7 +31,7 @@ func (r *reader) waitByStack(task hotspot.Object, trace *hotspot.Trace) waiting 
 		c = causeOf(trace.Stack)
 		r.causes[trace] = c
 	}
-	if c.via != viaBlocker {
+	if c.via != java.ViaBlocker {
 		return waiting{cause: c}
 	}
 	return waiting{cause: c, address: uint64(task.RefAt(r.jdk.parkBlocker)), era: r.Era()}
@@ -38,7 +39,7 @@ func (r *reader) waitByStack(task hotspot.Object, trace *hotspot.Trace) waiting 
 
 // waitToEnter describes the wait for a monitor.
 func (r *reader) waitToEnter(m hotspot.Monitor) waiting {
-	w := waiting{kind: dump.WaitMonitor, via: viaMonitor, address: uint64(m)}
+	w := waiting{kind: dump.WaitMonitor, via: java.ViaMonitor, address: uint64(m)}
 	if m != 0 {
 		w.detail, w.signs.owner = classNameOf(r.MonitorObject(m)), r.OwnerOf(m)
 	}
@@ -56,11 +57,11 @@ func (r *reader) unmountedWait(task hotspot.Object, state taskState, trace *hots
 		w = r.waitByStack(task, trace)
 	}
 	switch w.via {
-	case viaMonitor:
+	case java.ViaMonitor:
 		w.address, w.signs.waiter = uint64(r.monitorOfUnmounted(task)), r.waiterOf(task)
-	case viaSocket:
+	case java.ViaSocket:
 		w.address = r.polledSocket(place{task: task})
-	case viaRequest:
+	case java.ViaRequest:
 		w.address = r.socketOfRequest(place{task: task})
 	}
 	if r.TakeFault() != nil {
@@ -112,13 +113,13 @@ func (r *reader) waitOnThread(at place, trace *hotspot.Trace, thread proc.Thread
 		w = r.waitByStack(at.task, trace)
 	}
 	switch {
-	case w.via == viaMonitor && w.address == 0:
+	case w.via == java.ViaMonitor && w.address == 0:
 		w.address = uint64(t.Awaiting)
-	case w.via == viaSocket && t.State == hotspot.InNative:
+	case w.via == java.ViaSocket && t.State == hotspot.InNative:
 		w.address = r.socketOfSyscall(thread)
-	case w.via == viaSocket:
+	case w.via == java.ViaSocket:
 		w.address = r.polledSocket(at)
-	case w.via == viaRequest:
+	case w.via == java.ViaRequest:
 		w.address = r.socketOfRequest(at)
 	}
 	if r.TakeFault() != nil {
@@ -128,7 +129,7 @@ func (r *reader) waitOnThread(at place, trace *hotspot.Trace, thread proc.Thread
 }
 
 func (r *reader) waitForClass(t hotspot.Thread, thread proc.Thread) waiting {
-	w := waiting{kind: dump.WaitClassInit, via: viaClass}
+	w := waiting{kind: dump.WaitClassInit, via: java.ViaClass}
 	if !r.hasListedClasses {
 		r.initializing, r.hasListedClasses = r.ClassesBeingInitialized(), true
 	}
