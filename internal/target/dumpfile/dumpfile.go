@@ -178,11 +178,10 @@ func (s *scanner) endJava() {
 
 // found is told of each dump, and of the line at which it begins.
 func (s *scanner) found(d *dump.Dump, line int) {
-	size := func(d *dump.Dump) int { return max(d.Summary.Tasks, d.Summary.Mounted) }
 	s.check(d)
 	s.each(d, line)
 	s.dumps++
-	if s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || size(d) >= size(s.chosen))) {
+	if s.dumps == s.nth || (s.nth == 0 && (s.chosen == nil || sizeOf(d) >= sizeOf(s.chosen))) {
 		s.chosen, s.chosenNumber, s.chosenLine = d, s.dumps, line
 	}
 }
@@ -206,4 +205,15 @@ func (s *scanner) result(err error, empty bool) (*dump.Dump, error) {
 	}
 	err = s.reportSkipped(err)
 	return s.chosen, err
+}
+
+// sizeOf counts the tasks of a dump, with the platform threads that its summary leaves out.
+func sizeOf(d *dump.Dump) int {
+	size := max(d.Summary.Tasks, d.Summary.Mounted)
+	for i := range d.Unmounted {
+		if d.Unmounted[i].Task.Kind == dump.PlatformThread {
+			size += len(d.Unmounted[i].IDs)
+		}
+	}
+	return size
 }

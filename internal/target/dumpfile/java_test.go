@@ -194,3 +194,10 @@ func TestThreadPrintShowsStarvationOnlyWithoutAnIdleCarrier(t *testing.T) {
 		}
 	}
 }
+
+func TestAWholeJavaDumpIsPreferredToALaterStack(t *testing.T) {
+	d := readJava(t, javaSample(t, "jdk17-print.txt")+"\"a\" Id=7 RUNNABLE\n\tat Shop.count(Shop.java:40)\n")
+	if len(d.Findings) != 2 {
+		t.Errorf("got %+v, and the notes %q", d.Findings, d.Notes)
+	}
+}
