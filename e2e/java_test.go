@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -203,11 +204,15 @@ func TestRunAndProfileWorkOnAJVM(t *testing.T) {
 		check(t, stdin.Close())
 		wantPhrases(t, "the trace", b.wait(t), "class-init  Target.parkForGood")
 
-		got, _ := takeProfile(t, jdk.Start(t, nil, "blocked", makeFIFO(t)), "-duration", "2s")
+		p := jdk.Start(t, nil, "blocked", makeFIFO(t))
+		measureCPUWait := testtarget.MeasureCPUWait(t, p.PID)
+		got, _ := takeProfile(t, p, "-duration", "2s")
+		// The kernel books a wait for a CPU only when it ends, so the profile can lack a part of that time.
+		waiting := measureCPUWait().Seconds() / time.Duration(got.DurationNanos).Seconds()
 		for _, pattern := range []string{
 			`state:\[native\].*Target.sleepInC`, `state:\[syscall\].*Target.readFifo`, `running-java|waiting-for-cpu`,
 		} {
-			wantNear(t, pattern, threadsIn(got, pattern), 1, 0.1)
+			wantNear(t, pattern, threadsIn(got, pattern), 1, 0.1+min(waiting/2, 0.4))
 		}
 	})
 }

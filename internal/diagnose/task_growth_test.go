@@ -16,13 +16,19 @@ import (
 
 const handler, leaker = "main.handle", "main.leak"
 
-// checkSeeded checks a property with the same cases each time, unless -rapid.seed asks for others.
+// checkSeeded checks a property with the same few cases each time, since each simulates up to days
+// of load. The flags -rapid.seed and -rapid.checks ask for others, and for more.
 func checkSeeded(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == seed.DefValue {
-		if err := seed.Value.Set("1"); err != nil {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "8"} {
+		setting := flag.Lookup(name)
+		if setting.Value.String() != setting.DefValue {
+			continue
+		}
+		if err := setting.Value.Set(value); err != nil {
 			t.Fatal(err)
 		}
+		t.Cleanup(func() { _ = setting.Value.Set(setting.DefValue) })
 	}
 	rapid.Check(t, property)
 }
