@@ -5,6 +5,7 @@ package machine
 
 import (
 	"encoding/binary"
+	"sync"
 
 	"golang.org/x/arch/arm64/arm64asm"
 )
@@ -92,8 +93,13 @@ func (d *armDecoder) immediateArithmetic() {
 	}
 }
 
+// decoding lets one goroutine at a time into [arm64asm.Decode], which writes to a global table.
+var decoding sync.Mutex
+
 func (d *armDecoder) mask() {
+	decoding.Lock()
 	inst, _ := arm64asm.Decode(binary.LittleEndian.AppendUint32(nil, d.inst))
+	decoding.Unlock()
 	for _, arg := range inst.Args {
 		if mask, ok := arg.(arm64asm.Imm64); ok {
 			d.set(d.regOrSP(0), constant(int64(mask.Imm)))

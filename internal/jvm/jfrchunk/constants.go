@@ -133,7 +133,7 @@ func (c *chunk) thread(key uint64) thread {
 		return c.threads[uint8(key)]
 	}
 	// A JVM's constant often comes only when its chunk closes, but its key is its id.
-	t := thread{key: key, Task: events.Task{ID: key}}
+	t := thread{key: key, ID: key}
 	fields, in := c.constant(ThreadClass, key)
 	for i := range fields {
 		switch f := &fields[i]; f.name {

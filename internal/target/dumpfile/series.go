@@ -66,8 +66,8 @@ func (r run) isTooLarge() bool {
 	return len(r) > MaxSeries || (len(r) > 1 && size > maxSeriesSize)
 }
 
-// sizeOf estimates the memory that a dump takes, with the tables that compare it.
-func sizeOf(d *dump.Dump) (size int) {
+// memoryOf estimates the memory that a dump takes, with the tables that compare it.
+func memoryOf(d *dump.Dump) (size int) {
 	const groupSize, frameSize, taskSize, identitySize = 512, 64, 48, 128
 	for _, group := range d.Groups() {
 		size += groupSize + frameSize*len(group.Task.Stack) + taskSize*len(group.IDs) + identitySize*len(group.Identities)
@@ -101,7 +101,7 @@ func (f *runFinder) add(d *dump.Dump, _ int) {
 			f.current = f.current[:n-1]
 		}
 	}
-	f.current = append(f.current, savedDump{Dump: d, file: f.file, number: f.dumps, size: sizeOf(d)})
+	f.current = append(f.current, savedDump{Dump: d, file: f.file, number: f.dumps, size: memoryOf(d)})
 	f.currentTasks = max(f.currentTasks, countListed(d))
 	for f.current.isTooLarge() {
 		f.current = slices.Delete(f.current, 0, 1)
@@ -135,7 +135,7 @@ func (s *Series) Read(name string, r io.Reader) error {
 				printable.Count(finder.dumps, "dump"), name, len(found), found[0].number, found[len(found)-1].number, MaxSeries))
 		}
 	default:
-		s.dumps = append(s.dumps, savedDump{Dump: largest, file: name, size: sizeOf(largest)})
+		s.dumps = append(s.dumps, savedDump{Dump: largest, file: name, size: memoryOf(largest)})
 	}
 	if err == nil && s.dumps.isTooLarge() {
 		s.dumps = nil
