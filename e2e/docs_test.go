@@ -98,6 +98,9 @@ func (r rehearsal) fill(t *testing.T, dir string, args []string) []string {
 			}
 		case pidExample.MatchString(word):
 			filled[i] = "1"
+		case name == "why" && filepath.Ext(word) == ".txt": // One of several tracebacks to compare.
+			write(word, "goroutine 1 [sleep]:\nmain.main()\n\t/src/main.go:4 +0x1\n\n"+
+				"goroutine 2 [chan receive]:\nmain.work()\n\t/src/main.go:9 +0x1\ncreated by main.main\n\t/src/main.go:3 +0x1\n")
 		case word[0] != '-' && r.inputs[name] != "":
 			filled[i] = filepath.Base(word)
 			write(filled[i], r.inputs[name])

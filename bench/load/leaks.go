@@ -19,7 +19,7 @@ func init() {
 // A node is nothing but pointers.
 type node struct{ links [8]*node }
 
-var heapRoot *node
+var heapRoot *node //nolint:unused // It is never read, and only keeps the nodes reachable.
 
 // denseHeap fills MEGABYTES with reachable nodes, and leaks one task, so that a search has to mark them all.
 func denseHeap(sizes []int, grow func(n int) *node) error {
