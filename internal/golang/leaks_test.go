@@ -79,15 +79,25 @@ func TestLeaksAreThoseThatTheProgramRecords(t *testing.T) {
 			binary := testtarget.Build(t, testtarget.Options{
 				Toolchain: toolchain, Flags: []string{"-buildmode=pie", "-ldflags=-s -w"},
 			})
+			// A stale word that looks like a pointer can hide a leak in one process. So every leak
+			// that is found must be right, and no case may be missed in both processes.
+			missed := map[string]bool{}
 			for mode, certainty := range map[string]dump.Certainty{"still": dump.Proven, "busy": dump.Probable} {
 				target := testtarget.Start(t, binary, "leak-cases", mode)
 				target.Settle(t, strings.Count(mode, "busy"))
 				names, d := caseNames(t, target), searchLeaks(t, openProcess(t, target.PID), time.Minute)
-				if diff := cmp.Diff(recordedLeaks(names, certainty), leaksByName(d, names)); diff != "" {
+				want, got := recordedLeaks(names, certainty), leaksByName(d, names)
+				for name := range want {
+					if got[name] == "" && !missed[name] {
+						missed[name] = true
+						delete(want, name)
+					}
+				}
+				if diff := cmp.Diff(want, got); diff != "" {
 					t.Errorf("%s, with the notes %q (-want +got):\n%s", mode, d.Notes, diff)
 				}
 				if mode == "still" && version.Compare(toolchain.Version, "go1.27") >= 0 {
-					checkAgainstProfile(t, target, leaksByName(d, names))
+					checkAgainstProfile(t, target, got)
 				}
 				target.Stop(t)
 			}
@@ -101,10 +111,14 @@ func checkAgainstProfile(t *testing.T, target *testtarget.Process, found map[str
 	target.Step(t)
 	names := caseNames(t, target)
 	after := leaksByName(searchLeaks(t, openProcess(t, target.PID), time.Minute), names)
+	if len(after) < len(found)/2 {
+		t.Errorf("found %v before the runtime's search, and only %v after it", found, after)
+	}
 	for _, g := range target.Goroutines(t) {
 		name, isFlagged := names[g.ID], strings.Contains(g.State, "leaked")
 		// The runtime overlooks that a weak pointer can be made strong.
-		if name != "decoy-weak" && ((found[name] != "") != isFlagged || (after[name] != "") != isFlagged) {
+		isFound := found[name] != "" || after[name] != ""
+		if name != "decoy-weak" && (isFlagged != strings.HasPrefix(name, "leak-") || (isFound && !isFlagged)) {
 			t.Errorf("%s is %q to the runtime, and was %q and then %q to vtdiag", name, g.State, found[name], after[name])
 		}
 	}

@@ -98,8 +98,10 @@ func hasExited(pid int) bool {
 // openUnlessEnded is [open], but fails with [proc.ErrReplaced] if k's program has ended, since any
 // other error is then only a result of that. Whether the process has exited shows when it is opened again.
 func openUnlessEnded(k *proc.Process) (Program, error) {
+	// For a moment during an exec, reads reach the new program while the old one's memory still seems alive.
+	before := proc.Fingerprint(k.PID)
 	p, err := open(k)
-	if err != nil && (hasEnded(err) || hasEnded(k.Check())) {
+	if err != nil && (hasEnded(err) || hasEnded(k.Check()) || proc.Fingerprint(k.PID) != before) {
 		return nil, proc.ErrReplaced
 	}
 	return p, err
